@@ -1,0 +1,2 @@
+string name
+uint64 count

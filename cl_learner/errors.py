@@ -1,0 +1,45 @@
+"""Every error that the package raises on purpose. Each message names the cause."""
+
+
+class LearnerError(Exception):
+    """Base class: catch this to catch them all."""
+
+
+class SettingsError(LearnerError, ValueError):
+    """A setting is unknown, malformed or out of range."""
+
+
+class InputError(LearnerError, ValueError):
+    """A label, class name or take id cannot be used."""
+
+
+class ImageError(InputError):
+    """An image cannot be used. `kind` is the name under which the node counts it."""
+
+    def __init__(self, message: str, kind: str = "malformed") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class BackboneError(LearnerError):
+    """A backbone, its weights or its device is not available."""
+
+
+class TrainingError(LearnerError):
+    """An update failed and was rolled back."""
+
+
+class StorageError(LearnerError):
+    """A file or folder cannot be read or written."""
+
+
+class DamagedError(StorageError):
+    """Stored or received data fails its checksum or makes no sense."""
+
+
+class IncompatibleError(LearnerError):
+    """Intact data from another backbone, strategy or format version."""
+
+
+class StreamError(LearnerError):
+    """A data set or bag cannot be read or written."""

@@ -1,0 +1,1 @@
+"""Learning from a live camera, free of ROS: pairing, teaching and the worker threads."""

@@ -1,0 +1,1 @@
+"""Snapshots, the journal and the folder that holds them."""

@@ -1,0 +1,1 @@
+"""Backbones, preprocessing, image decoding and inference engines."""
