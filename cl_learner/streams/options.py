@@ -1,0 +1,35 @@
+"""The choices that a data set's own files leave open."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from cl_learner.errors import StreamError
+
+
+class Scenario(str, Enum):
+    """CORe50's protocols."""
+
+    NI = "ni"
+    NI_CATEGORIES = "ni-categories"
+    UB = "ub"
+
+
+@dataclass(frozen=True)
+class StreamOptions:
+    scenario: str | None = None
+    """CORe50's protocol. By default `ub` where its lists are present, else `ni`."""
+    run: int = 0
+    """CORe50's run, and the seed of whatever else a layout draws at random."""
+    sessions: int | None = None
+    """How many sessions to cut from a folder of classes, or to generate."""
+    image_topic: str | None = None
+    label_topic: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.scenario not in (None, *Scenario):
+            known = ", ".join(scenario.value for scenario in Scenario)
+            raise StreamError(f"unknown scenario {self.scenario!r}; choose from {known}")
+        if self.run < 0:
+            raise StreamError(f"the run must be 0 or more, not {self.run}")
+        if self.sessions is not None and self.sessions < 1:
+            raise StreamError(f"a stream needs at least 1 session, not {self.sessions}")
