@@ -1,0 +1,23 @@
+# Each target does the set-up it needs. docs/install.md lists the variables.
+.PHONY: setup demo test lint
+
+ENV := . scripts/env.sh &&
+
+# Keep the nodes of a demo or a test off the network. Humble has only the older variable, and
+# later releases warn about it.
+demo test: export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+ifeq ($(ROS_DISTRO),humble)
+demo test: export ROS_LOCALHOST_ONLY := 1
+endif
+
+setup:
+	@sh scripts/setup.sh
+
+demo: setup
+	$(ENV) python -m cl_learner.ros.demo $(ARGS)
+
+test: setup
+	$(ENV) ROS_PYTHON_CHECK_FIELDS=1 pytest $(ARGS)
+
+lint: setup
+	$(ENV) ruff check . && ruff format --check . && mypy
