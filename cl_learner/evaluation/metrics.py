@@ -1,4 +1,4 @@
-"""The measures, each in percent."""
+"""The measures, each in percent but for the AUROC, which runs from 0 to 1."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -40,7 +40,7 @@ def auroc(known: Sequence[float], unknown: Sequence[float]) -> float | None:
         return None
     ranked = np.sort(known)
     beaten = np.searchsorted(ranked, unknown, "left") + np.searchsorted(ranked, unknown, "right")
-    return float(100 * beaten.mean() / (2 * len(known)))
+    return float(beaten.mean() / (2 * len(known)))
 
 
 def calibration_error(

@@ -1,4 +1,4 @@
-"""What a run measured. Scores are in percent, and None where there was nothing to score."""
+"""What a run measured. Scores are as in metrics.py, or None where there was nothing to score."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,10 +1,12 @@
 """Recognises which layout a data set has."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
+from typing import NamedTuple
 
 from cl_learner.errors import StreamError
-from cl_learner.streams import file_lists
+from cl_learner.streams import cifar, core50, file_lists, folders, soda, soda_crops
 from cl_learner.streams.options import StreamOptions
 from cl_learner.streams.stream import Stream
 from cl_learner.streams.synthetic import synthetic_stream
@@ -22,10 +24,22 @@ def _read_bag(path: Path, options: StreamOptions) -> Stream:
     return read_bag(path, image_topic=options.image_topic, label_topic=options.label_topic)
 
 
+class _Layout(NamedTuple):
+    name: str
+    recognises: Callable[[Path], bool]
+    read: Callable[[Path, StreamOptions], Stream]
+    options: tuple[str, ...] = ()
+
+
 # The first match wins, so the most particular layouts come first.
-_LAYOUTS: tuple[tuple[Callable[[Path], bool], Callable[[Path, StreamOptions], Stream]], ...] = (
-    (file_lists.recognises, file_lists.read),
-    (_is_bag, _read_bag),
+_LAYOUTS = (
+    _Layout("file lists", file_lists.recognises, file_lists.read),
+    _Layout("pre-cropped Soda10M", soda_crops.recognises, soda_crops.read),
+    _Layout("Soda10M", soda.recognises, soda.read),
+    _Layout("CORe50", core50.recognises, core50.read, ("scenario", "run")),
+    _Layout("CIFAR", cifar.recognises, cifar.read),
+    _Layout("a bag", _is_bag, _read_bag, ("image_topic", "label_topic")),
+    _Layout("a folder of classes", folders.recognises, folders.read, ("sessions",)),
 )
 
 
@@ -36,6 +50,7 @@ def open_stream(source: str | Path, options: StreamOptions | None = None) -> Str
     """
     options = options or StreamOptions()
     if str(source) == "synthetic":
+        _refuse_other_options(options, ("run", "sessions"), "the synthetic stream")
         return synthetic_stream(seed=options.run, sessions=options.sessions or 3)
     try:
         return _open_path(Path(source).expanduser(), options)
@@ -46,10 +61,15 @@ def open_stream(source: str | Path, options: StreamOptions | None = None) -> Str
 def _open_path(path: Path, options: StreamOptions) -> Stream:
     if not path.exists():
         raise StreamError(f"{path} does not exist")
-    for recognises, read in _LAYOUTS:
-        if recognises(path):
-            return read(path, options)
-    raise StreamError(
-        f"{path} is in no known layout: expected file lists, Soda10M, CORe50, CIFAR, "
-        "a bag, or a folder with a subfolder of pictures for each class"
-    )
+    for layout in _LAYOUTS:
+        if layout.recognises(path):
+            _refuse_other_options(options, layout.options, layout.name)
+            return layout.read(path, options)
+    known = ", ".join(layout.name for layout in _LAYOUTS)
+    raise StreamError(f"{path} is in none of the known layouts: {known} (one subfolder each)")
+
+
+def _refuse_other_options(options: StreamOptions, allowed: tuple[str, ...], layout: str) -> None:
+    for field in fields(options):
+        if field.name not in allowed and getattr(options, field.name) != field.default:
+            raise StreamError(f"the option `{field.name}` does not apply to {layout}")
