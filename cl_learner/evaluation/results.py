@@ -1,5 +1,6 @@
 """What a run measured. Scores are as in metrics.py, or None where there was nothing to score."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean, stdev
@@ -58,6 +59,16 @@ class RunResult(BaseModel):
         return not self.problems
 
     @property
+    def seed(self) -> int | None:
+        return self.settings.get("seed")
+
+    @property
+    def classes(self) -> list[str]:
+        """In the order in which they were first taught; then those that were only tested."""
+        taught = (name for session in self.sessions for name in session.taught)
+        return list(dict.fromkeys([*taught, *self.confusion]))
+
+    @property
     def amca(self) -> float | None:
         return _mean(session.accuracy for session in self.sessions)
 
@@ -91,7 +102,20 @@ class Row:
 
     @property
     def valid(self) -> bool:
-        return all(run.valid for run in self.runs)
+        return not self.problems
+
+    @property
+    def problems(self) -> list[str]:
+        return list(dict.fromkeys(problem for run in self.runs for problem in run.problems))
+
+    @property
+    def confusion(self) -> metrics.Confusion:
+        """Summed over seeds."""
+        total: dict[str, Counter[str]] = defaultdict(Counter)
+        for run in self.runs:
+            for truth, answers in run.confusion.items():
+                total[truth].update(answers)
+        return {truth: dict(answers) for truth, answers in total.items()}
 
     def mean(self, headline: str) -> float | None:
         return _mean(self._values(headline))
@@ -108,3 +132,7 @@ class Row:
 def _mean(values: Iterable[float | None]) -> float | None:
     present = [value for value in values if value is not None]
     return fmean(present) if present else None
+
+
+def problems_of(rows: Iterable[Row]) -> list[str]:
+    return [f"{row.name}: {problem}" for row in rows for problem in row.problems]

@@ -1,0 +1,153 @@
+"""`cl-learner bench`: scores strategies on a stream, without ROS."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+
+from cl_learner.cli import stream_options
+from cl_learner.errors import SettingsError
+
+if TYPE_CHECKING:
+    from cl_learner.evaluation import Row, RunResult
+    from cl_learner.evaluation.resumable import ResumableRun
+    from cl_learner.settings import Settings
+    from cl_learner.streams import Stream
+
+_TERMINAL_COLUMNS = ("amca", "final_accuracy", "top1", "learn_seconds", "unknown_auroc")
+
+
+def bench(
+    source: stream_options.StreamArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")],
+    strategy: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Repeat it, or use commas, to compare several."),
+    ] = None,
+    config: Annotated[
+        list[str] | None,
+        typer.Option(metavar="YAML", help="A settings file or a preset. Each is a row."),
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Override a setting in every row."),
+    ] = None,
+    seed: Annotated[
+        list[str] | None,
+        typer.Option(metavar="N", help="Repeat it, or use commas, for a mean and a spread."),
+    ] = None,
+    holdout: Annotated[
+        bool, typer.Option("--holdout", help="Score on held-out training takes, for tuning.")
+    ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Run again what DIR has kept from earlier.")
+    ] = False,
+    scenario: stream_options.ScenarioOption = None,
+    run: stream_options.RunOption = 0,
+    sessions: stream_options.SessionsOption = None,
+    image_topic: stream_options.ImageTopicOption = None,
+    label_topic: stream_options.LabelTopicOption = None,
+) -> None:
+    """Score strategies on a stream and write a report. Repeat the command to resume it."""
+    from cl_learner.evaluation.plan import plan_rows
+    from cl_learner.settings import parse_assignments
+    from cl_learner.streams import StreamOptions, hold_out, open_stream
+
+    overrides = parse_assignments(assignments or [])
+    plan = plan_rows(config or [], _split(strategy), overrides, _seeds(seed))
+    stream = open_stream(source, StreamOptions(scenario, run, sessions, image_topic, label_topic))
+    # Names come from the user's files, so nothing in them may be read as rich's markup.
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not stream.test and any(stream.sessions):
+        console.print(f"{stream.name} has no test set, so some of its takes are held out.")
+        holdout = True
+    if holdout:
+        stream = hold_out(stream)
+    for note in stream.notes:
+        console.print(note, style="yellow", soft_wrap=True)
+    rows = _run_rows(plan, stream, out, fresh, console)
+    _report(rows, out, console)
+    if not all(row.valid for row in rows):
+        raise typer.Exit(1)
+
+
+def _split(values: list[str] | None) -> list[str]:
+    return [part.strip() for value in values or [] for part in value.split(",") if part.strip()]
+
+
+def _seeds(values: list[str] | None) -> list[int]:
+    try:
+        return [int(seed) for seed in _split(values)]
+    except ValueError:
+        raise SettingsError(f"seeds must be whole numbers, not {_split(values)}") from None
+
+
+def _run_rows(
+    plan: "dict[str, list[Settings]]", stream: "Stream", out: Path, fresh: bool, console: Console
+) -> "list[Row]":
+    from cl_learner.evaluation import Row
+    from cl_learner.evaluation.resumable import ResumableRun
+
+    digest = _check(stream, console)
+
+    def finish(name: str, settings: "Settings") -> "RunResult":
+        run = ResumableRun(stream, digest, settings, out / "runs")
+        return _finish(run, f"{name}, seed {settings.seed}", fresh, console)
+
+    return [Row(name, [finish(name, settings) for settings in runs]) for name, runs in plan.items()]
+
+
+def _check(stream: "Stream", console: Console) -> str:
+    from cl_learner.streams import check_stream
+
+    with _progress_bar(console) as bar:
+        task = bar.add_task("Checking the pictures")
+        return check_stream(stream, lambda done, of: bar.update(task, completed=done, total=of))
+
+
+def _finish(run: "ResumableRun", title: str, fresh: bool, console: Console) -> "RunResult":
+    kept = None if fresh else run.kept()
+    if kept and kept.sessions:
+        console.print(f"{title}: {len(kept.sessions)} sessions kept from an earlier run")
+    with _progress_bar(console) as bar:
+        task = bar.add_task(title)
+        result = run.finish(
+            kept,
+            lambda now: bar.update(
+                task, completed=now.done, total=now.total, description=f"{title}, {now.activity}"
+            ),
+        )
+    curve = " ".join(f"{session.accuracy:.1f}" for session in result.sessions)
+    console.print(f"{title}: accuracy per session {curve}", soft_wrap=True)
+    return result
+
+
+def _progress_bar(console: Console) -> Progress:
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.percentage:3.0f}%"),
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+
+
+def _report(rows: "list[Row]", out: Path, console: Console) -> None:
+    from cl_learner.evaluation.report import write_report
+    from cl_learner.evaluation.results import problems_of
+    from cl_learner.evaluation.summary import summary_table
+
+    (method, *scores), *lines = summary_table(rows, _TERMINAL_COLUMNS)
+    columns = (Column(title, justify="right", overflow="fold") for title in scores)
+    table = Table(Column(method, overflow="fold"), *columns, title=rows[0].runs[0].stream)
+    for line in lines:
+        table.add_row(*line)
+    console.print(table)
+    for problem in problems_of(rows):
+        console.print(f"INVALID: {problem}", style="bold red")
+    console.print(f"Report: {write_report(rows, out)}", soft_wrap=True)

@@ -1,0 +1,104 @@
+"""A benchmark run that keeps its progress on disk, and goes on from there when repeated."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from cl_learner.errors import IncompatibleError, StorageError
+from cl_learner.evaluation.output import write_file
+from cl_learner.evaluation.results import RunResult
+from cl_learner.evaluation.run import Progress, evaluate
+from cl_learner.learner import Learner
+from cl_learner.settings import MACHINE_SETTINGS, Settings
+from cl_learner.streams.stream import Stream
+
+
+class ResumableRun:
+    """Its files are named by a digest of the stream and the settings, so no other run sees them."""
+
+    def __init__(self, stream: Stream, stream_digest: str, settings: Settings, folder: Path):
+        self._stream = stream
+        self._settings = settings
+        self._values = settings.model_dump(mode="json")
+        self._folder = folder
+        identity = [
+            stream.name,
+            stream.notes,
+            stream_digest,
+            self._values,
+            _stamp(settings.weights),
+        ]
+        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+        self._record = folder / f"{settings.strategy}-{digest[:20]}.json"
+
+    def kept(self) -> RunResult | None:
+        """What an earlier attempt got through."""
+        try:
+            return RunResult.model_validate(json.loads(self._record.read_bytes()))
+        except (OSError, ValueError):
+            return None
+
+    def finish(
+        self, kept: RunResult | None, on_progress: Callable[[Progress], None] | None = None
+    ) -> RunResult:
+        """Play the sessions that `kept` lacks: all of them, if it is None."""
+        result = kept
+        if result is None or len(result.sessions) < len(self._stream.sessions):
+            result = self._play(kept, on_progress)
+        self._remove_snapshots()
+        return result
+
+    def _play(
+        self, kept: RunResult | None, on_progress: Callable[[Progress], None] | None
+    ) -> RunResult:
+        restored = self._restore(len(kept.sessions)) if kept else None
+        learner = Learner(**self._values) if restored is None else restored
+        start = RunResult(
+            stream=self._stream.name, notes=list(self._stream.notes), settings=self._values
+        )
+        if restored is None:
+            self._write(start)  # A folder that cannot be written shows now, not after a session.
+        return evaluate(
+            learner,
+            self._stream,
+            self._settings.experience_size,
+            on_progress,
+            on_session=lambda result: self._checkpoint(learner, result),
+            resume=start if restored is None else kept,
+        )
+
+    def _restore(self, sessions: int) -> Learner | None:
+        machine = {name: self._values[name] for name in MACHINE_SETTINGS}
+        try:
+            return Learner.load(self._snapshot(sessions), **machine)
+        except (StorageError, IncompatibleError):
+            return None  # Starting again costs only time.
+
+    def _checkpoint(self, learner: Learner, result: RunResult) -> None:
+        # In this order, an interruption at any point leaves a record together with its snapshot.
+        snapshot = self._snapshot(len(result.sessions))
+        if len(result.sessions) < len(self._stream.sessions):
+            learner.save(snapshot)
+        self._write(result)
+        self._remove_snapshots(but=snapshot)
+
+    def _write(self, result: RunResult) -> None:
+        write_file(self._record, json.dumps(result.model_dump()))
+
+    def _snapshot(self, sessions: int) -> Path:
+        return self._record.with_suffix(f".{sessions}.snapshot")
+
+    def _remove_snapshots(self, but: Path | None = None) -> None:
+        for path in self._folder.glob(f"*{self._record.stem}.*.snapshot*"):
+            if path != but:
+                path.unlink(missing_ok=True)
+
+
+def _stamp(weights: str) -> tuple[int, int] | None:
+    """Tells one weights file from the next that is saved under the same name."""
+    try:
+        status = Path(weights).expanduser().stat() if weights else None
+    except OSError:
+        return None
+    return (status.st_size, status.st_mtime_ns) if status else None
