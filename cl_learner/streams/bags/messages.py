@@ -1,0 +1,79 @@
+"""The message types that we read and write, to and from their bytes."""
+
+from functools import cache
+from typing import Any
+
+import cv2
+import numpy as np
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from cl_learner.errors import StreamError
+from cl_learner.inputs import Image, Region
+from cl_learner.streams.bags.records import Record
+
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+IMAGE_TYPES = (IMAGE, COMPRESSED_IMAGE)
+LABEL = "cl_interfaces/msg/Label"
+STRING = "std_msgs/msg/String"
+
+_LABEL_FIELDS = "std_msgs/Header header\nstring label\nsensor_msgs/RegionOfInterest roi\n"
+_FRAME_ID = "camera"
+
+
+@cache
+def _types() -> Typestore:
+    # These types are the same in every release since Humble.
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    store.register(get_types_from_msg(_LABEL_FIELDS, LABEL))
+    return store
+
+
+def definition(type_: str) -> str:
+    """Return the text that lets other tools read this type without our package."""
+    return _types().generate_msgdef(type_, ros_version=2)[0]
+
+
+def deserialize(record: Record) -> Any:
+    try:
+        return _types().deserialize_cdr(record.data, record.topic.type)
+    except Exception as error:  # The generated parsers raise many types.
+        raise StreamError(f"not a valid {record.topic.type}: {error}") from error
+
+
+def region_of(label: Any) -> Region | None:
+    roi = label.roi
+    return (roi.x_offset, roi.y_offset, roi.width, roi.height) if roi.width and roi.height else None
+
+
+def raw_image_bytes(image: Image, stamp: int) -> bytes:
+    height, width, _ = image.shape
+    return _serialize(IMAGE, _header(stamp), height, width, "rgb8", 0, 3 * width, image.ravel())
+
+
+def png_image_bytes(image: Image, stamp: int) -> bytes:
+    png = np.ravel(cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1])
+    return _serialize(COMPRESSED_IMAGE, _header(stamp), "bgr8; png compressed bgr8", png)
+
+
+def label_bytes(label: str, stamp: int) -> bytes:
+    whole_frame = _build("sensor_msgs/msg/RegionOfInterest", 0, 0, 0, 0, False)
+    return _serialize(LABEL, _header(stamp), label, whole_frame)
+
+
+def string_bytes(text: str) -> bytes:
+    return _serialize(STRING, text)
+
+
+def _header(stamp: int) -> Any:
+    time = _build("builtin_interfaces/msg/Time", *divmod(stamp, 1_000_000_000))
+    return _build("std_msgs/msg/Header", time, _FRAME_ID)
+
+
+def _build(type_: str, *fields: Any) -> Any:
+    return _types().types[type_](*fields)
+
+
+def _serialize(type_: str, *fields: Any) -> bytes:
+    return bytes(_types().serialize_cdr(_build(type_, *fields), type_, little_endian=True))

@@ -1,0 +1,107 @@
+"""A bag as a stream: one pass to find the labelled frames, and one to fetch their pictures."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+from cl_learner.errors import ImageError, StreamError
+from cl_learner.inputs import Image, Region, crop
+from cl_learner.streams.bags import topics
+from cl_learner.streams.bags.bag import Bag
+from cl_learner.streams.bags.faults import Faults
+from cl_learner.streams.bags.lessons import Lesson
+from cl_learner.streams.bags.messages import deserialize
+from cl_learner.streams.bags.records import Record
+from cl_learner.streams.bags.replay import replay
+from cl_learner.streams.bags.spool import Spool
+from cl_learner.streams.bags.timeline import read_timeline
+from cl_learner.streams.stream import Sample, Stream
+from cl_learner.vision.decode import decode
+
+
+class UnlabelledBagError(StreamError):
+    """The bag has images but no labels. It can still be played as a camera."""
+
+
+def read_bag(
+    path: str | Path, image_topic: str | None = None, label_topic: str | None = None
+) -> Stream:
+    """Return what the bag teaches, with its corrections applied, and its test set."""
+    path, faults = Path(path), Faults()
+    notes: list[str] = []
+    try:
+        bag = Bag(path, notes.append)
+        sessions, tests = _find_lessons(bag, path, image_topic, label_topic, faults)
+        tested, *taught = _fetch(bag, path, [tests, *sessions], faults)
+        if not any(taught):
+            raise StreamError("no labelled picture is left to learn")
+    except StreamError as error:
+        raise type(error)(" ".join([f"{path}: {error}.", *notes, *faults.notes()])) from error
+    return Stream(
+        name=path.resolve().name,
+        sessions=[session for session in taught if session],
+        test=[sample for sample in tested if sample.label],
+        unknown=[sample for sample in tested if not sample.label],
+        notes=(*notes, *faults.notes()),
+    )
+
+
+def _find_lessons(
+    bag: Bag, path: Path, image_topic: str | None, label_topic: str | None, faults: Faults
+) -> tuple[list[list[Lesson]], list[Lesson]]:
+    timeline = read_timeline(bag.records(), label_topic)
+    images = topics.choose_images(timeline.topics, image_topic)
+    labels = topics.choose_labels(timeline.topics, label_topic)
+    if labels is None:
+        raise UnlabelledBagError(
+            f"the bag has images on {images}, but no labels. Play it as a camera with "
+            f"`ros2 run cl_learner camera --ros-args -p source:={path}`, and teach from that"
+        )
+    taught = replay(timeline.entries, images, labels, faults)
+    tests = replay(timeline.entries, topics.TEST_IMAGES, topics.TEST_LABELS, faults)
+    return taught.sessions(), tests.kept
+
+
+def _fetch(bag: Bag, path: Path, groups: list[list[Lesson]], faults: Faults) -> list[list[Sample]]:
+    lessons = [lesson for group in groups for lesson in group]
+    try:
+        samples = _spool(bag.records(), path, lessons, faults)
+    except OSError as error:
+        raise StreamError(
+            f"cannot copy its pictures to {tempfile.gettempdir()} ({error.strerror}); "
+            "set TMPDIR to a folder with room"
+        ) from error
+    return [[samples[lesson] for lesson in group if lesson in samples] for group in groups]
+
+
+def _spool(
+    records: Iterable[Record], path: Path, lessons: list[Lesson], faults: Faults
+) -> dict[Lesson, Sample]:
+    """Leave out a bad picture, as the node does: a user cannot easily take it out of a bag."""
+    by_position = defaultdict(list)
+    for lesson in lessons:
+        by_position[lesson.position].append(lesson)
+    spool, samples = Spool(), {}
+    for position, record in enumerate(records):
+        if position not in by_position:
+            continue
+        read = spool.keep(record)
+        source = f"{path}, message {position + 1} on {record.topic.name}"
+        for lesson in by_position[position]:
+            sample = Sample(lesson.label, partial(_load, read, lesson.region, source), source)
+            try:
+                sample.load()
+            except StreamError as error:
+                faults.add("unusable pictures", str(error))
+            else:
+                samples[lesson] = sample
+    return samples
+
+
+def _load(read: Callable[[], Record], region: Region | None, source: str) -> Image:
+    try:
+        return crop(decode(deserialize(read())), region).copy()
+    except (ImageError, StreamError) as error:
+        raise StreamError(f"{source}: {error}") from error
