@@ -17,7 +17,9 @@ from cl_learner.streams.stream import Stream
 class ResumableRun:
     """Its files are named by a digest of the stream and the settings, so no other run sees them."""
 
-    def __init__(self, stream: Stream, stream_digest: str, settings: Settings, folder: Path):
+    def __init__(
+        self, stream: Stream, stream_digest: str, settings: Settings, folder: Path
+    ) -> None:
         self._stream = stream
         self._settings = settings
         self._values = settings.model_dump(mode="json")

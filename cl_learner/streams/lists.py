@@ -5,16 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from cl_learner.errors import StreamError
 from cl_learner.inputs import Image
 from cl_learner.streams.sources import lazy_sample, numbered_lines
 from cl_learner.streams.stream import Sample
-from cl_learner.vision.files import IMAGE_SUFFIXES, is_stray
+from cl_learner.vision.files import IMAGE_SUFFIXES
 
 _SUFFIX = "(?:" + "|".join(map(re.escape, IMAGE_SUFFIXES)) + ")"
-_PICTURE = re.compile(_SUFFIX, re.IGNORECASE)
+# A line with any of these is an entry, be it a broken one, and never a title.
+_LIKE_ENTRY = re.compile(rf"{_SUFFIX}|\.[a-z]\w*[\s,;]+[0-9]+$", re.IGNORECASE)
+_STRAY = re.compile(r"(^|[/\\])(\._|\.DS_Store|Thumbs\.db)", re.IGNORECASE)
 _ENTRY = re.compile(
     rf'"?(?P<path>[^"]+{_SUFFIX})"?(?:[\s,;]+"?(?P<number>[0-9]{{1,9}})"?)?[\s,;]*', re.IGNORECASE
 )
@@ -35,9 +37,9 @@ class ListReader:
         samples: list[Sample] = []
         for line_number, line in numbered_lines(path):
             source = f"{path}, line {line_number}"
-            if not line.strip(",; \t"):
+            if not line.strip(",; \t") or _STRAY.search(line):
                 continue
-            if not samples and not _PICTURE.search(line):
+            if not samples and not _LIKE_ENTRY.search(line):
                 self.notes.append(f"{path.name}, line {line_number} was taken for a title.")
                 continue
             entry = _ENTRY.fullmatch(line)
@@ -45,9 +47,8 @@ class ListReader:
                 wanted = "a picture's path" + (" and a class number" if labelled else "")
                 raise StreamError(f"{source}: expected {wanted}, found {line[:200]!r}")
             picture = entry["path"].replace("\\", "/")
-            if not is_stray(PurePosixPath(PurePosixPath(picture).name)):
-                label = self._name(int(entry["number"]), source) if labelled else ""
-                samples.append(lazy_sample(label, partial(self.read_picture, picture), source))
+            label = self._name(int(entry["number"]), source) if labelled else ""
+            samples.append(lazy_sample(label, partial(self.read_picture, picture), source))
         return samples
 
     def read_sessions(self, paths: Sequence[Path]) -> list[list[Sample]]:
