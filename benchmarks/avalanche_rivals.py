@@ -1,0 +1,314 @@
+"""Score Avalanche's own strategies with our stream, backbone, memory budget and metric.
+
+    pip install -e '.[avalanche]'
+    python benchmarks/avalanche_rivals.py STREAM --config config/bench/cwr_signs.yaml --out DIR
+
+One of our sessions is one Avalanche experience, seen once, in order, in mini-batches of
+`experience_size`. The rivals are told the numbers of classes and sessions beforehand, as they
+require. A class not yet taught is never predicted.
+"""
+
+import os
+
+# Avalanche imports wandb. Nothing here logs to it, and this makes sure.
+os.environ["WANDB_MODE"] = "disabled"
+os.environ["WANDB_ERROR_REPORTING"] = "false"
+
+import argparse
+import random
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from avalanche import training
+from avalanche.benchmarks.scenarios.dataset_scenario import DatasetExperience
+from avalanche.benchmarks.utils import AvalancheDataset, _make_taskaware_classification_dataset
+from avalanche.training.plugins import EvaluationPlugin, ReplayPlugin
+from avalanche.training.storage_policy import ClassBalancedBuffer, ExperienceBalancedBuffer
+from torch import Tensor, nn
+
+from cl_learner.errors import LearnerError
+from cl_learner.evaluation import Row, RunResult, evaluate
+from cl_learner.evaluation.report import write_report
+from cl_learner.inputs import Image
+from cl_learner.settings import Settings, parse_assignments, read_config, resolve
+from cl_learner.streams import Stream, hold_out, open_stream
+from cl_learner.vision.network import Extractor, torch_device
+from cl_learner.vision.resize import resize_batch
+
+STRENGTHS = {"slda": 1e-4, "lwf": 1.0, "ewc": 1.0, "si": 0.1}
+"""StreamingLDA's shrinkage, LwF's alpha, and the lambdas of EWC and SI."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    label: str | None
+    score: float
+    novelty: float
+    known: bool
+
+
+class ChannelsFirst(nn.Module):
+    """Our extractor behind the layout Avalanche assumes: iCaRL mirrors a picture's last axis."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.extractor = Extractor.pretrained(settings)
+        self.dimension = self.extractor.dimension
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.extractor(pixels.permute(0, 2, 3, 1))
+
+
+class Rival:
+    """An Avalanche strategy behind Learner's methods. It trains when a session ends."""
+
+    def __init__(self, strategy: Any, settings: Settings) -> None:
+        self.strategy = strategy
+        self._settings = settings
+        self._classes: dict[str, int] = {}
+        self._new_per_session: list[int] = []
+        self._pixels: list[Tensor] = []
+        self._targets: list[int] = []
+
+    def learn(self, images: list[Image], labels: list[str]) -> None:
+        self._pixels.append(self._resize(images))
+        self._targets += [self._classes.setdefault(name, len(self._classes)) for name in labels]
+
+    def end_session(self) -> None:
+        if self._targets:
+            self.strategy.train(self._take_experience(), shuffle=False, pin_memory=False)
+
+    @torch.no_grad()
+    def predict(self, images: list[Image]) -> list[Answer]:
+        names = list(self._classes)
+        if not names:
+            return [Answer(None, 0.0, 1.0, False) for _ in images]
+        logits = self._logits(self._resize(images).to(self.strategy.device))
+        scores, best = logits[:, : len(names)].softmax(1).max(1)
+        pairs = zip(best.tolist(), scores.tolist(), strict=True)
+        return [Answer(names[index], score, 1 - score, True) for index, score in pairs]
+
+    def _logits(self, pixels: Tensor) -> Tensor:
+        return self.strategy.model.eval()(pixels)
+
+    def _resize(self, images: list[Image]) -> Tensor:
+        return torch.from_numpy(resize_batch(images, self._settings)).permute(0, 3, 1, 2)
+
+    def _take_experience(self) -> DatasetExperience:
+        pairs = list(zip(torch.cat(self._pixels), self._targets, strict=True))
+        dataset = _make_taskaware_classification_dataset(
+            pairs, targets=self._targets, task_labels=0
+        )
+        self._pixels, self._targets = [], []
+        self._new_per_session.append(len(self._classes) - sum(self._new_per_session))
+        experience = DatasetExperience(
+            dataset=dataset, current_experience=len(self._new_per_session) - 1
+        )
+        experience.origin_stream = SimpleNamespace(name="train")
+        # iCaRL asks the experience's benchmark which classes are new.
+        experience.benchmark = SimpleNamespace(
+            n_classes_per_exp=self._new_per_session, classes_order=list(self._classes.values())
+        )
+        return experience
+
+
+class StreamingLda(Rival):
+    """Avalanche's StreamingLDA. It knows no sessions, so it learns each batch as it comes."""
+
+    def __init__(
+        self, settings: Settings, classes: int, shrinkage: float = STRENGTHS["slda"]
+    ) -> None:
+        features = ChannelsFirst(settings).requires_grad_(False)
+        strategy = training.StreamingLDA(
+            slda_model=features,
+            criterion=nn.CrossEntropyLoss(),
+            input_size=features.dimension,
+            num_classes=classes,
+            shrinkage_param=shrinkage,
+            **common_arguments(settings),
+        )
+        super().__init__(strategy, settings)
+
+    def learn(self, images: list[Image], labels: list[str]) -> None:
+        super().learn(images, labels)
+        self.end_session()
+
+    def _logits(self, pixels: Tensor) -> Tensor:
+        return self.strategy.predict(super()._logits(pixels))
+
+
+class ShuffledMemory:
+    """Turning off the stream's shuffling turns off the memory's too, so this restores it."""
+
+    @property
+    def buffer(self) -> AvalancheDataset:
+        grouped = super().buffer
+        return grouped.subset(torch.randperm(len(grouped)).tolist()) if len(grouped) else grouped
+
+
+class MemoryBySession(ShuffledMemory, ExperienceBalancedBuffer):
+    pass
+
+
+class MemoryByClass(ShuffledMemory, ClassBalancedBuffer):
+    pass
+
+
+def common_arguments(settings: Settings) -> dict[str, Any]:
+    return {
+        "train_mb_size": settings.experience_size,
+        "eval_mb_size": settings.experience_size,
+        "train_epochs": 1,
+        "device": torch_device(settings),
+        "evaluator": EvaluationPlugin(loggers=[], collect_all=False),
+    }
+
+
+def build(method: str, settings: Settings, stream: Stream, strength: float | None) -> Rival:
+    classes = len({sample.label for session in stream.sessions for sample in session})
+    if method == "slda":
+        return StreamingLda(settings, classes, strength)
+
+    features = ChannelsFirst(settings)
+    # CWR* consolidates weights only, so a bias would carry the last session's preferences.
+    head = nn.Linear(features.dimension, classes, bias=method != "cwr_star")
+    groups = [
+        {"params": features.parameters(), "lr": settings.backbone_lr},
+        {"params": head.parameters(), "lr": settings.head_lr},
+    ]
+    if settings.optimizer == "adam":
+        optimizer = torch.optim.Adam(groups)
+    else:
+        optimizer = torch.optim.SGD(groups, momentum=settings.momentum)
+    common = {"optimizer": optimizer, **common_arguments(settings)}
+    usual = {"model": nn.Sequential(features, head), "criterion": nn.CrossEntropyLoss(), **common}
+    budget, sessions = settings.memory_size, len(stream.sessions)
+
+    def replay(memory: type) -> Any:
+        # What training.Replay builds, but with our mini-batch: half new, half replayed.
+        half = max(settings.experience_size // 2, 1)
+        plugin = ReplayPlugin(budget, half, half, storage_policy=memory(budget))
+        return training.Naive(plugins=[plugin], **usual)
+
+    strategies: dict[str, Callable[[], Any]] = {
+        "cwr_star": lambda: training.CWRStar(cwr_layer_name="1", **usual),
+        "replay": lambda: replay(MemoryBySession),
+        "replay_balanced": lambda: replay(MemoryByClass),
+        "lwf": lambda: training.LwF(alpha=strength, temperature=2, **usual),
+        "ewc": lambda: training.EWC(ewc_lambda=strength, **usual),
+        "si": lambda: training.SynapticIntelligence(si_lambda=strength, **usual),
+        "agem": lambda: training.AGEM(
+            patterns_per_exp=budget // sessions,
+            sample_size=max(settings.experience_size, sessions),
+            **usual,
+        ),
+        "icarl": lambda: training.ICaRL(
+            feature_extractor=features,
+            classifier=head,
+            memory_size=budget,
+            buffer_transform=None,
+            fixed_memory=True,
+            **common,
+        ),
+    }
+    return Rival(strategies[method](), settings)
+
+
+METHODS = ("slda", "cwr_star", "replay", "replay_balanced", "lwf", "ewc", "si", "agem", "icarl")
+
+
+def icarl_obstacle(stream: Stream) -> str | None:
+    seen: set[str] = set()
+    for number, session in enumerate(stream.sessions, 1):
+        labels = {sample.label for sample in session}
+        if again := labels & seen:
+            return (
+                f"session {number} brings back {len(again)} earlier classes, and Avalanche's iCaRL "
+                "needs each class in one experience only. It picks a class's exemplars when the "
+                "class first appears, and its loss replaces the label of an old class with the "
+                "previous model's output."
+            )
+        seen |= labels
+    return None
+
+
+def run(method: str, settings: Settings, stream: Stream, strength: float | None) -> RunResult:
+    # Avalanche draws from all three global generators.
+    random.seed(settings.seed)
+    np.random.seed(settings.seed)
+    torch.manual_seed(settings.seed)
+    result = evaluate(build(method, settings, stream, strength), stream, settings.experience_size)
+    if method == "icarl":
+        result.notes.append("Unshuffled, iCaRL rehearses its exemplars after a session's pictures.")
+    result.settings = {**settings.model_dump(), "strategy": method, "strength": strength}
+    return result
+
+
+def strength_override(text: str) -> tuple[str, float]:
+    method, _, value = text.partition("=")
+    if method not in STRENGTHS:
+        raise argparse.ArgumentTypeError(f"only {', '.join(STRENGTHS)} have a strength")
+    return method, float(value)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("stream", help="a folder in any known layout, a bag, or 'synthetic'")
+    add("--config", default="bench/cwr_signs", help="a YAML file or a preset's name")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting")
+    add("--methods", nargs="+", choices=METHODS, default=METHODS)
+    add("--holdout", action="store_true", help="score on held-out training takes, for tuning")
+    add(
+        "--strength",
+        action="append",
+        default=[],
+        type=strength_override,
+        metavar="METHOD=VALUE",
+        help=f"repeat it to get a row for each value; the defaults are {STRENGTHS}",
+    )
+    add("--out", type=Path, required=True, help="the report's folder")
+    return parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
+    # We score the rivals ourselves.
+    warnings.filterwarnings("ignore", "No loggers specified")
+    settings = resolve(**{**read_config(arguments.config), **parse_assignments(arguments.set)})
+    stream = open_stream(arguments.stream)
+    if arguments.holdout:
+        stream = hold_out(stream)
+    rows = []
+    for method in arguments.methods:
+        if method == "icarl" and (obstacle := icarl_obstacle(stream)):
+            print(f"icarl is left out: {obstacle}")
+            continue
+        strengths = [value for name, value in arguments.strength if name == method]
+        for strength in strengths or [STRENGTHS.get(method)]:
+            name = f"Avalanche {method}" + ("" if strength is None else f" ({strength:g})")
+            result = run(method, settings, stream, strength)
+            rows.append(Row(name, [result]))
+            # After every method, so that an interruption keeps the finished ones.
+            write_report(rows, arguments.out)
+            print(
+                f"{name}: AMCA {result.amca or 0:.1f}, final {result.final_accuracy or 0:.1f}, "
+                f"{result.learn_seconds:.0f} s of learning",
+                *result.problems,
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    try:
+        main(parse_arguments())
+    except LearnerError as error:
+        sys.exit(str(error))
