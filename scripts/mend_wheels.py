@@ -17,3 +17,6 @@ if __name__ == "__main__":
         text, count = re.subn(r'(?<=[";])/opt/python/[^";]+', local_headers, path.read_text())
         if count:
             path.write_text(text)
+    # colcon warns at every build about a ROS prefix that lacks these files.
+    for shell in ("sh", "bash", "zsh"):
+        Path(sys.prefix, f"local_setup.{shell}").touch()

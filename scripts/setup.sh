@@ -67,8 +67,8 @@ build_interfaces() {
 }
 
 link_package() {
-    # Afresh, or the links to files that are gone would stay.
-    rm -rf "$state/build/cl_learner" "$state/install/cl_learner"
+    # colcon leaves the links to files that are gone.
+    find "$state" -xtype l -delete
     colcon_build cl_learner --symlink-install
 }
 
