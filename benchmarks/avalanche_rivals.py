@@ -69,9 +69,10 @@ class ChannelsFirst(nn.Module):
 class Rival:
     """An Avalanche strategy behind Learner's methods. It trains when a session ends."""
 
-    def __init__(self, strategy: Any, settings: Settings) -> None:
+    def __init__(self, strategy: Any, settings: Settings, classes: int) -> None:
         self.strategy = strategy
         self._settings = settings
+        self._class_total = classes
         self._classes: dict[str, int] = {}
         self._new_per_session: list[int] = []
         self._pixels: list[Tensor] = []
@@ -112,9 +113,11 @@ class Rival:
             dataset=dataset, current_experience=len(self._new_per_session) - 1
         )
         experience.origin_stream = SimpleNamespace(name="train")
-        # iCaRL asks the experience's benchmark which classes are new.
+        # iCaRL asks the experience's benchmark which classes are new, and how many will come.
+        to_come = self._class_total - len(self._classes)
         experience.benchmark = SimpleNamespace(
-            n_classes_per_exp=self._new_per_session, classes_order=list(self._classes.values())
+            n_classes_per_exp=[*self._new_per_session, to_come],
+            classes_order=list(self._classes.values()),
         )
         return experience
 
@@ -134,7 +137,7 @@ class StreamingLda(Rival):
             shrinkage_param=shrinkage,
             **common_arguments(settings),
         )
-        super().__init__(strategy, settings)
+        super().__init__(strategy, settings, classes)
 
     def learn(self, images: list[Image], labels: list[str]) -> None:
         super().learn(images, labels)
@@ -218,7 +221,7 @@ def build(method: str, settings: Settings, stream: Stream, strength: float | Non
             **common,
         ),
     }
-    return Rival(strategies[method](), settings)
+    return Rival(strategies[method](), settings, classes)
 
 
 METHODS = ("slda", "cwr_star", "replay", "replay_balanced", "lwf", "ewc", "si", "agem", "icarl")
