@@ -1,0 +1,1 @@
+"""Methods with a frozen backbone and a closed-form head over additive statistics."""

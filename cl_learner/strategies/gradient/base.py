@@ -1,0 +1,190 @@
+"""What the gradient methods share: rollback, undo of the last take, and class edits."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from cl_learner.inputs import Image
+from cl_learner.settings import Settings
+from cl_learner.strategies.base import Classifier, Samples, State, Strategy
+from cl_learner.strategies.gradient.model import Model
+from cl_learner.vision.resize import resize_batch
+
+_REMEMBERED_TAKES = 100
+
+
+class Picture(NamedTuple):
+    label: str
+    pixels: Image
+
+
+def unzip(pictures: Sequence[Picture]) -> tuple[Samples, list[str]]:
+    return np.stack([p.pixels for p in pictures]), [p.label for p in pictures]
+
+
+def relabel(pictures: Sequence[Picture], old: str, new: str | None) -> list[Picture]:
+    """Rename a class's pictures, or with no new name drop them."""
+    if new is None:
+        return [p for p in pictures if p.label != old]
+    return [Picture(new, p.pixels) if p.label == old else p for p in pictures]
+
+
+def move_count(counts: Counter[str], old: str, new: str | None) -> None:
+    count = counts.pop(old, 0)
+    if new is not None and count:
+        counts[new] += count
+
+
+class GradientStrategy(Strategy):
+    def __init__(self, settings: Settings, state: State | None = None) -> None:
+        super().__init__(settings)
+        self.model = Model(settings, pretrained=state is None)
+        self.rng = np.random.default_rng(settings.seed)
+        self.counts: Counter[str] = Counter()
+        self.sessions_ended = 0
+        self.session_size = 0
+        self._start()
+        if state is None:
+            self.fingerprint = self.model.extractor.fingerprint()
+            state = {"fingerprint": self.fingerprint, "recent_takes": [], "before_take": None}
+        else:
+            self._restore(state["current"])
+        self.fingerprint = state["fingerprint"]
+        self._recent_takes: list[str] = list(state["recent_takes"])
+        self._before_take: State | None = state["before_take"]
+        self._classifier: Classifier | None = None
+
+    @abstractmethod
+    def _start(self) -> None:
+        """Create the method's own, empty memory."""
+
+    @abstractmethod
+    def _learn_experience(self, experience: list[Picture]) -> None: ...
+
+    @abstractmethod
+    def _finish_session(self) -> None: ...
+
+    @abstractmethod
+    def _relabel(self, old: str, new: str | None) -> None:
+        """Rename the class in the method's own memory, or with no new name remove it."""
+
+    @abstractmethod
+    def _memory_state(self) -> State: ...
+
+    @abstractmethod
+    def _restore_memory(self, state: State) -> None: ...
+
+    @property
+    def classes(self) -> dict[str, int]:
+        return dict(self.counts)
+
+    @property
+    def takes(self) -> list[str]:
+        return self._recent_takes[-1:] if self._before_take else []
+
+    def encode(self, images: Sequence[Image]) -> Samples:
+        return resize_batch(images, self.settings)
+
+    def learn(self, samples: Samples, labels: Sequence[str], take: str) -> None:
+        pictures = [Picture(label, row.copy()) for label, row in zip(labels, samples, strict=True)]
+        size = self.settings.experience_size
+        with self._rollback_on_error() as before:
+            for start in range(0, len(pictures), size):
+                experience = pictures[start : start + size]
+                self.counts.update(picture.label for picture in experience)
+                self.session_size += len(experience)
+                self._learn_experience(experience)
+            self.model.check_outputs(samples)
+        if self._recent_takes[-1:] != [take]:
+            # Rolling back a take that another one interrupted would remove only its end.
+            self._before_take = None if take in self._recent_takes else before
+            self._recent_takes = [*self._recent_takes[-_REMEMBERED_TAKES:], take]
+
+    def end_session(self) -> None:
+        if self.session_size:
+            with self._rollback_on_error():
+                self._close_session()
+
+    def classifier(self) -> Classifier | None:
+        if self._classifier is None and self.model.labels:
+            self._classifier = self.model.classifier()
+        return self._classifier
+
+    def undo(self, take: str) -> None:
+        assert self._before_take is not None
+        self._restore(self._before_take)
+        self._before_take = self._classifier = None
+
+    def forget(self, label: str) -> None:
+        if label in self.model.labels:
+            self.model.remove(label)
+        self._edit_class(label, None)
+
+    def rename(self, old: str, new: str) -> None:
+        labels = self.model.labels
+        if old in labels and new in labels:
+            share = self.counts[old] / (self.counts[old] + self.counts[new])
+            head = self.model.head.data
+            head[labels.index(new)].lerp_(head[labels.index(old)], share)
+            self.model.remove(old)
+        elif old in labels:
+            labels[labels.index(old)] = new
+        self._edit_class(old, new)
+
+    def state(self) -> State:
+        return {
+            "fingerprint": self.fingerprint,
+            "current": self._capture(),
+            "recent_takes": list(self._recent_takes),
+            "before_take": self._before_take,
+        }
+
+    def _close_session(self) -> None:
+        self._finish_session()
+        self.sessions_ended += 1
+        self.session_size = 0
+
+    def _edit_class(self, old: str, new: str | None) -> None:
+        move_count(self.counts, old, new)
+        self._relabel(old, new)
+        # Rolling back would bring the old name, and its pictures, back.
+        self._before_take = self._classifier = None
+
+    @contextmanager
+    def _rollback_on_error(self) -> Iterator[State]:
+        before = self._capture()
+        self._classifier = None
+        try:
+            yield before
+        except BaseException:
+            self._restore(before)
+            raise
+
+    def _capture(self) -> State:
+        return {
+            "model": self.model.state(),
+            "rng": self.rng.bit_generator.state,
+            "counts": dict(self.counts),
+            "sessions_ended": self.sessions_ended,
+            "session_size": self.session_size,
+            "memory": self._memory_state(),
+        }
+
+    def _restore(self, state: State) -> None:
+        self.model.restore(state["model"])
+        self.rng.bit_generator.state = state["rng"]
+        self.counts = Counter(state["counts"])
+        self.sessions_ended = state["sessions_ended"]
+        self.session_size = state["session_size"]
+        self._restore_memory(state["memory"])
+
+    def _train_step(self, pictures: Sequence[Picture]) -> None:
+        """One online step. As in Graffieti et al., the mirror images join the same batch."""
+        pixels, labels = unzip(pictures)
+        if self.settings.flip:
+            pixels, labels = np.concatenate([pixels, pixels[:, :, ::-1]]), labels * 2
+        self.model.step(self.model.cross_entropy(self.model.features(pixels), labels))

@@ -1,0 +1,133 @@
+"""A backbone with a growing linear head, its optimizer, and frozen copies for prediction."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from cl_learner.errors import TrainingError
+from cl_learner.settings import Settings
+from cl_learner.strategies.base import Samples, State
+from cl_learner.vision.network import Extractor, extract, torch_device
+
+
+def to_array(tensor: Tensor) -> NDArray:
+    return tensor.detach().to("cpu", copy=True).numpy()
+
+
+@dataclass(frozen=True)
+class SoftmaxClassifier:
+    labels: Sequence[str]
+    extractor: Extractor
+    head: Tensor
+
+    def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
+        logits = extract(self.extractor, samples) @ self.head.T
+        # An untrained row scores 0. It stands for "none of these", which a lone class needs.
+        with_none = nn.functional.pad(logits, (0, 1)).softmax(1)
+        return to_array(logits.softmax(1)), to_array(1 - with_none[:, :-1].amax(1))
+
+
+class Model:
+    """Row j of the head belongs to `labels[j]`. Spare rows await new classes. There is no bias."""
+
+    def __init__(self, settings: Settings, pretrained: bool) -> None:
+        self.settings = settings
+        self.device = torch_device(settings)
+        self.extractor = Extractor(settings, pretrained).to(self.device)
+        self.labels: list[str] = []
+        self.set_head(torch.zeros(settings.head_rows, self.extractor.dimension))
+        trained = [weight for weight in self.extractor.parameters() if weight.requires_grad]
+        self.trained: list[Tensor] = list(trained)
+        self.optimizer = self._new_optimizer()
+
+    def set_head(self, weights: Tensor) -> None:
+        self.head = nn.Parameter(weights.detach().to(self.device, copy=True))
+
+    def admit(self, labels: Sequence[str]) -> None:
+        for label in dict.fromkeys(labels):
+            if label in self.labels:
+                continue
+            self.labels.append(label)
+            if len(self.labels) > len(self.head):
+                self._replace_head(nn.functional.pad(self.head, (0, 0, 0, 1)))
+            self.head.data[len(self.labels) - 1] = 0
+
+    def remove(self, label: str) -> None:
+        row = self.labels.index(label)
+        del self.labels[row]
+        spare = torch.zeros_like(self.head[:1])
+        self._replace_head(torch.cat([self.head[:row], self.head[row + 1 :], spare]))
+
+    def rows(self, labels: Sequence[str]) -> Tensor:
+        return torch.tensor([self.labels.index(label) for label in labels], device=self.device)
+
+    def features(self, pixels: Samples) -> Tensor:
+        return self.extractor.train()(torch.tensor(pixels, device=self.device))
+
+    def cross_entropy(self, features: Tensor, labels: Sequence[str]) -> Tensor:
+        return nn.functional.cross_entropy(features @ self.head.T, self.rows(labels))
+
+    def step(self, loss: Tensor, rate_scale: float = 1.0) -> None:
+        if not loss.isfinite():
+            raise TrainingError("the loss is not finite; the update was rolled back")
+        loss.backward()
+        if self.settings.clip_norm:
+            nn.utils.clip_grad_norm_([*self.trained, self.head], self.settings.clip_norm)
+        rates = (self.settings.backbone_lr, self.settings.head_lr)
+        for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
+            group["lr"] = rate * rate_scale
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
+    def check_outputs(self, pixels: Samples) -> None:
+        """A last step can ruin the weights without any loss having shown it."""
+        if not (extract(self.extractor, pixels[:1]) @ self.head.T).isfinite().all():
+            raise TrainingError("the outputs are not finite; the update was rolled back")
+
+    def reset_optimizer(self) -> None:
+        self.optimizer = self._new_optimizer()
+
+    def classifier(self) -> SoftmaxClassifier:
+        head = self.head.detach()[: len(self.labels)].clone()
+        return SoftmaxClassifier(tuple(self.labels), copy.deepcopy(self.extractor), head)
+
+    def state(self) -> State:
+        moments = self.optimizer.state_dict()["state"]
+        return {
+            "labels": list(self.labels),
+            "head": to_array(self.head),
+            "weights": _to_arrays(self.extractor.state_dict()),
+            "moments": {str(index): _to_arrays(values) for index, values in moments.items()},
+        }
+
+    def restore(self, state: State) -> None:
+        self.labels = list(state["labels"])
+        self.set_head(torch.tensor(state["head"]))
+        self.extractor.load_state_dict(_to_tensors(state["weights"]))
+        self.extractor.zero_grad()
+        self.reset_optimizer()
+        moments = {int(index): _to_tensors(values) for index, values in state["moments"].items()}
+        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
+
+    def _replace_head(self, weights: Tensor) -> None:
+        self.set_head(weights)
+        self.reset_optimizer()
+
+    def _new_optimizer(self) -> torch.optim.Optimizer:
+        groups = [{"params": self.trained}, {"params": [self.head]}]
+        if self.settings.optimizer == "adam":
+            return torch.optim.Adam(groups)
+        return torch.optim.SGD(groups, self.settings.head_lr, self.settings.momentum)
+
+
+def _to_arrays(tensors: dict[str, Tensor]) -> dict[str, NDArray]:
+    return {name: to_array(tensor) for name, tensor in tensors.items() if tensor is not None}
+
+
+def _to_tensors(arrays: dict[str, NDArray]) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(np.array(array)) for name, array in arrays.items()}

@@ -1,0 +1,47 @@
+"""Online training with the two-level replay memory: `cwr` without its head rule."""
+
+from cl_learner.inputs import Image
+from cl_learner.strategies.base import State
+from cl_learner.strategies.gradient.base import GradientStrategy, Picture
+from cl_learner.strategies.gradient.memory import ReplayMemory
+
+
+class Replay(GradientStrategy):
+    def _start(self) -> None:
+        self.memory = ReplayMemory(self.settings, self.rng)
+
+    def _learn_experience(self, experience: list[Picture]) -> None:
+        self.model.admit([picture.label for picture in experience])
+        self._train(self._mini_batches(experience))
+        self.memory.store(experience)
+        if 0 < self.settings.session_limit <= self.session_size:
+            self._close_session()
+
+    def _mini_batches(self, experience: list[Picture]) -> list[list[Picture]]:
+        settings = self.settings
+        first_session = self.sessions_ended == 0
+        passes = settings.first_session_passes if first_session else 1
+        if not settings.memory_size or (first_session and not settings.replay_at_once):
+            return [experience] * passes
+        half = (settings.experience_size + 1) // 2
+        halves = [experience[start : start + half] for start in range(0, len(experience), half)]
+        return [new + self.memory.draw(half) for new in halves * passes]
+
+    def _train(self, mini_batches: list[list[Picture]]) -> None:
+        for mini_batch in mini_batches:
+            self._train_step(mini_batch)
+
+    def _finish_session(self) -> None:
+        self.memory.end_session()
+
+    def _relabel(self, old: str, new: str | None) -> None:
+        self.memory.relabel(old, new)
+
+    def _memory_state(self) -> State:
+        return self.memory.state()
+
+    def _restore_memory(self, state: State) -> None:
+        self.memory.restore(state)
+
+    def pictures(self) -> list[tuple[str, Image]]:
+        return list(self.memory.pictures())

@@ -1,0 +1,166 @@
+"""The torch network from resized pixels to features, preprocessing included."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cl_learner.errors import BackboneError
+from cl_learner.settings import Settings
+from cl_learner.vision.backbones import build_backbone
+
+MAX_DIMENSION = 8192
+_INFERENCE_BATCH = 32
+
+
+class Extractor(nn.Module):
+    """Maps N x size x size x 3 uint8 pixels to N x `dimension` features."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, settings: Settings, pretrained: bool) -> None:
+        super().__init__()
+        self.settings = settings
+        self.backbone: Any = build_backbone(settings, pretrained)
+        config = self.backbone.pretrained_cfg
+        self.register_buffer("mean", torch.tensor(config["mean"]).view(1, 3, 1, 1))
+        self.register_buffer("deviation", torch.tensor(config["std"]).view(1, 3, 1, 1))
+        try:
+            if settings.stages:
+                self.backbone.prune_intermediate_layers(list(settings.stages), prune_head=False)
+            self.eval()
+            with torch.no_grad():
+                self.dimension: int = self(self.blank_input()).shape[1]
+        except (AssertionError, AttributeError, IndexError, RuntimeError) as error:
+            raise BackboneError(
+                f"{settings.backbone} cannot give stages {list(settings.stages)} at "
+                f"{settings.image_size} px (empty stages, grids and stage_weights suit any "
+                f"model): {error}"
+            ) from error
+        if self.dimension > MAX_DIMENSION:
+            raise BackboneError(
+                f"these stages and grids give {self.dimension} features; "
+                f"the limit is {MAX_DIMENSION}"
+            )
+        self._freeze_early_stages()
+
+    @classmethod
+    def pretrained(cls, settings: Settings) -> "Extractor":
+        return cls(settings, pretrained=True)
+
+    def blank_input(self) -> Tensor:
+        size = self.settings.image_size
+        return torch.zeros((1, size, size, 3), dtype=torch.uint8)
+
+    def fingerprint(self) -> str:
+        """Identifies the weights, wherever they came from."""
+        digest = hashlib.sha256()
+        for _, tensor in sorted(self.state_dict().items()):
+            # Position tables are resampled on loading, with rounding that varies by machine.
+            if tensor.ndim in (1, 2, 4):
+                digest.update(tensor.cpu().numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        settings = self.settings
+        images = self._preprocess(pixels)
+        if settings.stages:
+            maps = self.backbone.forward_intermediates(
+                images, indices=list(settings.stages), intermediates_only=True
+            )
+            grids = settings.grids or [1] * len(maps)
+            pool = _pool_centre if settings.pooling == "centre" else _pool_mean
+            parts = [pool(part, grid) for part, grid in zip(maps, grids, strict=True)]
+        else:
+            parts = [self.backbone(images)]
+        if not settings.stage_weights:
+            return torch.cat(parts, 1)
+        length = sum(weight**2 for weight in settings.stage_weights) ** 0.5
+        weighted = zip(parts, settings.stage_weights, strict=True)
+        return torch.cat([functional.normalize(part) * (w / length) for part, w in weighted], 1)
+
+    def train(self, mode: bool = True) -> "Extractor":
+        # Eval mode also turns off dropout, which would draw from torch's global random state.
+        super().train(False)
+        if mode and not self.settings.freeze_batch_norm:
+            for module in self.modules():
+                if isinstance(module, nn.BatchNorm2d):
+                    module.train(module.weight.requires_grad)
+        return self
+
+    def _preprocess(self, pixels: Tensor) -> Tensor:
+        images = pixels.permute(0, 3, 1, 2).contiguous().float() / 255
+        if self.settings.normalize_contrast:
+            # One gain for all channels keeps the hue; the floor keeps flat images flat.
+            flat = images.flatten(1)
+            centred = flat - flat.mean(1, keepdim=True)
+            spread = (centred * centred).mean(1, keepdim=True).sqrt()
+            images = (centred * (0.25 / (spread + 0.02)) + 0.45).view_as(images)
+        if self.settings.upscale:
+            images = functional.interpolate(images, size=self.settings.upscale, mode="nearest")
+        return (images - self.mean) / self.deviation
+
+    def _freeze_early_stages(self) -> None:
+        frozen = self.settings.frozen_stages
+        if self.settings.backbone_lr == 0:
+            self.requires_grad_(False)
+        elif frozen:
+            stages = self.backbone.feature_info
+            if frozen >= len(stages):
+                raise BackboneError(f"frozen_stages must be below {len(stages)} for this backbone")
+            for name, module in self.backbone.named_modules():
+                if name == stages[frozen]["module"]:
+                    break
+                for parameter in module.parameters(recurse=False):
+                    parameter.requires_grad_(False)
+
+
+def _pool_centre(maps: Tensor, grid: int) -> Tensor:
+    """Root mean square under overlapping Gaussian windows, which favour the picture's middle.
+
+    The object is usually there, and soft edges make a small shift a small change.
+    """
+    side = int(maps.shape[-1])
+    positions = (np.arange(side) * 2 + 1) / side - 1
+    centres = 0.7 * ((np.arange(grid) * 2 + 1) / grid - 1)
+    profiles = np.exp(-((positions[:, None] - centres) ** 2) * grid / (2 * 0.45**2))
+    profiles /= profiles.sum(0)
+    windows = torch.tensor(np.kron(profiles, profiles), dtype=torch.float32, device=maps.device)
+    # Squares can overflow in half precision.
+    with torch.autocast(maps.device.type, enabled=False):
+        values = maps.flatten(2).float()
+        return ((values * values) @ windows + 1e-12).sqrt().flatten(1)
+
+
+def _pool_mean(maps: Tensor, grid: int) -> Tensor:
+    """Average on a grid. Unlike adaptive pooling, this exports to ONNX at any size."""
+    side = int(maps.shape[-1])
+    grid = min(grid, side)
+    stride = side // grid
+    return functional.avg_pool2d(maps, side - (grid - 1) * stride, stride).flatten(1)
+
+
+def torch_device(settings: Settings) -> torch.device:
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    if settings.device == "cpu":
+        return torch.device("cpu")
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    if settings.device == "cuda":
+        raise BackboneError("device is cuda, but torch finds no CUDA device")
+    return torch.device("cpu")
+
+
+def extract(extractor: Extractor, pixels: NDArray) -> Tensor:
+    """Features of any number of pictures, without gradients; in half precision on CUDA."""
+    device = extractor.mean.device
+    extractor.eval()
+    with torch.no_grad(), torch.autocast(device.type, enabled=device.type == "cuda"):
+        batches = torch.tensor(pixels).split(_INFERENCE_BATCH)
+        return torch.cat([extractor(batch.to(device)).float() for batch in batches])

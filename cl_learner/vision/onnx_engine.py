@@ -1,0 +1,73 @@
+"""A frozen backbone on ONNX Runtime, exported once and cached."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from cl_learner.errors import BackboneError, StorageError
+from cl_learner.settings import FEATURE_SETTINGS, Settings
+from cl_learner.storage.files import write_atomically
+
+_EXPORT_REVISION = 1
+"""Raise this when the exported graph changes."""
+
+
+class OnnxEngine:
+    def __init__(self, settings: Settings) -> None:
+        if settings.device == "cuda":
+            raise BackboneError("the onnx engine runs on the CPU; set engine to torch for CUDA")
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = settings.threads or min(4, len(os.sched_getaffinity(0)))
+        # Spinning between frames would take a core from the solver and the rest of the robot.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(
+            _cached_export(settings), options, providers=["CPUExecutionProvider"]
+        )
+        facts = self._session.get_modelmeta().custom_metadata_map
+        self.dimension = int(facts["dimension"])
+        self.fingerprint: str = facts["fingerprint"]
+
+    def run(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+        return self._session.run(None, {"pixels": pixels})[0]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cl_learner"
+
+
+def _cached_export(settings: Settings) -> bytes:
+    """A file's name ends in its checksum, so that a damaged one is never run."""
+    key = _cache_key(settings)
+    with suppress(OSError):
+        for path in cache_folder().glob(f"{key}-*.onnx"):
+            if path.stem == f"{key}-{_digest(model := path.read_bytes())}":
+                return model
+    from cl_learner.vision.torch_engine import export_onnx
+
+    model = export_onnx(settings)
+    # Without a writable cache the only cost is a slower start.
+    with suppress(StorageError):
+        write_atomically(cache_folder() / f"{key}-{_digest(model)}.onnx", model)
+    return model
+
+
+def _cache_key(settings: Settings) -> str:
+    recipe = f"{_EXPORT_REVISION} {settings.model_dump_json(include=set(FEATURE_SETTINGS))}"
+    if not settings.weights:
+        return _digest(recipe.encode())
+    try:
+        return _digest(recipe.encode() + Path(settings.weights).expanduser().read_bytes())
+    except OSError as error:
+        raise BackboneError(
+            f"cannot read the weights file {settings.weights}: {error.strerror}"
+        ) from error
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
