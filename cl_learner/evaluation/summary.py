@@ -9,7 +9,7 @@ _TITLES = {
     "final_accuracy": "Final",
     "top1": "Top-1",
     "forgetting": "Forgetting",
-    "learn_seconds": "Learning, s",
+    "learn_seconds": "Seconds learning",
     "unknown_auroc": "Unknown AUROC",
     "known_rejected": "Known rejected",
     "unknown_rejected": "Unknown rejected",

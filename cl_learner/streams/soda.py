@@ -1,5 +1,6 @@
 """Soda10M as track 3A of the SSLAD challenge plays it: object crops in time order."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -26,6 +27,7 @@ MACRO_EXPERIENCES = (
 )
 _CROP_SIZE = 64
 _MARGIN = 5
+_WHEN = re.compile("20[0-9]{2}[01][0-9][0-3][0-9] [0-9]{6} (Daytime|Night)")
 
 
 def recognises(folder: Path) -> bool:
@@ -44,7 +46,17 @@ def read(folder: Path, options: StreamOptions) -> Stream:
     validation = [*filter(_validates_from_val, val), *filter(_validates_from_train, train)]
     test = [_sample(sighting, read_frame) for sighting in validation]
     note = "Scored on the challenge's validation set, which is not CLAD's."
-    return Stream("Soda10M", sessions, test, notes=(note,))
+    return Stream("Soda10M", sessions, test, notes=(note, *_doubts(val)))
+
+
+def _doubts(val: list[Sighting]) -> list[str]:
+    """The challenge takes these as they stand, which moves an object without a word."""
+    odd = [one for one in val if not _WHEN.fullmatch(f"{one.date} {one.time} {one.period}")]
+    return [
+        f"{len(odd)} objects may be in the wrong session or order: they lack a YYYYMMDD date, an "
+        f"HHMMSS time, or Daytime or Night. The first is {one.source}."
+        for one in odd[:1]
+    ]
 
 
 def _labeled_folder(folder: Path) -> Path | None:

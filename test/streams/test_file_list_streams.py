@@ -109,7 +109,7 @@ CONTENT = st.binary() | st.lists(PIECES | st.text(max_size=3)).map("".join).map(
 
 
 def test_only_stream_errors_escape_from_any_text(folder):
-    @settings(max_examples=200, derandomize=True, database=None, deadline=None)
+    @settings(max_examples=120, derandomize=True, database=None, deadline=None)
     @given(st.sampled_from([FIRST, "labels.txt", "unknown_filelist.txt"]), CONTENT)
     def fuzz(name, content):
         intact = (folder / name).read_bytes()

@@ -65,6 +65,15 @@ def test_filter_order_macro_experiences_and_validation_set(tmp_path, val_json):
     ]
     assert [sample.label for sample in stream.test] == ["car", "truck", "tricycle", "cyclist"]
     assert stream.test[0].load().shape == (64, 64, 3)
+    assert len(stream.notes) == 1
+
+
+@pytest.mark.parametrize("fault", [{"date": "11/11/2019"}, {"period": ""}, {"time": "noon"}])
+def test_an_unknown_date_time_or_period_is_noted(tmp_path, val_json, fault):
+    content = annotations(VAL)
+    content["images"][1].update(fault)
+    val_json.write_text(json.dumps(content))
+    assert open_stream(tmp_path).notes[-1].endswith("instance_val.json, annotation 1.")
 
 
 @pytest.mark.parametrize(
