@@ -72,6 +72,7 @@ setup(
         "torch>=2.3",
         "torchvision>=0.18",
         "typer>=0.16",
+        "zstandard>=0.19",
     ],
     extras_require={
         # launch_testing's pytest plugin on Humble and Jazzy fails from pytest 9.1 on.

@@ -115,6 +115,10 @@ class Learner:
             raise InputError(f"can merge only a Learner, not {type(other).__name__}")
         self.absorb(other.share(self.inventory()), "the other learner")
 
+    def digest(self) -> str:
+        """Equal for two learners that have nothing to give each other."""
+        return self._additive().ledger.digest()
+
     def inventory(self) -> State:
         """What this learner holds, so that another's `share` can leave it out."""
         return self._additive().ledger.inventory()

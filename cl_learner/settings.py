@@ -1,9 +1,9 @@
 """Typed settings: the one source of ROS parameters, command-line options and the reference."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import pydantic
 import yaml
@@ -16,6 +16,8 @@ MAX_CONFIG_BYTES = 100_000
 
 StrategyName = Literal["analytic", "cwr", "bocl", "naive", "cumulative", "replay", "ncm", "slda"]
 
+_O = TypeVar("_O", bound="Options")
+
 
 def setting(default: Any, description: str, **limits: Any) -> Any:
     return Field(default, description=description, **limits)
@@ -24,13 +26,29 @@ def setting(default: Any, description: str, **limits: Any) -> Any:
 class Options(pydantic.BaseModel):
     """A frozen, validated group of settings whose errors are ours."""
 
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = pydantic.ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
 
     def __init__(self, /, **values: Any) -> None:
         try:
             super().__init__(**values)
         except pydantic.ValidationError as error:
             raise SettingsError("; ".join(map(self._explain, error.errors()))) from None
+
+    @pydantic.field_validator("*", mode="before")
+    @classmethod
+    def _read_list(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        """Command lines give text. pydantic converts all of it but lists."""
+        wants_list = isinstance(cls.model_fields[str(info.field_name)].default, tuple)
+        if wants_list and isinstance(value, str | int | float):
+            return str(value).strip("[] ").replace(",", " ").split()
+        return value
+
+    def changed(self: _O, values: Mapping[str, Any]) -> _O:
+        """A validated copy, with those of the values that belong to this group."""
+        own = {name: value for name, value in values.items() if name in type(self).model_fields}
+        return type(self)(**{**self.model_dump(), **own})
 
     @classmethod
     def _explain(cls, problem: Any) -> str:
@@ -208,9 +226,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         name, equals, text = assignment.partition("=")
         if not equals:
             raise SettingsError(f"expected KEY=VALUE, not {assignment!r}")
-        # Validation converts scalars to each setting's type, so only lists need YAML.
-        text = text.strip()
-        values[name.strip()] = _parse_yaml(text, assignment) if text.startswith("[") else text
+        values[name.strip()] = text.strip()
     return values
 
 

@@ -1,1 +1,2 @@
+# The default. Its values are the defaults in cl_learner/settings.py.
 strategy: analytic

@@ -1,8 +1,19 @@
+# BOCL for a robot's CPU.
 strategy: bocl
-normalize_contrast: true
 image_size: 64
 stages: [3]
 grids: [1]
-stage_weights: []
-frozen_stages: 0
 pooling: mean
+stage_weights: []
+frozen_stages: 2
+epochs: 4
+batch_size: 16
+momentum: 0.9
+clip_norm: 2.0
+backbone_lr: 0.005
+head_lr: 0.02
+session_buffer: 500
+pillar_batch: 16
+# The paper meets every class in every session. A robot meets them one at a time.
+pillars: 64
+class_pillars: 10

@@ -1,8 +1,11 @@
+# Fine-tuning on each experience, with no protection.
 strategy: naive
-normalize_contrast: true
 image_size: 64
 stages: [3]
 grids: [1]
-stage_weights: []
-frozen_stages: 0
 pooling: mean
+stage_weights: []
+frozen_stages: 2
+backbone_lr: 0.02
+head_lr: 0.05
+clip_norm: 5.0

@@ -1,8 +1,16 @@
+# The memory of cwr.yaml, with an ordinary head.
 strategy: replay
-normalize_contrast: true
 image_size: 64
 stages: [3]
 grids: [1]
-stage_weights: []
-frozen_stages: 0
 pooling: mean
+stage_weights: []
+frozen_stages: 2
+backbone_lr: 0.02
+head_lr: 0.05
+clip_norm: 5.0
+# Nobody need end a session for replay to begin.
+replay_at_once: true
+session_limit: 500
+# A class met late, or in the thousandth session, still renews its pictures.
+min_session_slots: 10

@@ -14,7 +14,6 @@ from cl_learner.strategies.gradient.base import unzip
 from cl_learner.strategies.gradient.finetune import SessionStrategy
 from cl_learner.strategies.gradient.memory import choose
 from cl_learner.strategies.gradient.model import to_array
-from cl_learner.vision.network import extract
 from cl_learner.strategies.gradient.pillars import (
     Pillar,
     cpl_loss,
@@ -24,6 +23,7 @@ from cl_learner.strategies.gradient.pillars import (
     node_weights,
     plc_loss,
 )
+from cl_learner.vision.network import extract
 
 
 class Bocl(SessionStrategy):

@@ -1,0 +1,39 @@
+"""The `bag` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import Progress
+
+from cl_learner.cli.stream_options import (
+    ImageTopicOption,
+    LabelTopicOption,
+    RunOption,
+    ScenarioOption,
+    SessionsOption,
+    StreamArgument,
+)
+
+
+def bag(
+    source: StreamArgument,
+    out: Annotated[Path, typer.Argument(help="The bag's folder, which must not exist.")],
+    storage: Annotated[str, typer.Option(help="mcap or sqlite3.")] = "mcap",
+    compressed: Annotated[bool, typer.Option("--compressed", help="Store PNG, not rgb8.")] = False,
+    scenario: ScenarioOption = None,
+    run: RunOption = 0,
+    sessions: SessionsOption = None,
+    image_topic: ImageTopicOption = None,
+    label_topic: LabelTopicOption = None,
+) -> None:
+    """Write a stream as a rosbag2, with its labels, session ends and test set."""
+    from cl_learner.streams import StreamOptions, open_stream
+    from cl_learner.streams.bags import write_bag
+
+    stream = open_stream(source, StreamOptions(scenario, run, sessions, image_topic, label_topic))
+    total = sum(map(len, stream.sessions)) + len(stream.test) + len(stream.unknown)
+    with Progress(transient=True) as progress:
+        task = progress.add_task("writing", total=total)
+        write_bag(stream, out, storage, compressed, lambda: progress.advance(task))
+    print("\n".join([*stream.notes, f"Wrote {total} pictures of {stream.name} to {out}."]))

@@ -1,0 +1,128 @@
+"""Counts, rates and problems, gathered from every thread."""
+
+import math
+import threading
+import time
+import traceback
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
+from typing import Protocol
+
+import numpy as np
+
+from cl_learner.errors import LearnerError
+from cl_learner.pairing import LABEL_COUNTS
+from cl_learner.vision.decode import REFUSALS
+
+COUNTERS = (
+    "frames_received",
+    "frames_predicted",
+    "frames_skipped",
+    *(f"frames_{kind}" for kind in (*REFUSALS, "malformed", "bad_region")),
+    "labels_received",
+    "labels_invalid",
+    *LABEL_COUNTS,
+    "samples_offered",
+    "samples_learned",
+    "samples_paused",
+    "samples_shed",
+    "samples_similar",
+    "samples_failed",
+    "sessions_ended",
+    "detections_unmatched",
+    "detections_skipped",
+    "boxes_refused",
+    "labels_requested",
+    "fleet_pulls",
+    "fleet_bytes",
+    "fleet_refused",
+    "save_failures",
+    "worker_errors",
+)
+
+_RATE_SECONDS = 5
+_RECENT = 300
+_REPEAT_SECONDS = 10.0
+_ERROR_SECONDS = 30.0
+
+
+class Log(Protocol):
+    def info(self, message: str, /) -> object: ...
+    def warning(self, message: str, /) -> object: ...
+    def error(self, message: str, /) -> object: ...
+
+
+class Health:
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self._lock = threading.Lock()
+        self._counts = Counter(dict.fromkeys(COUNTERS, 0))
+        self._history: deque[tuple[float, Counter[str]]] = deque([(time.monotonic(), Counter())])
+        self._latencies: deque[float] = deque(maxlen=_RECENT)
+        self._hits: deque[bool] = deque(maxlen=_RECENT)
+        self._said: defaultdict[str, float] = defaultdict(lambda: -math.inf)
+        self._error = self._warning = (-math.inf, "")
+
+    def count(self, name: str, amount: int = 1) -> None:
+        with self._lock:
+            self._counts[name] += amount
+
+    def counts(self) -> dict[str, int]:
+        with self._lock:
+            return dict(self._counts)
+
+    def refuse(self, name: str, reason: object, amount: int = 1) -> None:
+        """Count a dropped input, and say why without flooding the log."""
+        self.count(name, amount)
+        self._warning = (time.monotonic(), f"{name}: {reason}")
+        if self._may_say(name):
+            self.log.warning(f"{name}: {reason}")
+
+    def fail(self, error: Exception) -> None:
+        self.count("worker_errors")
+        expected = isinstance(error, LearnerError)
+        self._error = (time.monotonic(), str(error) if expected else repr(error))
+        if self._may_say(type(error).__name__):
+            self.log.error(str(error) if expected else "".join(traceback.format_exception(error)))
+
+    def error(self) -> str:
+        return _recent(*self._error, _ERROR_SECONDS)
+
+    def warning(self) -> str:
+        return _recent(*self._warning, _RATE_SECONDS)
+
+    def rates(self) -> dict[str, float]:
+        """Each counter's rise a second, over the last few seconds."""
+        now, counts = time.monotonic(), Counter(self.counts())
+        while len(self._history) > 1 and now - self._history[1][0] > _RATE_SECONDS:
+            self._history.popleft()
+        then, before = self._history[0]
+        self._history.append((now, counts))
+        return {name: (counts[name] - before[name]) / max(now - then, 1e-3) for name in counts}
+
+    def add_latency(self, seconds: float) -> None:
+        with self._lock:
+            self._latencies.append(seconds)
+
+    def latency_ms(self, percentile: float) -> float:
+        with self._lock:
+            return 1000 * float(np.percentile(self._latencies or [math.nan], percentile))
+
+    def add_hits(self, hits: Iterable[bool]) -> None:
+        with self._lock:
+            self._hits.extend(hits)
+
+    def accuracy(self) -> float:
+        with self._lock:
+            return float(np.mean(self._hits or [math.nan]))
+
+    def _may_say(self, topic: str) -> bool:
+        now = time.monotonic()
+        if now - self._said[topic] < _REPEAT_SECONDS:
+            return False
+        self._said[topic] = now
+        return True
+
+
+def _recent(when: float, message: str, seconds: float) -> str:
+    return message if time.monotonic() - when < seconds else ""

@@ -1,0 +1,71 @@
+"""A take: a stretch of camera frames under one label, whatever their stamps."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cl_learner.inputs import Image, Region
+from cl_learner.learner import new_id
+
+_REMEMBERED_VIEWS = 256
+
+
+class Views:
+    """Thumbnails of recent pictures, to tell a new view from a repeat."""
+
+    def __init__(self) -> None:
+        self._thumbnails: deque[NDArray] = deque(maxlen=_REMEMBERED_VIEWS)
+
+    def add_if_new(self, image: Image, threshold: float) -> bool:
+        small = cv2.resize(cv2.resize(image, (64, 64)), (16, 16), interpolation=cv2.INTER_AREA)
+        thumbnail = small.astype(np.int16).ravel()
+        # The largest difference, not the mean: a small object moves few cells.
+        if self._thumbnails and np.abs(np.array(self._thumbnails) - thumbnail).max(1).min() < (
+            threshold
+        ):
+            return False
+        self._thumbnails.append(thumbnail)
+        return True
+
+
+@dataclass(eq=False)
+class Take:
+    label: str
+    region: Region | None = None
+    frames: int = 0
+    """The frames to take; 0 is no limit."""
+    seconds: float = math.inf
+    id: str = field(default_factory=new_id)
+    started: float = field(default_factory=time.monotonic)
+    last_frame: float = field(default_factory=time.monotonic)
+    views: Views = field(default_factory=Views)
+    taken: int = 0
+    skipped: int = 0
+    learned: int = 0
+    error: str = ""
+
+    @property
+    def progress(self) -> float:
+        by_time = (time.monotonic() - self.started) / self.seconds
+        return min(1.0, max(by_time, self.taken / self.frames if self.frames else 0.0))
+
+
+def box_to_teach(boxes: Sequence[Region], region: Region | None) -> Region | None:
+    """The box that best overlaps the take's region; without a region, the largest."""
+    if region is None:
+        return max(boxes, key=lambda box: box[2] * box[3], default=None)
+    best = max(boxes, key=lambda box: _overlap(box, region), default=None)
+    return best if best and _overlap(best, region) > 0 else None
+
+
+def _overlap(a: Region, b: Region) -> float:
+    """Intersection over union."""
+    width = max(0, min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0]))
+    height = max(0, min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1]))
+    return width * height / (a[2] * a[3] + b[2] * b[3] - width * height)

@@ -1,0 +1,11 @@
+"""The node that plays a stream to the learner and scores it."""
+
+from cl_learner.ros.runner import run
+
+
+def main() -> None:
+    run("cl_learner.ros.player.node")
+
+
+if __name__ == "__main__":
+    main()

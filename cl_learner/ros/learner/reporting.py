@@ -1,0 +1,84 @@
+"""Publishes ~/status and /diagnostics."""
+
+import time
+
+import psutil
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from cl_interfaces.msg import Status
+from cl_learner.live.pipeline import Pipeline
+from cl_learner.ros import qos
+from cl_learner.ros.messages import counts_message, counts_of
+
+_PERIOD = 1.0
+_GAUGES = (
+    "frame_rate",
+    "prediction_rate",
+    "learning_rate",
+    "latency_median_ms",
+    "latency_p99_ms",
+    "backlog",
+    "memory_mb",
+    "accuracy",
+)
+
+
+class Reporter:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._status = node.create_publisher(Status, "~/status", qos.LATCHED)
+        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._process = psutil.Process()
+        self._next_report = 0.0
+        self._news: tuple = ()
+
+    def tick(self, live: Pipeline, active: bool, camera_problem: str) -> None:
+        """Status goes out once a second, and at once when the model or the mode changes."""
+        news = (active, live.learning, id(live.view), id(live.take), live.error)
+        due = time.monotonic() >= self._next_report
+        if not due and news == self._news:
+            return
+        self._news = news
+        status = self._describe(live, active)
+        self._status.publish(status)
+        if due:
+            self._next_report = time.monotonic() + _PERIOD
+            report = self._diagnose(status, camera_problem or live.health.warning())
+            self._diagnostics.publish(DiagnosticArray(header=status.header, status=[report]))
+
+    def _describe(self, live: Pipeline, active: bool) -> Status:
+        health, view, rates = live.health, live.view, live.health.rates()
+        status = Status(
+            strategy=live.context.settings.strategy,
+            active=active,
+            learning=live.learning,
+            teaching=live.take.label if live.take else "",
+            last_take=view.last_take,
+            classes=counts_message(view.classes),
+            frame_rate=rates["frames_received"],
+            prediction_rate=rates["frames_predicted"],
+            learning_rate=rates["samples_learned"],
+            latency_median_ms=health.latency_ms(50),
+            latency_p99_ms=health.latency_ms(99),
+            backlog=len(live.context.backlog),
+            backlog_limit=live.context.backlog.limit,
+            memory_mb=self._process.memory_info().rss / 2**20,
+            accuracy=health.accuracy(),
+            counters=counts_message(health.counts()),
+            error=live.error,
+        )
+        status.header.stamp = self._node.get_clock().now().to_msg()
+        return status
+
+    def _diagnose(self, status: Status, warning: str) -> DiagnosticStatus:
+        values = {name: f"{getattr(status, name):.4g}" for name in _GAUGES}
+        values |= {name: str(count) for name, count in counts_of(status.counters).items()}
+        level = DiagnosticStatus.WARN if warning else DiagnosticStatus.OK
+        return DiagnosticStatus(
+            level=DiagnosticStatus.ERROR if status.error else level,
+            name=self._node.get_fully_qualified_name(),
+            hardware_id="cl_learner",
+            message=status.error or warning or f"{len(status.classes)} classes",
+            values=[KeyValue(key=name, value=value) for name, value in values.items()],
+        )

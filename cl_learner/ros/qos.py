@@ -1,0 +1,13 @@
+"""Every QoS profile in one place."""
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+IMAGE_DEPTH = 30
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+LABELS = QoSProfile(depth=1000)
+RESULTS = QoSProfile(depth=100)
+
+
+def images(reliable: bool) -> QoSProfile:
+    policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+    return QoSProfile(depth=IMAGE_DEPTH, reliability=policy)

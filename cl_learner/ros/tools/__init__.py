@@ -1,0 +1,1 @@
+"""Small nodes that help people teach."""

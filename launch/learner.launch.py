@@ -1,0 +1,37 @@
+"""Starts the learner. Any of its parameters may be given as name:=value."""
+
+from launch.actions import OpaqueFunction
+from launch_ros.actions import Node
+
+from cl_learner.live.options import LiveOptions
+from cl_learner.ros.launching import arguments, given_parameters, misspelt_arguments
+from cl_learner.settings import Settings
+from launch import LaunchContext, LaunchDescription
+
+ARGUMENTS = {
+    "image": "The camera's topic, raw or compressed. Default: image.",
+    "label": "The topic of cl_interfaces/Label. Default: label.",
+    "detections": "The detector's topic, with use_detections:=true. Default: detections.",
+    "namespace": "The node's namespace.",
+    "strategy": "analytic (the default), cwr, bocl or a baseline.",
+    "config": "A YAML file of parameters, or a preset's name.",
+}
+
+
+def start_learner(context: LaunchContext) -> list:
+    given = context.launch_configurations
+    learner = Node(
+        package="cl_learner",
+        executable="learner",
+        namespace=given["namespace"] or None,
+        parameters=[given_parameters(context, Settings, LiveOptions)],
+        remappings=[
+            (name, given[name]) for name in ("image", "label", "detections") if given[name]
+        ],
+        output="screen",
+    )
+    return [*misspelt_arguments(context, set(ARGUMENTS), Settings, LiveOptions), learner]
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription([*arguments(**ARGUMENTS), OpaqueFunction(function=start_learner)])
