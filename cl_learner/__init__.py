@@ -1,7 +1,19 @@
 """Continual learning from a robot's camera."""
 
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
 from cl_learner.errors import LearnerError
-from cl_learner.learner import Learner
-from cl_learner.prediction import Prediction
+
+if TYPE_CHECKING:
+    from cl_learner.learner import Learner
+    from cl_learner.prediction import Prediction
 
 __all__ = ["Learner", "LearnerError", "Prediction"]
+
+
+def __getattr__(name: str) -> Any:
+    # Importing on demand lets a node that lacks a dependency start, and name the fix.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return resolve_name(f"{__name__}.{name.lower()}:{name}")

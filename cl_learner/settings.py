@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_origin
 
 import pydantic
 import yaml
@@ -27,7 +27,11 @@ class Options(pydantic.BaseModel):
     """A frozen, validated group of settings whose errors are ours."""
 
     model_config = pydantic.ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+        frozen=True,
+        validate_default=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
     )
 
     def __init__(self, /, **values: Any) -> None:
@@ -38,10 +42,12 @@ class Options(pydantic.BaseModel):
 
     @pydantic.field_validator("*", mode="before")
     @classmethod
-    def _read_list(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
-        """Command lines give text. pydantic converts all of it but lists."""
-        wants_list = isinstance(cls.model_fields[str(info.field_name)].default, tuple)
-        if wants_list and isinstance(value, str | int | float):
+    def _read_text(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        """People type text. pydantic converts all of it but lists, and choices in capitals."""
+        field = cls.model_fields[str(info.field_name)]
+        if get_origin(field.annotation) is Literal and isinstance(value, str):
+            return value.lower()
+        if isinstance(field.default, tuple) and isinstance(value, str | int | float):
             return str(value).strip("[] ").replace(",", " ").split()
         return value
 
@@ -143,6 +149,11 @@ class Settings(Options):
     epochs: int = setting(
         0, "bocl, naive, cumulative: passes at a session's end. 0 makes naive online.", ge=0
     )
+    session_steps: int = setting(
+        0,
+        "The fewest training steps at a session's end. cwr and replay spend them on replay.",
+        ge=0,
+    )
     first_session_lr_scale: float = setting(
         1.0, "Multiplies both rates in the first three quarters of the first session.", gt=0
     )
@@ -217,7 +228,7 @@ def read_config(source: str | Path) -> dict[str, Any]:
         raise SettingsError(f"{path} must hold lines of the form 'name: value'")
     while len(values) == 1 and isinstance(inner := next(iter(values.values())), dict):
         values = inner
-    return {str(name): value for name, value in values.items()}
+    return {str(name).lower(): value for name, value in values.items()}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

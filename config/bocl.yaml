@@ -3,7 +3,7 @@ strategy: bocl
 image_size: 64
 stages: [3]
 grids: [1]
-pooling: mean
+pooling: centre
 stage_weights: []
 frozen_stages: 2
 epochs: 4
@@ -17,3 +17,4 @@ pillar_batch: 16
 # The paper meets every class in every session. A robot meets them one at a time.
 pillars: 64
 class_pillars: 10
+session_steps: 30

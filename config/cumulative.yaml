@@ -3,7 +3,7 @@ strategy: cumulative
 image_size: 64
 stages: [3]
 grids: [1]
-pooling: mean
+pooling: centre
 stage_weights: []
 frozen_stages: 2
 epochs: 4

@@ -3,15 +3,17 @@ strategy: cwr
 image_size: 64
 stages: [3]
 grids: [1]
-pooling: mean
+pooling: centre
 stage_weights: []
 frozen_stages: 2
-backbone_lr: 0.02
+backbone_lr: 0.05
 head_lr: 0.05
-clip_norm: 5.0
+clip_norm: 2.0
 # Nobody need end a session for replay to begin.
 replay_at_once: true
 session_limit: 500
+# A short lesson is followed by a rehearsal of every class.
+session_steps: 30
 # A class met late, or in the thousandth session, still renews its pictures.
 min_session_slots: 10
 # The head keeps moving however much it has seen.

@@ -3,9 +3,9 @@ strategy: naive
 image_size: 64
 stages: [3]
 grids: [1]
-pooling: mean
+pooling: centre
 stage_weights: []
 frozen_stages: 2
-backbone_lr: 0.02
+backbone_lr: 0.05
 head_lr: 0.05
-clip_norm: 5.0
+clip_norm: 2.0

@@ -2,6 +2,7 @@
 
 import tempfile
 
+from launch import LaunchContext, LaunchDescription
 from launch.actions import OpaqueFunction, Shutdown
 from launch.events.process import ProcessExited
 from launch_ros.actions import Node
@@ -10,7 +11,6 @@ from cl_learner.live.options import LiveOptions
 from cl_learner.ros.launching import arguments, given_parameters, misspelt_arguments
 from cl_learner.ros.player.options import PlayerOptions
 from cl_learner.settings import Settings
-from launch import LaunchContext, LaunchDescription
 
 ARGUMENTS = {
     "bag": "The bag, or any other stream.",

@@ -1,12 +1,12 @@
 """Starts the learner. Any of its parameters may be given as name:=value."""
 
+from launch import LaunchContext, LaunchDescription
 from launch.actions import OpaqueFunction
 from launch_ros.actions import Node
 
 from cl_learner.live.options import LiveOptions
 from cl_learner.ros.launching import arguments, given_parameters, misspelt_arguments
 from cl_learner.settings import Settings
-from launch import LaunchContext, LaunchDescription
 
 ARGUMENTS = {
     "image": "The camera's topic, raw or compressed. Default: image.",

@@ -3,12 +3,12 @@
 from difflib import get_close_matches
 from typing import Any
 
+from launch import LaunchContext
 from launch.actions import DeclareLaunchArgument, LogInfo
 from launch.substitutions import TextSubstitution
 from launch_ros.parameter_descriptions import ParameterValue
 
 from cl_learner.settings import Options, unknown_setting
-from launch import LaunchContext
 
 
 def arguments(**descriptions: str) -> list[DeclareLaunchArgument]:

@@ -3,12 +3,12 @@
 import array
 
 import cv2
+from cl_interfaces.msg import ClassScore, Count
+from cl_interfaces.msg import Prediction as PredictionMessage
 from sensor_msgs.msg import CompressedImage, RegionOfInterest
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
-from cl_interfaces.msg import ClassScore, Count
-from cl_interfaces.msg import Prediction as PredictionMessage
 from cl_learner.inputs import Image, Region
 from cl_learner.live.options import region_of
 from cl_learner.prediction import Prediction

@@ -15,7 +15,7 @@ _JOURNAL = ".journal"
 
 
 class Generations:
-    def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, warn: Callable[[str], object]) -> None:
         self.path = path
         self._warn = warn
         self.found_damage = False
@@ -66,7 +66,7 @@ class Generations:
             self.found_damage = True
             # A copy, as the intact entries are needed until a new snapshot holds them.
             with suppress(OSError):
-                path = shutil.copy(path, damaged_name(path))
+                path = Path(shutil.copy(path, damaged_name(path)))
             self._warn(
                 f"Skipped {lost} cut or damaged journal entries. The file is kept as {path}."
             )

@@ -35,7 +35,9 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 class Vault:
     """With no path it stores nothing. All but `defer` is for one thread."""
 
-    def __init__(self, settings: Settings, path: Path | None, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, settings: Settings, path: Path | None, warn: Callable[[str], object]
+    ) -> None:
         self.settings = settings
         self.failure = ""
         """Why the disk is behind the learner, or empty."""
@@ -121,7 +123,7 @@ class Vault:
     def _fresh(self) -> Learner:
         return Learner(**self.settings.model_dump())
 
-    def _resume(self, generations: Generations, warn: Callable[[str], None]) -> Learner:
+    def _resume(self, generations: Generations, warn: Callable[[str], object]) -> Learner:
         number, snapshot = generations.newest_intact(self.settings.max_snapshot_mb)
         learner = Learner.restore(snapshot, self.settings) if snapshot else self._fresh()
         start = time.monotonic()

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -26,7 +27,7 @@ _DINOV2_RENAMES = {
 }
 
 
-def build_backbone(settings: Settings, pretrained: bool) -> nn.Module:
+def build_backbone(settings: Settings, pretrained: bool) -> Any:
     """Without `pretrained`, the caller must fill in the weights, as from a snapshot."""
     name = _DINOV2_IN_TIMM if settings.backbone == DINOV2 else settings.backbone
     if ":" in name or not timm.is_model(name):
@@ -44,10 +45,10 @@ def build_backbone(settings: Settings, pretrained: bool) -> nn.Module:
         ) from error
 
 
-def _create(name: str, settings: Settings, pretrained: bool) -> nn.Module:
+def _create(name: str, settings: Settings, pretrained: bool) -> Any:
     weights = str(Path(settings.weights).expanduser()) if settings.weights else ""
     download = pretrained and not weights and settings.backbone != DINOV2
-    model = timm.create_model(name, pretrained=download)
+    model: Any = timm.create_model(name, pretrained=download)
     if pretrained and settings.backbone == DINOV2:
         model.load_state_dict(
             _dinov2_state(weights or hf_hub_download(DINOV2, "model.safetensors"))
@@ -56,16 +57,16 @@ def _create(name: str, settings: Settings, pretrained: bool) -> nn.Module:
         _load_local(model, weights)
     if hasattr(model, "set_input_size"):
         side = settings.upscale or settings.image_size
-        model.set_input_size(img_size=(side, side))  # type: ignore[operator]
-    model.reset_classifier(0)  # type: ignore[operator]
+        model.set_input_size(img_size=(side, side))
+    model.reset_classifier(0)
     return model
 
 
-def _load_local(model: nn.Module, path: str) -> None:
+def _load_local(model: Any, path: str) -> None:
     def without_classifier(state: dict, model: nn.Module) -> dict:
         return {key: value for key, value in state.items() if key in model.state_dict()}
 
-    model.reset_classifier(0)  # type: ignore[operator]
+    model.reset_classifier(0)
     load_checkpoint(model, path, filter_fn=without_classifier, weights_only=True)
 
 

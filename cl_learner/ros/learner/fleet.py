@@ -5,14 +5,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from cl_interfaces.msg import FleetDigest
+from cl_interfaces.srv import FleetPull
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.exceptions import NameValidationException
 from rclpy.node import Node
 from rclpy.task import Future
 from rclpy.validate_full_topic_name import validate_full_topic_name
 
-from cl_interfaces.msg import FleetDigest
-from cl_interfaces.srv import FleetPull
 from cl_learner.errors import LearnerError
 from cl_learner.learner import new_id
 from cl_learner.live.options import LiveOptions
@@ -50,7 +50,7 @@ class Fleet:
         self._patience = _FIRST_PATIENCE
 
     def tick(self) -> None:
-        if time.monotonic() >= self._next_round:
+        if self._node.executor and time.monotonic() >= self._next_round:
             self._next_round = time.monotonic() + self._period
             self._node.executor.create_task(self._round)
         if self._next_tick and not self._next_tick.done():

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from cl_interfaces.msg import Label
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType, JumpThreshold
 from rclpy.duration import Duration
@@ -10,7 +11,6 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 from std_msgs.msg import String
 
-from cl_interfaces.msg import Label
 from cl_learner.errors import LearnerError, SettingsError
 from cl_learner.live.context import Context
 from cl_learner.live.options import LIVE_OPTIONS, LiveOptions

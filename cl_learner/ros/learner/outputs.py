@@ -2,12 +2,12 @@
 
 import importlib.util
 
+from cl_interfaces.msg import LabelRequest
+from cl_interfaces.msg import Prediction as PredictionMessage
 from rclpy.node import Node
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
-from cl_interfaces.msg import LabelRequest
-from cl_interfaces.msg import Prediction as PredictionMessage
 from cl_learner.inputs import Image, crop
 from cl_learner.live.overlay import draw_overlay
 from cl_learner.live.pipeline import Pipeline

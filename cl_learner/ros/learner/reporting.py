@@ -3,10 +3,10 @@
 import time
 
 import psutil
+from cl_interfaces.msg import Status
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from cl_interfaces.msg import Status
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.ros import qos
 from cl_learner.ros.messages import counts_message, counts_of

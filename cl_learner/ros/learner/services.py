@@ -4,11 +4,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from cl_interfaces.srv import Forget, ListClasses, LoadSnapshot, Merge, Rename, SaveSnapshot, Undo
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from std_srvs.srv import SetBool, Trigger
 
-from cl_interfaces.srv import Forget, ListClasses, LoadSnapshot, Merge, Rename, SaveSnapshot, Undo
 from cl_learner.errors import LearnerError
 from cl_learner.live.commands import Commands
 from cl_learner.live.pipeline import Pipeline

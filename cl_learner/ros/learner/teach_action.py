@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from cl_interfaces.action import Teach
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 
-from cl_interfaces.action import Teach
 from cl_learner.errors import InputError
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.takes import Take

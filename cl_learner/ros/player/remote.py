@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from cl_interfaces.msg import Label, Prediction, Status
 from rcl_interfaces.srv import GetParameters
 from rclpy.node import Node
 from rclpy.parameter import parameter_value_to_python
@@ -12,7 +13,6 @@ from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from cl_interfaces.msg import Label, Prediction, Status
 from cl_learner import prediction
 from cl_learner.errors import LearnerError
 from cl_learner.inputs import Image

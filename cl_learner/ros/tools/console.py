@@ -8,13 +8,13 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from cl_interfaces.action import Teach
+from cl_interfaces.msg import Prediction
+from cl_interfaces.srv import Forget, ListClasses, Rename, SaveSnapshot, Undo
 from rclpy.action import ActionClient
 from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
 
-from cl_interfaces.action import Teach
-from cl_interfaces.msg import Prediction
-from cl_interfaces.srv import Forget, ListClasses, Rename, SaveSnapshot, Undo
 from cl_learner.errors import InputError, LearnerError
 from cl_learner.ros.parameters import read_options
 from cl_learner.ros.runner import spin, stopping
@@ -100,7 +100,7 @@ class Console:
             return f"{found.label} ({found.score:.0%})"
         return f"unknown (nearest: {found.label})" if found.label else "Nothing is taught yet."
 
-    def _call(self, name: str, service: Any, **fields: str) -> Any:
+    def _call(self, name: str, service: Any, /, **fields: str) -> Any:
         client = self._node.create_client(service, f"{self._options.learner}/{name}")
         try:
             self._wait(client.service_is_ready, "the learner")

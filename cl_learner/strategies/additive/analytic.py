@@ -17,7 +17,7 @@ from cl_learner.strategies.base import Classifier, Samples
 
 _MAX_SHARPENING = 2.5
 _RELATIVE_SHARE = 0.8
-_FEW_CLASSES_ALLOWANCE = 0.35
+_FEW_CLASSES_ALLOWANCE = 0.9
 _MIN_FREEDOM = 8
 _TINY = 1e-6
 

@@ -1,5 +1,6 @@
 """Training for several epochs at a session's end, and the two yardsticks built on it."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,7 +30,8 @@ class SessionStrategy(GradientStrategy):
         self.model.admit([picture.label for picture in self.buffer])
         if not (pictures := self._sample()):
             return
-        epochs = max(1, settings.epochs)
+        batches = math.ceil(len(pictures) / settings.batch_size)
+        epochs = max(1, settings.epochs, math.ceil(settings.session_steps / batches))
         for epoch in range(epochs):
             boosted = self.sessions_ended == 0 and epoch < 0.75 * epochs
             shuffled = choose(pictures, len(pictures), self.rng)

@@ -41,8 +41,7 @@ class Model:
         self.extractor = Extractor(settings, pretrained).to(self.device)
         self.labels: list[str] = []
         self.set_head(torch.zeros(settings.head_rows, self.extractor.dimension))
-        trained = [weight for weight in self.extractor.parameters() if weight.requires_grad]
-        self.trained: list[Tensor] = list(trained)
+        self.trained = [weight for weight in self.extractor.parameters() if weight.requires_grad]
         self.optimizer = self._new_optimizer()
 
     def set_head(self, weights: Tensor) -> None:
@@ -119,7 +118,7 @@ class Model:
         self.reset_optimizer()
 
     def _new_optimizer(self) -> torch.optim.Optimizer:
-        groups = [{"params": self.trained}, {"params": [self.head]}]
+        groups: list[dict] = [{"params": self.trained}, {"params": [self.head]}]
         if self.settings.optimizer == "adam":
             return torch.optim.Adam(groups)
         return torch.optim.SGD(groups, self.settings.head_lr, self.settings.momentum)

@@ -33,6 +33,12 @@ class Replay(GradientStrategy):
 
     def _finish_session(self) -> None:
         self.memory.end_session()
+        # A short lesson gives too few online steps to set a new class apart from the old ones.
+        size = self.settings.experience_size
+        rehearsal = [self.memory.draw(size) for _ in range(self.settings.session_steps)]
+        if any(rehearsal):
+            self._train(rehearsal)
+            self.model.check_outputs(rehearsal[0][0].pixels[None])
 
     def _relabel(self, old: str, new: str | None) -> None:
         self.memory.relabel(old, new)

@@ -1,0 +1,214 @@
+"""Real node processes, and a client that talks to them over DDS on this machine alone."""
+
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from cl_interfaces import srv
+from cl_interfaces.action import Teach
+from cl_interfaces.msg import Label, Prediction, Status
+from rclpy.action import ActionClient
+from rclpy.time import Time
+from sensor_msgs.msg import Image as ImageMessage
+from std_msgs.msg import Header
+from std_srvs.srv import SetBool, Trigger
+
+from cl_learner.inputs import Image
+from cl_learner.ros import qos
+from cl_learner.ros.messages import counts_of, image_message
+
+_SERVICES = {
+    "save_snapshot": srv.SaveSnapshot,
+    "load_snapshot": srv.LoadSnapshot,
+    "list_classes": srv.ListClasses,
+    "merge": srv.Merge,
+    "undo": srv.Undo,
+    "forget": srv.Forget,
+    "rename": srv.Rename,
+    "set_learning": SetBool,
+    "end_session": Trigger,
+    "reset": Trigger,
+}
+_numbers = itertools.count()
+
+
+def start_ros() -> None:
+    """Join a domain of our own, on this machine only. Child processes inherit both."""
+    if not rclpy.ok():
+        os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
+        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+        if os.environ.get("ROS_DISTRO") == "humble":
+            os.environ["ROS_LOCALHOST_ONLY"] = "1"
+        rclpy.init(signal_handler_options=rclpy.signals.SignalHandlerOptions.NO)
+
+
+class Process:
+    """One of our nodes, with its output in a file."""
+
+    def __init__(
+        self,
+        module: str,
+        folder: Path,
+        namespace: str,
+        parameters: dict[str, Any],
+        arguments: Sequence[str] = (),
+        prefix: Sequence[str] = (),
+    ) -> None:
+        self._log = folder / f"{module}-{next(_numbers)}.log"
+        command = [*prefix, sys.executable, "-m", f"cl_learner.ros.{module}", *arguments]
+        command += ["--ros-args", "-r", f"__ns:={namespace}"]
+        for name, value in parameters.items():
+            command += ["-p", f"{name}:={json.dumps(value, default=str)}"]
+        with self._log.open("w") as log:
+            self.popen = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=log, stderr=log, cwd=folder
+            )
+
+    @property
+    def output(self) -> str:
+        return self._log.read_text()
+
+    def stop(self, *signals: int) -> int:
+        for number in signals or [signal.SIGINT]:
+            self.popen.send_signal(number)
+        return self.wait(30)
+
+    def wait(self, seconds: float) -> int:
+        try:
+            self.popen.communicate(timeout=seconds)
+        finally:
+            self.popen.kill()
+        return self.popen.returncode
+
+
+class Graph:
+    """A fresh namespace with a camera, a labeller and a client of its learner."""
+
+    def __init__(self, folder: Path, namespace: str = "") -> None:
+        self.folder = folder
+        self.namespace = namespace or f"/trial{os.getpid()}_{next(_numbers)}"
+        self.node = rclpy.create_node("probe", namespace=self.namespace)
+        self._executor = rclpy.executors.SingleThreadedExecutor()
+        self._executor.add_node(self.node)
+        self._processes: list[Process] = []
+        self._stamps = itertools.count(10**9, 1000)
+        self.camera: Any = None
+        self.labels = self.node.create_publisher(Label, "label", qos.LABELS)
+        self.predictions = self.listen(Prediction, "learner/prediction", qos.RESULTS)
+        self.statuses = self.listen(Status, "learner/status", qos.LATCHED)
+        self.teacher = ActionClient(self.node, Teach, "learner/teach")
+
+    def __enter__(self) -> "Graph":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process in self._processes:
+            if process.popen.returncode is None:
+                process.stop()
+        self.teacher.destroy()
+        self._executor.shutdown()
+        self.node.destroy_node()
+
+    def start(self, module: str, arguments: Sequence[str] = (), **parameters: Any) -> Process:
+        self._processes.append(Process(module, self.folder, self.namespace, parameters, arguments))
+        return self._processes[-1]
+
+    def start_learner(self, **parameters: Any) -> Process:
+        started = time.time()
+        process = self.start(
+            "learner_node", **{"snapshot_dir": self.folder / "store", **parameters}
+        )
+
+        def ready() -> bool:
+            assert process.popen.poll() is None, process.output
+            latest = self.statuses[-1] if self.statuses else Status()
+            stamp = Time.from_msg(latest.header.stamp).nanoseconds / 1e9
+            return latest.active and (stamp > started or bool(parameters.get("use_sim_time")))
+
+        self.until(ready, 180)
+        return process
+
+    def plug_camera(self, reliable: bool = True, kind: type = ImageMessage) -> None:
+        if self.camera:
+            self.node.destroy_publisher(self.camera)
+        self.camera = self.node.create_publisher(kind, "image", qos.images(reliable))
+
+    def await_camera(self, image: Image) -> None:
+        """Show the picture until the learner answers: best effort loses the first frames."""
+        self.predictions.clear()
+        self.until(lambda: (self.show(image), self.pause(0.1)) and self.predictions)
+        self.until(self.labels.get_subscription_count)
+        self.pause(0.2)
+
+    def listen(self, kind: type, topic: str, profile: Any = 100) -> list:
+        heard: list = []
+        self.node.create_subscription(kind, topic, heard.append, profile)
+        return heard
+
+    def header(self) -> Header:
+        return Header(stamp=Time(nanoseconds=next(self._stamps)).to_msg(), frame_id="camera")
+
+    def show(self, image: Image, header: Header | None = None, label: str = "") -> Header:
+        header = header or self.header()
+        self.camera.publish(image_message(image, header))
+        if label:
+            self.labels.publish(Label(header=header, label=label))
+        return header
+
+    def predict(self, image: Image, header: Header | None = None, label: str = "") -> Prediction:
+        self.predictions.clear()
+        header = self.show(image, header, label)
+        self.until(lambda: self.predictions and self.predictions[-1].header == header)
+        return self.predictions[-1]
+
+    def send_goal(self, label: str, **fields: Any) -> Any:
+        self.feedback: list = []
+        self.until(self.teacher.server_is_ready)
+        goal = Teach.Goal(label=label, **fields)
+        return self.result(self.teacher.send_goal_async(goal, self.feedback.append))
+
+    def teach(self, label: str, images: Sequence[Image], header: Header | None = None) -> Any:
+        done = self.send_goal(label, frames=len(images)).get_result_async()
+        self.until(lambda: self.feedback)
+        for image in images:
+            self.predict(image, header)
+        return self.result(done).result
+
+    def call(self, service: str, kind: Any = None, /, **fields: Any) -> Any:
+        kind = kind or _SERVICES[service]
+        client = self.node.create_client(kind, f"learner/{service}")
+        self.until(client.service_is_ready)
+        response = self.result(client.call_async(kind.Request(**fields)))
+        self.node.destroy_client(client)
+        return response
+
+    def classes(self) -> dict[str, int]:
+        response = self.call("list_classes")
+        return dict(zip(response.labels, response.counts, strict=True))
+
+    def count(self, name: str) -> int:
+        return counts_of(self.statuses[-1].counters)[name]
+
+    def result(self, future: Any) -> Any:
+        self.until(future.done)
+        return future.result()
+
+    def until(self, condition: Callable[[], object], seconds: float = 60.0) -> None:
+        deadline = time.monotonic() + seconds
+        while not condition():
+            if time.monotonic() > deadline:
+                raise TimeoutError("\n".join(["timed out", *(p.output for p in self._processes)]))
+            self._executor.spin_once(timeout_sec=0.01)
+
+    def pause(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            self._executor.spin_once(timeout_sec=left)

@@ -1,0 +1,74 @@
+"""The live pipeline without ROS, driven the way the node drives it."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from cl_learner.inputs import Image
+from cl_learner.live.context import Context
+from cl_learner.live.options import LiveOptions
+from cl_learner.live.perception import Listeners
+from cl_learner.live.pipeline import Pipeline
+from cl_learner.live.takes import Take
+from cl_learner.prediction import Prediction
+from cl_learner.settings import resolve
+
+
+def wait_for(condition: Callable[[], object], seconds: float = 60.0) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError("the condition never held")
+        time.sleep(0.002)
+
+
+def message(image: Image, stamp: int = 0) -> SimpleNamespace:
+    header = SimpleNamespace(stamp=SimpleNamespace(sec=0, nanosec=stamp), frame_id="camera")
+    height, width = image.shape[:2]
+    shape = {"height": height, "width": width, "step": 3 * width, "is_bigendian": False}
+    return SimpleNamespace(header=header, encoding="rgb8", data=image.tobytes(), **shape)
+
+
+class Rig(Pipeline):
+    def __init__(self, folder: Path, settings: dict[str, Any], **options: Any) -> None:
+        self.latest: tuple[Any, Prediction] | None = None
+        self._stamp = 0
+        context = Context(resolve(**settings), LiveOptions(**options), logging.getLogger("rig"))
+        super().__init__(context, folder, Listeners(self._hear, lambda *_: None))
+
+    def __enter__(self) -> "Rig":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close(60)
+
+    def do(self, command: str, *arguments: Any) -> Any:
+        return self.submit(lambda: getattr(self.commands, command)(*arguments)).result(60)
+
+    def teach(self, label: str, images: Sequence[Image]) -> Take:
+        """Returns once the take is acknowledged."""
+        take = Take(label, frames=len(images))
+        done = self.start_goal(take)
+        for image in images:
+            self.add_frame(message(image))
+        done.result(60)
+        return take
+
+    def stream(self, label: str, images: Sequence[Image]) -> None:
+        for image in images:
+            self._stamp += 1
+            self.add_label((self._stamp, "camera"), label, None)
+            self.add_frame(message(image, self._stamp))
+
+    def predict(self, image: Image) -> Prediction:
+        self._stamp += 1
+        self.add_frame(sent := message(image, self._stamp))
+        wait_for(lambda: self.latest and self.latest[0] is sent)
+        assert self.latest
+        return self.latest[1]
+
+    def _hear(self, frame: Any, _: Image, prediction: Prediction) -> None:
+        self.latest = (frame.message, prediction)

@@ -1,0 +1,21 @@
+# The paper's method on a network that two cores can train.
+strategy: bocl
+image_size: 64
+stages: [3]
+grids: [1]
+pooling: centre
+frozen_stages: 2
+flip: true
+epochs: 3
+batch_size: 32
+session_buffer: 1000
+momentum: 0.9
+clip_norm: 2.0
+backbone_lr: 0.01
+head_lr: 0.02
+session_steps: 0
+pillars: 0
+class_pillars: 0
+pillar_batch: 16
+plc_weight: 10.0
+cpl_weight: 10.0

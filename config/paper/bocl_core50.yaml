@@ -1,0 +1,19 @@
+# Tao et al. on CORe50. It needs a GPU.
+strategy: bocl
+backbone: resnet18.tv_in1k
+image_size: 128
+normalize_contrast: false
+stages: []
+grids: []
+frozen_stages: 0
+freeze_batch_norm: false
+epochs: 20
+batch_size: 100
+backbone_lr: 0.001
+head_lr: 0.001
+first_session_lr_scale: 10.0
+session_buffer: 15000
+pillars: 0
+pillar_batch: 100
+class_pillars: 0
+session_steps: 0

@@ -1,0 +1,20 @@
+# Graffieti et al. on CORe50-UB. It needs a GPU.
+strategy: cwr
+backbone: resnet50.tv_in1k
+image_size: 64
+upscale: 224
+normalize_contrast: false
+stages: []
+grids: []
+frozen_stages: 0
+backbone_lr: 0.01
+head_lr: 0.01
+clip_norm: 0.0
+flip: true
+head_rows: 10
+memory_size: 1650
+replay_at_once: false
+session_limit: 0
+min_session_slots: 0
+past_limit: 0
+session_steps: 0

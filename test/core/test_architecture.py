@@ -1,0 +1,33 @@
+import ast
+from pathlib import Path
+
+import cl_learner
+
+PACKAGE = Path(cl_learner.__file__).parent
+ROS = ("rcl", "launch", "ament", "cl_interfaces", "cv_bridge", "cl_learner.ros.")
+LAYERS = ["vision", "strategies", "learner", "streams", "evaluation", "live", "cli", "ros"]
+
+
+def imports():
+    for path in PACKAGE.rglob("*.py"):
+        room = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from ((room, alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield room, node.module
+
+
+def is_ros(module):
+    return module.startswith(ROS) or module.partition(".")[0].endswith(("_msgs", "_srvs"))
+
+
+def test_only_the_ros_package_imports_ros():
+    assert {room for room, module in imports() if is_ros(module)} == {"ros"}
+
+
+def test_imports_point_one_way():
+    for room, module in imports():
+        target = module.split(".")[1] if module.startswith("cl_learner.") else None
+        if room in LAYERS and target in LAYERS:
+            assert LAYERS.index(target) <= LAYERS.index(room), f"{room} imports {module}"

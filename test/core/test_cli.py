@@ -1,0 +1,85 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from cl_learner import Learner
+from cl_learner.cli.main import app
+from harness.rig import Rig
+from harness.tiny import THINGS, pictures
+
+
+def run(*words):
+    result = CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def photos(folder, *things):
+    for thing in things:
+        (folder / thing).mkdir(parents=True)
+        for number, image in enumerate(pictures(thing, 8)):
+            Image.fromarray(image).save(folder / thing / f"{number}.JPG")
+    return folder
+
+
+def assignments(settings):
+    return [f"--set={name}={value}" for name, value in settings.items()]
+
+
+def test_teach_add_merge_predict_and_inspect(tiny, tmp_path):
+    a, b, both = tmp_path / "a", tmp_path / "b", tmp_path / "both"
+    run("teach", photos(tmp_path / "one", THINGS[0]), "--snapshot", a, *assignments(tiny()))
+    run("teach", photos(tmp_path / "two", THINGS[1]), "--snapshot", a)
+    run("teach", photos(tmp_path / "three", THINGS[2]), "--snapshot", b, *assignments(tiny()))
+    run("merge", a, b, a, "--out", both)
+    assert Learner.load(both).classes == dict.fromkeys(THINGS[:3], 8)
+    lines = run("predict", both, tmp_path / "three", tmp_path / "one" / THINGS[0] / "0.JPG")
+    assert [line.split("\t")[1] for line in lines.splitlines()] == [THINGS[2]] * 8 + [THINGS[0]]
+    report = run("inspect", both, "--sheet", tmp_path / "sheet.png")
+    assert all(part in report for part in ("8  red ring", "image_size: 32", "0 stored pictures"))
+
+
+def test_the_contact_sheet_shows_stored_pictures(tiny, tmp_path):
+    folder = photos(tmp_path / "photos", *THINGS[:2])
+    run("teach", folder, "--snapshot", tmp_path / "file", *assignments(tiny("cwr")))
+    assert "16 stored" in run("inspect", tmp_path / "file", "--sheet", tmp_path / "sheet.png")
+    assert np.asarray(Image.open(tmp_path / "sheet.png"))[30:90, :500].std() > 20
+
+
+def test_erase_removes_all_that_a_node_stored_and_nothing_else(tiny, tmp_path):
+    with Rig(tmp_path, tiny()) as rig:
+        rig.teach("mug", pictures(THINGS[0], 3))
+        rig.do("save", "")
+        rig.do("reset")
+    (tmp_path / "notes.txt").touch()
+    run("erase", tmp_path, "--yes")
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def cl_learner(*words, limit_mb=2000):
+    capped = ["sh", "-c", f'ulimit -d {limit_mb * 1024}; exec "$@"', "sh", sys.executable]
+    command = [*capped, "-m", "cl_learner.cli.main", *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [(["inspect", "absent"], "No such file"), (["bench", "synthetic", "--set", "sed=1"], "seed")],
+)
+def test_bad_input_gives_one_line_and_a_failure(words, cause, tmp_path):
+    done = cl_learner(*words, *(["--out", tmp_path] if "bench" in words else []))
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert cause in done.stderr
+
+
+def test_input_past_a_limit_is_refused_under_a_memory_cap(tiny, tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(50 << 30)
+    assert "max_snapshot_mb" in cl_learner("inspect", tmp_path / "huge").stderr
+    Learner(**tiny()).save(tmp_path / "file")
+    Image.new("1", (30_000, 30_000)).save(tmp_path / "bomb.png")
+    assert "limit" in cl_learner("predict", tmp_path / "file", tmp_path / "bomb.png").stderr

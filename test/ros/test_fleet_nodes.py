@@ -1,0 +1,67 @@
+from functools import partial
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy", reason="ROS 2 is not installed")
+
+from cl_interfaces.msg import FleetDigest
+from cl_interfaces.srv import FleetPull
+
+from cl_learner import Learner
+from cl_learner.ros.messages import byte_array
+from cl_learner.storage.container import pack
+from harness.graph import Graph
+from harness.tiny import THINGS, pictures
+
+RED, GREEN, BLUE = THINGS[:3]
+
+
+def join(robot, settings, topic):
+    robot.plug_camera()
+    process = robot.start_learner(**settings, fleet=True, fleet_period=0.2, fleet_topic=topic)
+    robot.await_camera(pictures(RED, 1)[0])
+    return process
+
+
+def test_a_late_joiner_catches_up_and_corrections_spread(graph, tiny, tmp_path):
+    topic = f"{graph.namespace}/fleet"
+    join(graph, tiny(), topic)
+    take = graph.teach(RED, pictures(RED, 4))
+    graph.teach(GREEN, pictures(GREEN, 5))
+    (tmp_path / "late").mkdir()
+    with Graph(tmp_path / "late") as late:
+        process = join(late, tiny(), topic)
+        late.teach(BLUE, pictures(BLUE, 6))
+        for robot in (graph, late):
+            robot.until(lambda r=robot: r.classes() == {RED: 4, GREEN: 5, BLUE: 6})
+        process.stop()
+        assert graph.call("undo", take_id=take.take_id).success
+        join(late, tiny(), topic)
+        late.until(lambda: late.classes() == {GREEN: 5, BLUE: 6})
+        probe = pictures(GREEN, 1, seed=1)[0]
+        assert late.predict(probe).score == pytest.approx(graph.predict(probe).score, abs=1e-4)
+
+
+def test_bad_contributions_are_refused(graph, tiny):
+    other = Learner(**tiny())
+    other.learn(pictures(GREEN, 2), [GREEN] * 2)
+    poisoned = other.share({"held": []})
+    poisoned["ledger"]["contributions"][0][5]["rows"][0, 0] = np.inf
+    answers = [b"junk", pack(poisoned)]
+
+    def serve(_, response):
+        response.success, response.ledger = True, byte_array(answers.pop())
+        return response
+
+    topic, service = f"{graph.namespace}/fleet", f"{graph.namespace}/mock_pull"
+    graph.node.create_service(FleetPull, service, serve)
+    announcer = graph.node.create_publisher(FleetDigest, topic, 1)
+    join(graph, tiny(), topic)
+    for number, name in enumerate([service, service, "not a name"], 1):
+        news = FleetDigest(service=name, digest=str(number))
+        timer = graph.node.create_timer(0.2, partial(announcer.publish, news))
+        graph.until(lambda refusals=number: graph.count("fleet_refused") == refusals)
+        timer.cancel()
+    assert (answers, graph.classes()) == ([], {})
+    assert graph.teach(RED, pictures(RED, 2)).success

@@ -1,0 +1,135 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+
+pytest.importorskip("rclpy", reason="ROS 2 is not installed")
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rclpy.parameter import Parameter
+from std_srvs.srv import Trigger
+
+from cl_learner import Learner
+from cl_learner.live.options import LiveOptions
+from cl_learner.settings import Settings
+from harness.tiny import THINGS, pictures
+
+RED = THINGS[0]
+PICTURE = pictures(RED, 1)[0]
+
+
+@pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGINT] * 2, [signal.SIGTERM]])
+def test_a_signal_ends_it_cleanly_with_a_snapshot(running, tmp_path, signals):
+    for image in pictures(RED, 3):
+        running.predict(image, label=RED)
+    running.until(lambda: running.count("samples_offered") == 3)
+    assert running.learner.stop(*signals) == 0
+    assert "Traceback" not in running.learner.output
+    assert Learner.load(max(tmp_path.glob("store/autosave/*/*.safetensors"))).classes == {RED: 3}
+
+
+def test_a_long_update_blocks_nothing_and_a_signal_during_it_loses_nothing(graph, tiny):
+    graph.plug_camera()
+    learner = graph.start_learner(**tiny("bocl", epochs=10**7), session_idle_seconds=0)
+    graph.await_camera(PICTURE)
+    for image in pictures(RED, 4):
+        graph.predict(image, label=RED)
+    graph.until(lambda: graph.count("samples_offered") == 4)
+    client = graph.node.create_client(Trigger, "learner/end_session")
+    graph.until(client.service_is_ready)
+    endless = client.call_async(Trigger.Request())
+    graph.until(lambda: graph.classes() == {RED: 4})
+    assert graph.predict(PICTURE).label == ""
+    assert not endless.done()
+    assert learner.stop() == 0
+    graph.start_learner(**tiny("bocl"), session_idle_seconds=0.1)
+    graph.await_camera(PICTURE)
+    graph.until(lambda: graph.predict(PICTURE).label == RED)
+
+
+def test_lifecycle_transitions(running):
+    def change(*names):
+        for name in names:
+            step = Transition(id=getattr(Transition, f"TRANSITION_{name}"))
+            assert running.call("change_state", ChangeState, transition=step).success
+
+    running.teach(RED, pictures(RED, 3))
+    change("DEACTIVATE")
+    running.predictions.clear()
+    running.show(PICTURE)
+    running.until(lambda: not running.statuses[-1].active)
+    assert not running.predictions
+    change("CLEANUP")
+    assert "not configured" in running.call("reset").message
+    change("CONFIGURE", "ACTIVATE")
+    assert running.predict(PICTURE).label == RED
+
+
+def test_parameters_are_described_and_some_change_live(graph, tiny):
+    def change(name, value):
+        request = [Parameter(name, value=value).to_parameter_msg()]
+        return graph.call("set_parameters", SetParameters, parameters=request).results[0]
+
+    graph.plug_camera()
+    graph.start_learner(**tiny(), shrinkage=1, region=[])
+    graph.await_camera(PICTURE)
+    names = [*Settings.model_fields, *LiveOptions.model_fields]
+    described = graph.call("describe_parameters", DescribeParameters, names=names).descriptors
+    assert len(described) == len(names) and all(entry.description for entry in described)
+    graph.teach(RED, pictures(RED, 5))
+    for threshold, known in ((0, False), (1, True)):
+        assert change("novelty_threshold", threshold).successful
+        assert graph.predict(PICTURE).known == known
+    assert "novelty_threshold" in change("novelty_threshold", 7.0).reason
+    assert not change("image_size", 64).successful
+    assert change("region", [0, 0, 9, 9]).successful and change("region", []).successful
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"stratgy": "cwr"}, "did you mean strategy"),
+        ({"max_rate": -1}, "max_rate = -1"),
+        ({"weights": "/absent"}, "/absent"),
+        ({"strategy": "cwr", "fleet": True}, "cannot merge"),
+    ],
+)
+def test_a_bad_parameter_is_named(graph, tiny, tmp_path, changes, cause):
+    learner = graph.start("learner_node", **tiny(**changes), snapshot_dir=tmp_path)
+    assert learner.wait(60) == 1
+    assert cause in learner.output and "Traceback" not in learner.output
+
+
+def test_each_namespace_has_its_own_folder_and_none_is_shared(graph, tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(tmp_path))
+    graph.start_learner(**tiny(), snapshot_dir="")
+    assert (tmp_path / f"cl_learner{graph.namespace}/learner/autosave").is_dir()
+    twin = graph.start("learner_node", **tiny())
+    assert twin.wait(60) == 1
+    assert "another learner is using" in twin.output
+
+
+def test_a_failed_update_turns_diagnostics_to_error(graph, tiny):
+    reports = graph.listen(DiagnosticArray, "/diagnostics")
+    graph.plug_camera()
+    graph.start_learner(
+        **tiny("cwr", head_lr=1e30, backbone_lr=1e30, clip_norm=0, stage_weights=[])
+    )
+    graph.await_camera(PICTURE)
+    assert "rolled back" in graph.teach(RED, pictures(RED, 10)).message
+    graph.until(lambda: reports[-1].status[0].level == DiagnosticStatus.ERROR)
+    assert graph.classes() == {}
+
+
+@pytest.mark.parametrize(("package", "fix"), [("cl_interfaces", "ln -s"), ("numpy", "colcon")])
+def test_a_missing_package_names_the_fix(package, fix):
+    code = f"import sys; sys.modules['{package}'] = None; import cl_learner.ros.learner_node as n"
+    done = subprocess.run(
+        [sys.executable, "-c", f"{code}; n.main()"], capture_output=True, text=True
+    )
+    assert done.returncode == 1
+    assert fix in done.stderr and "Traceback" not in done.stderr
