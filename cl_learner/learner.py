@@ -58,20 +58,20 @@ class Learner:
 
     def learn(self, images: Sequence[Image], labels: Sequence[str]) -> str:
         """Learn one label an image, and return the id that `undo` takes."""
-        return self.learn_encoded(self.encode(images), labels)
+        return self.learn_encoded(self.encode(images, "learn"), labels)
 
     def end_session(self) -> None:
         """Mark the end of a stretch under the same conditions: the papers' macro-experience."""
         self.strategy.end_session()
 
     def predict(self, images: Sequence[Image]) -> list[Prediction]:
-        return self.predict_encoded(self.encode(images))
+        return self.predict_encoded(self.encode(images, "predict"))
 
-    def encode(self, images: Sequence[Image]) -> Samples:
-        """Do once the work that `predict_encoded` and `learn_encoded` have in common."""
+    def encode(self, images: Sequence[Image], purpose: str = "") -> Samples:
+        """The work that `predict_encoded` and `learn_encoded` share; thread-safe by default."""
         if not hasattr(images, "__iter__") or getattr(images, "ndim", 4) != 4:
             raise InputError("expected a list of images; put a single image in a list")
-        return self.strategy.encode([check_image(image) for image in images])
+        return self.strategy.encode([check_image(image) for image in images], purpose)
 
     def predict_encoded(self, samples: Samples) -> list[Prediction]:
         return predictions(self.strategy.classifier(), samples, self.settings)

@@ -40,13 +40,14 @@ _SERVICES = {
 _numbers = itertools.count()
 
 
-def start_ros() -> None:
+def start_ros(**environment: str) -> None:
     """Join a domain of our own, on this machine only. Child processes inherit both."""
     if not rclpy.ok():
         os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
         if os.environ.get("ROS_DISTRO") == "humble":
             os.environ["ROS_LOCALHOST_ONLY"] = "1"
+        os.environ.update(environment)
         rclpy.init(signal_handler_options=rclpy.signals.SignalHandlerOptions.NO)
 
 

@@ -34,7 +34,8 @@ def tiny_settings(weights: Path, strategy: str = "analytic", /, **changes: Any) 
     network: dict[str, Any] = {"image_size": 32, "stages": [1], "grids": [1], "pooling": "centre"}
     network |= {"stage_weights": [1.0], "normalize_contrast": True, "threads": 1}
     if strategy not in ("analytic", "ncm", "slda"):
-        network |= {"stage_weights": [8.0], "frozen_stages": 0, "head_lr": 0.05}
+        network |= {"stage_weights": [8.0], "frozen_stages": 0, "backbone_lr": 0.01}
+        network |= {"head_lr": 0.05, "session_steps": 4, "epochs": 4}
     return {**values, **network, **changes}
 
 

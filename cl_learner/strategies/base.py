@@ -27,7 +27,7 @@ class Classifier(Protocol):
 
 
 class Strategy(ABC):
-    """A method that raises leaves its state as it was. Only `encode` must be thread-safe."""
+    """A method that raises leaves its state as it was. `encode` with no purpose is thread-safe."""
 
     order_matters: ClassVar[bool] = True
     """Whether the grouping of samples into experiences changes the result."""
@@ -50,7 +50,8 @@ class Strategy(ABC):
         """The takes that can be undone, oldest first."""
 
     @abstractmethod
-    def encode(self, images: Sequence[Image]) -> Samples: ...
+    def encode(self, images: Sequence[Image], purpose: str) -> Samples:
+        """Work done for one purpose, learn or predict, may be kept for the other."""
 
     @abstractmethod
     def learn(self, samples: Samples, labels: Sequence[str], take: str) -> None:

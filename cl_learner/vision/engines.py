@@ -1,17 +1,12 @@
 """Run a frozen backbone. With a cached export, ONNX Runtime does it without loading torch."""
 
 import ctypes.util
-from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cl_learner.inputs import Image
 from cl_learner.settings import Settings
-from cl_learner.vision.resize import resize_batch
-
-_BATCH = 16
 
 
 class Engine(Protocol):
@@ -29,15 +24,6 @@ def open_engine(settings: Settings) -> Engine:
     from cl_learner.vision.torch_engine import TorchEngine
 
     return TorchEngine(settings)
-
-
-def features(engine: Engine, images: Sequence[Image], settings: Settings) -> NDArray[np.float16]:
-    """Half precision halves the journal and the fleet's traffic."""
-    rows = np.empty((len(images), engine.dimension), np.float16)
-    for start in range(0, len(images), _BATCH):
-        batch = slice(start, start + _BATCH)
-        rows[batch] = engine.run(resize_batch(images[batch], settings))
-    return rows
 
 
 def _on_cuda(settings: Settings) -> bool:

@@ -53,6 +53,10 @@ class Extractor(nn.Module):
     def pretrained(cls, settings: Settings) -> "Extractor":
         return cls(settings, pretrained=True)
 
+    def placed_on(self, device: torch.device) -> "Extractor":
+        # Convolutions run markedly faster, forward and backward, with channels last.
+        return self.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
     def blank_input(self) -> Tensor:
         size = self.settings.image_size
         return torch.zeros((1, size, size, 3), dtype=torch.uint8)

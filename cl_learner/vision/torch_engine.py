@@ -16,7 +16,7 @@ from cl_learner.vision.network import Extractor, extract, torch_device
 class TorchEngine:
     def __init__(self, settings: Settings) -> None:
         device = torch_device(settings)
-        self._extractor = Extractor.pretrained(settings).to(device)
+        self._extractor = Extractor.pretrained(settings).placed_on(device)
         self.dimension = self._extractor.dimension
         self.fingerprint = self._extractor.fingerprint()
 

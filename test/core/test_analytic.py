@@ -63,6 +63,18 @@ def test_corrections_equal_never_having_seen_the_samples(new):
     assert_same(corrected, clean)
 
 
+def test_predicting_and_learning_a_frame_share_one_pass(new):
+    learner, plain, images, passes = new(), new(), pictures(RED, 3), []
+    real = learner.strategy.engine.run
+    learner.strategy.engine.run = lambda pixels: passes.append(len(pixels)) or real(pixels)
+    learner.predict(images)
+    images[1][:] = pictures(GREEN, 1)[0]
+    for each in (learner, plain):
+        each.learn(images, [RED, GREEN, RED])
+    assert passes == [3, 1]
+    assert_same(learner, plain)
+
+
 def test_undo_reaches_as_far_as_stated(new):
     learner = new(undo_takes=3, undo_frames=20)
     takes = [teach(learner, RED, 2, seed) for seed in range(4)]

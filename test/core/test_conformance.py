@@ -47,7 +47,7 @@ def test_predicts_nothing_before_learning(make):
 
 
 def test_learns(make):
-    learner = taught(make(), *range(6))
+    learner = taught(make(session_steps=30), *range(6))
     images, labels = mixed(77, count=10)
     found = learner.predict(images)
     assert np.mean([p.label == label for p, label in zip(found, labels, strict=True)]) > 0.8

@@ -116,9 +116,7 @@ def test_each_namespace_has_its_own_folder_and_none_is_shared(graph, tiny, tmp_p
 def test_a_failed_update_turns_diagnostics_to_error(graph, tiny):
     reports = graph.listen(DiagnosticArray, "/diagnostics")
     graph.plug_camera()
-    graph.start_learner(
-        **tiny("cwr", head_lr=1e30, backbone_lr=1e30, clip_norm=0, stage_weights=[])
-    )
+    graph.start_learner(**tiny("cwr", head_lr=1e38, clip_norm=0, stage_weights=[]))
     graph.await_camera(PICTURE)
     assert "rolled back" in graph.teach(RED, pictures(RED, 10)).message
     graph.until(lambda: reports[-1].status[0].level == DiagnosticStatus.ERROR)

@@ -4,13 +4,19 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from cl_learner.errors import IncompatibleError
 from cl_learner.inputs import Image
 from cl_learner.settings import Settings
 from cl_learner.strategies.additive.ledger import Ledger
 from cl_learner.strategies.additive.moments import Moments
 from cl_learner.strategies.base import Classifier, Samples, State, Strategy
-from cl_learner.vision.engines import features, open_engine
+from cl_learner.vision.engines import open_engine
+from cl_learner.vision.handover import Handover
+from cl_learner.vision.resize import resize_batch
+
+_BATCH = 16
 
 
 class AdditiveStrategy(Strategy):
@@ -23,6 +29,7 @@ class AdditiveStrategy(Strategy):
         self.engine = open_engine(settings)
         self.fingerprint = self.engine.fingerprint
         self.ledger = Ledger(self.engine.dimension)
+        self._handover = Handover()
         self._take_sizes: dict[str, int] = {}
         self._moments = Moments(self.engine.dimension)
         self._classifier: Classifier | None = None
@@ -43,8 +50,15 @@ class AdditiveStrategy(Strategy):
         present = {held.take for held in self.ledger.contributions.values()}
         return [take for take in self._take_sizes if take in present]
 
-    def encode(self, images: Sequence[Image]) -> Samples:
-        return features(self.engine, images, self.settings)
+    def encode(self, images: Sequence[Image], purpose: str) -> Samples:
+        # Half precision halves the journal and the fleet's traffic.
+        rows = np.empty((len(images), self.engine.dimension), np.float16)
+        for start in range(0, len(images), _BATCH):
+            pixels = resize_batch(images[start : start + _BATCH], self.settings)
+            run = self.engine.run
+            batch = self._handover.encode(pixels, purpose, run) if purpose else run(pixels)
+            rows[start : start + _BATCH] = batch
+        return rows
 
     def learn(self, samples: Samples, labels: Sequence[str], take: str) -> None:
         # A take that outgrew the window may be partly folded, so it never becomes undoable again.

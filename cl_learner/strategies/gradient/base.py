@@ -86,7 +86,7 @@ class GradientStrategy(Strategy):
     def takes(self) -> list[str]:
         return self._recent_takes[-1:] if self._before_take else []
 
-    def encode(self, images: Sequence[Image]) -> Samples:
+    def encode(self, images: Sequence[Image], purpose: str) -> Samples:
         return resize_batch(images, self.settings)
 
     def learn(self, samples: Samples, labels: Sequence[str], take: str) -> None:

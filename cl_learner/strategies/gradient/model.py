@@ -38,7 +38,7 @@ class Model:
     def __init__(self, settings: Settings, pretrained: bool) -> None:
         self.settings = settings
         self.device = torch_device(settings)
-        self.extractor = Extractor(settings, pretrained).to(self.device)
+        self.extractor = Extractor(settings, pretrained).placed_on(self.device)
         self.labels: list[str] = []
         self.set_head(torch.zeros(settings.head_rows, self.extractor.dimension))
         self.trained = [weight for weight in self.extractor.parameters() if weight.requires_grad]

@@ -34,7 +34,7 @@ def is_bag(path: str | Path) -> bool:
 class Bag:
     """Each fault that reading survives is passed to `on_note`, once."""
 
-    def __init__(self, path: Path, on_note: Callable[[str], None] | None = None) -> None:
+    def __init__(self, path: Path, on_note: Callable[[str], object] | None = None) -> None:
         self.notes: list[str] = []
         self.metadata: Metadata | None = None
         self._on_note = on_note

@@ -15,7 +15,7 @@ from cl_learner.streams.bags.topics import choose_images
 def bag_frames(
     path: str | Path,
     image_topic: str | None = None,
-    on_note: Callable[[str], None] | None = None,
+    on_note: Callable[[str], object] | None = None,
 ) -> Iterator[tuple[float, Any]]:
     """Yield the seconds since the first frame, which never fall, and each undecoded message.
 

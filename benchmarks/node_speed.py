@@ -1,0 +1,85 @@
+"""The real node behind a 30 Hz, 640 x 480 camera: rate, latency, start-up time and memory.
+
+python benchmarks/node_speed.py     (the camera shares the machine's cores)
+"""
+
+import itertools
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from cl_interfaces.msg import Label, Prediction
+
+from cl_learner import Learner
+from cl_learner.pairing import key_of
+from cl_learner.ros.messages import image_message
+from harness.graph import Graph, start_ros
+from harness.tiny import THINGS, pictures
+
+RATE = 30
+
+
+class Camera:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.sent: dict[tuple, float] = {}
+        self.answers: list[tuple[float, float, str]] = []
+        self.messages = {
+            thing: [image_message(p, graph.header()) for p in pictures(thing, 30, size=(480, 640))]
+            for thing in THINGS
+        }
+        graph.node.create_subscription(Prediction, "learner/prediction", self._hear, 100)
+
+    def _hear(self, message: Prediction) -> None:
+        if (sent := self.sent.get(key_of(message.header))) is not None:
+            self.answers.append((time.monotonic(), time.monotonic() - sent, message.label))
+
+    def play(self, things: tuple[str, ...], seconds: int, labelled: bool) -> float:
+        """Show each thing for a second in turn. Return when it began."""
+        self.answers.clear()
+        start, turn = time.monotonic(), itertools.cycle(things)
+        frames = [
+            (thing, m) for thing in itertools.islice(turn, seconds) for m in self.messages[thing]
+        ]
+        for number, (thing, message) in enumerate(frames):
+            self.graph.pause(start + number / RATE - time.monotonic())
+            message.header = self.graph.header()
+            self.sent[key_of(message.header)] = time.monotonic()
+            if labelled:
+                self.graph.labels.publish(Label(header=message.header, label=thing))
+            self.graph.camera.publish(message)
+        self.graph.pause(1.5)
+        return start
+
+    def report(self, title: str, seconds: int) -> None:
+        median, worst = 1000 * np.percentile([answer[1] for answer in self.answers], [50, 99])
+        rate = len(self.answers) / seconds
+        print(f"{title}: {rate:.1f} predictions/s, median {median:.0f} ms, p99 {worst:.0f} ms")
+
+
+def main(seconds: int = 20) -> None:
+    start_ros()
+    with tempfile.TemporaryDirectory() as folder, Graph(Path(folder)) as graph:
+        camera = Camera(graph)
+        graph.plug_camera()
+        start = time.monotonic()
+        learner = graph.start_learner()
+        graph.await_camera(pictures(THINGS[0], 1)[0])
+        print(f"Start-up, to the first prediction: {time.monotonic() - start:.1f} s")
+
+        camera.play(THINGS[:4], seconds, labelled=True)
+        camera.report("Learning", seconds)
+        print(f"  learned {graph.count('samples_learned')} of {seconds * RATE} frames")
+        camera.play(THINGS[:4], seconds, labelled=False)
+        camera.report("Idle", seconds)
+        start = camera.play(THINGS[4:], 3, labelled=True)
+        first = min(when for when, _, label in camera.answers if label == THINGS[4])
+        print(f"A new class shows after {first - start:.2f} s")
+        status = Path(f"/proc/{learner.popen.pid}/status").read_text()
+        print(f"Peak memory: {int(status.partition('VmHWM:')[2].split()[0]) >> 10} MB")
+
+
+if __name__ == "__main__":
+    Learner()  # Exports the backbone now, if that was never done.
+    main()
