@@ -46,9 +46,9 @@ class Camera:
             self.graph.pause(start + number / RATE - time.monotonic())
             message.header = self.graph.header()
             self.sent[key_of(message.header)] = time.monotonic()
+            self.graph.camera.publish(message)
             if labelled:
                 self.graph.labels.publish(Label(header=message.header, label=thing))
-            self.graph.camera.publish(message)
         self.graph.pause(1.5)
         return start
 

@@ -7,3 +7,6 @@ stages: []
 grids: []
 stage_weights: [1.0]
 view_spread: 0.25
+shrinkage: 0.3
+sharpness: 25.0
+novelty_margin: 1.3

@@ -23,7 +23,7 @@ from cl_learner.ros.runner import POLL_SECONDS, spin, spin_pending
 from cl_learner.settings import Settings
 
 _FRAME_PATIENCE = 30.0
-_SETTLE_SECONDS = 3.0
+_SETTLE_SECONDS = 8.0
 _STAMP_STEP_NS = 1000
 
 
@@ -114,12 +114,13 @@ class RemoteLearner:
     def _send(self, image: Image, label: str = "") -> Header:
         self._stamp += _STAMP_STEP_NS
         header = Header(stamp=Time(nanoseconds=self._stamp).to_msg(), frame_id="bag_player")
+        self._images.publish(image_message(image, header))
+        self._sent["frames_received"] += 1
+        # Second, because in Fast DDS's shared memory a large image can evict an unread label.
         if label:
             self._labels.publish(Label(header=header, label=label))
             self._sent["samples_learned"] += 1
             self._session_open = True
-        self._images.publish(image_message(image, header))
-        self._sent["frames_received"] += 1
         return header
 
     def _prediction_for(self, header: Header) -> prediction.Prediction:

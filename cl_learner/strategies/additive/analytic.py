@@ -12,6 +12,7 @@ from scipy.linalg import blas, lapack
 from scipy.special import softmax
 
 from cl_learner.strategies.additive.base import AdditiveStrategy
+from cl_learner.strategies.additive.blas_threads import one_blas_thread
 from cl_learner.strategies.additive.moments import Moments
 from cl_learner.strategies.base import Classifier, Samples
 
@@ -37,6 +38,7 @@ class AngleClassifier:
     sharpness: float
     margin: float
 
+    @one_blas_thread()
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
         points = _whiten(self.whitener, samples - self.centre)
         products = points @ self.means.T

@@ -9,6 +9,7 @@ import numpy as np
 from cl_learner.errors import IncompatibleError
 from cl_learner.inputs import Image
 from cl_learner.settings import Settings
+from cl_learner.strategies.additive.blas_threads import one_blas_thread
 from cl_learner.strategies.additive.ledger import Ledger
 from cl_learner.strategies.additive.moments import Moments
 from cl_learner.strategies.base import Classifier, Samples, State, Strategy
@@ -108,6 +109,7 @@ class AdditiveStrategy(Strategy):
             "takes": dict(self._take_sizes),
         }
 
+    @one_blas_thread()
     def _solve_ledger(self, ledger: Ledger) -> Classifier:
         self._moments.select(ledger.contributions.values())
         try:
@@ -116,6 +118,7 @@ class AdditiveStrategy(Strategy):
             self._moments = Moments(ledger.dimension)
             raise
 
+    @one_blas_thread()
     def _close_old_takes(self) -> None:
         sizes, settings = self._take_sizes, self.settings
         while len(sizes) > settings.undo_takes or sum(sizes.values()) > settings.undo_frames:

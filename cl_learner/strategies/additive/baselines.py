@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from cl_learner.strategies.additive.base import AdditiveStrategy
+from cl_learner.strategies.additive.blas_threads import one_blas_thread
 from cl_learner.strategies.additive.moments import Moments
 from cl_learner.strategies.base import Classifier, Samples
 
@@ -22,6 +23,7 @@ class LinearClassifier:
     reach: float
     """An object further than this from every mean, in squared distance, is unknown."""
 
+    @one_blas_thread()
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
         points = samples.astype(np.float64)
         logits = points @ self.weights.T - (self.weights * self.means).sum(1) / 2
