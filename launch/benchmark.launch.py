@@ -9,7 +9,7 @@ from launch_ros.actions import Node
 
 from cl_learner.live.options import LiveOptions
 from cl_learner.ros.launching import arguments, given_parameters, misspelt_arguments
-from cl_learner.ros.player.options import PlayerOptions
+from cl_learner.ros.options import PlayerOptions
 from cl_learner.settings import Settings
 
 ARGUMENTS = {

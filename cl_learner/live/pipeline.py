@@ -18,7 +18,7 @@ from cl_learner.live.recorder import Recorder
 from cl_learner.live.takes import Take, box_to_teach
 from cl_learner.live.trainer import Trainer, View
 from cl_learner.live.work import Command, Frame, Lesson
-from cl_learner.pairing import Key, Pair, Pairer, key_of
+from cl_learner.pairing import AMBIGUOUS, DUPLICATE, UNMATCHED, Key, Pair, Pairer, key_of
 from cl_learner.storage.folder import Folder
 from cl_learner.storage.vault import Vault
 
@@ -28,6 +28,11 @@ MAX_BUFFER_BYTES = 160 << 20
 MAX_BOXES = 256
 MAX_COMMANDS = 64
 _CAMERA_PATIENCE = 10.0
+_LABEL_FATES = {
+    UNMATCHED: "no buffered frame has a label's header",
+    DUPLICATE: "a frame was labelled twice, and the first label counts",
+    AMBIGUOUS: "frames share a stamp; teach through the action or current_label instead",
+}
 
 
 class Pipeline:
@@ -53,7 +58,10 @@ class Pipeline:
         self._command_slots = threading.BoundedSemaphore(MAX_COMMANDS)
         self._perception = Perception(context, self._trainer, listeners)
         self.pairer: Pairer[Frame] = Pairer(
-            self.health.count, options.frame_buffer, MAX_BUFFER_BYTES, options.label_timeout
+            lambda fate: self.health.refuse(fate, _LABEL_FATES[fate]),
+            options.frame_buffer,
+            MAX_BUFFER_BYTES,
+            options.label_timeout,
         )
 
     @property

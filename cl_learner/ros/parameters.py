@@ -1,6 +1,7 @@
 """Declares typed settings as described ROS parameters."""
 
 from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -22,8 +23,11 @@ def given_values(node: Node, *groups: type[Options]) -> dict[str, Any]:
     for name, parameter in node._parameter_overrides.items():
         if name in known:
             values[name] = plain(parameter.value)
-        elif name.partition(".")[0] not in _ROS_PARAMETERS:
+        elif get_close_matches(name.lower(), known, cutoff=0.8):
             raise SettingsError(unknown_setting(name, known))
+        elif name.partition(".")[0] not in _ROS_PARAMETERS:
+            # A parameter file with a wildcard may hold other nodes' parameters too.
+            node.get_logger().warning(f"Ignoring an {unknown_setting(name, known)}")
     return values
 
 

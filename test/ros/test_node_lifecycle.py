@@ -1,6 +1,8 @@
+import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rclpy.action import get_action_server_names_and_types_by_node
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
@@ -18,6 +21,7 @@ from cl_learner.live.options import LiveOptions
 from cl_learner.settings import Settings
 from harness.tiny import THINGS, pictures
 
+STANDARD = ("rcl_interfaces", "lifecycle_msgs", "type_description_interfaces", "vision_msgs")
 RED = THINGS[0]
 PICTURE = pictures(RED, 1)[0]
 
@@ -131,3 +135,22 @@ def test_a_missing_package_names_the_fix(package, fix):
     )
     assert done.returncode == 1
     assert fix in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_reference_lists_exactly_the_nodes_interface(running):
+    page = (Path(__file__).parents[2] / "docs" / "ros.md").read_text()
+    documented = set(re.findall(r"^\| `(~/\w+|image|label|/diagnostics)` \| (\w+/\w+)", page, re.M))
+    node, where, found = running.node, ("learner", running.namespace), set()
+    for name, (kind,) in [
+        *node.get_publisher_names_and_types_by_node(*where),
+        *node.get_subscriber_names_and_types_by_node(*where),
+        *node.get_service_names_and_types_by_node(*where),
+        *get_action_server_names_and_types_by_node(node, *where),
+    ]:
+        name = name.replace(f"{running.namespace}/learner", "~").replace(
+            f"{running.namespace}/", ""
+        )
+        package, _, type_name = kind.split("/")
+        if package not in STANDARD and "_action" not in name:
+            found.add((name, f"{package}/{type_name}"))
+    assert found == {entry for entry in documented if not entry[1].startswith("vision_msgs")}

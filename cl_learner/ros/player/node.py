@@ -8,10 +8,10 @@ from rich.progress import Progress as ProgressBar
 from cl_learner.errors import StreamError
 from cl_learner.evaluation import Progress, Row, RunResult, evaluate
 from cl_learner.evaluation.report import write_report
+from cl_learner.ros.options import CameraOptions, PlayerOptions
 from cl_learner.ros.parameters import read_options
-from cl_learner.ros.player.options import PlayerOptions
 from cl_learner.ros.player.remote import Interrupted, RemoteLearner
-from cl_learner.ros.tools.camera import CameraOptions, play
+from cl_learner.ros.tools.camera import play
 from cl_learner.streams import Stream, StreamOptions, check_stream, open_stream
 from cl_learner.streams.bags import UnlabelledBagError
 

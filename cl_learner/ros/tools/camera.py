@@ -8,22 +8,10 @@ from std_msgs.msg import Header
 
 from cl_learner.ros import qos
 from cl_learner.ros.messages import image_message, jpeg_message
+from cl_learner.ros.options import CameraOptions
 from cl_learner.ros.parameters import read_options
 from cl_learner.ros.runner import spin, spin_pending, stopping
-from cl_learner.settings import Options, setting
 from cl_learner.streams.camera_sources import camera_frames
-
-
-class CameraOptions(Options):
-    source: str = setting(
-        "0", "A webcam's number or device, a video, a folder, a bag, or synthetic:LABEL."
-    )
-    rate: float = setting(0.0, "Frames a second. 0 is the source's own, or 15.", ge=0)
-    loop: bool = setting(True, "Start again at the end.")
-    compressed: bool = setting(False, "Publish JPEG on image/compressed, not raw on image.")
-    reliable: bool = setting(True, "False publishes best effort.")
-    frame_id: str = setting("camera", "The frame_id of each header.")
-    image_topic: str = setting("", "The bag's image topic, if it has several.")
 
 
 def play(node: Node, options: CameraOptions, wait_for_subscriber: bool = False) -> int:

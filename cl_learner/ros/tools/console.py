@@ -16,9 +16,9 @@ from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
 
 from cl_learner.errors import InputError, LearnerError
+from cl_learner.ros.options import ConsoleOptions
 from cl_learner.ros.parameters import read_options
 from cl_learner.ros.runner import spin, stopping
-from cl_learner.settings import Options, setting
 
 HELP = """\
 teach NAME        learn what the camera sees, for a few seconds; Ctrl-C ends it early
@@ -31,11 +31,6 @@ save [FILE]       write a snapshot
 quit"""
 
 _PATIENCE = 30.0
-
-
-class ConsoleOptions(Options):
-    learner: str = setting("learner", "The learner node's name.")
-    seconds: float = setting(0.0, "The length of a lesson. 0 leaves it to the learner.", ge=0)
 
 
 class Console:

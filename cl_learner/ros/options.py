@@ -1,0 +1,30 @@
+"""The parameters of the nodes around the learner."""
+
+from cl_learner.settings import Options, setting
+
+
+class PlayerOptions(Options):
+    bag: str = setting("", "A bag, or any other stream that `cl-learner bench` takes.")
+    out: str = setting("results", "The folder for the report.")
+    rate: float = setting(0.0, "Training frames a second. 0 is lock step.", ge=0)
+    learner: str = setting("learner", "The learner node's name.")
+    patience: float = setting(300.0, "Seconds of silence after which it counts as gone.", gt=0)
+    image_topic: str = setting("", "The bag's image topic, if it has several.")
+    label_topic: str = setting("", "The bag's label topic, if it has several.")
+
+
+class CameraOptions(Options):
+    source: str = setting(
+        "0", "A webcam's number or device, a video, a folder, a bag, or synthetic:LABEL."
+    )
+    rate: float = setting(0.0, "Frames a second. 0 is the source's own, or 15.", ge=0)
+    loop: bool = setting(True, "Start again at the end.")
+    compressed: bool = setting(False, "Publish JPEG on image/compressed, not raw on image.")
+    reliable: bool = setting(True, "False publishes best effort.")
+    frame_id: str = setting("camera", "The frame_id of each header.")
+    image_topic: str = setting("", "The bag's image topic, if it has several.")
+
+
+class ConsoleOptions(Options):
+    learner: str = setting("learner", "The learner node's name.")
+    seconds: float = setting(0.0, "The length of a lesson. 0 leaves it to the learner.", ge=0)
