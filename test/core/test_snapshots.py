@@ -74,6 +74,8 @@ def test_released_snapshots_keep_their_predictions(tiny, strategy):
     assert learner.classes == expected["classes"]
     for found, scores in zip(learner.predict(probes), expected["scores"], strict=True):
         assert dict(found.top) == pytest.approx(scores, abs=0.01)
+    novelties = [found.novelty for found in learner.predict(probes)]
+    assert novelties == pytest.approx(expected["novelty"], abs=0.01)
     learner.undo(learner.takes[-1])
     learner.learn(probes, ["new"] * len(probes))
     learner.end_session()
