@@ -101,6 +101,9 @@ class Settings(Options):
     stage_weights: tuple[float, ...] = setting(
         (1.0, 1.0, 1.0, 0.5), "For each stage, the length its features get. Empty keeps them raw."
     )
+    output_weight: float = setting(
+        0.0, "Beside weighted stages, the length of the backbone's own output. 0 omits it.", ge=0
+    )
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where the backbone runs.")
     engine: Literal["auto", "onnx", "torch"] = setting(
         "auto", "What runs a frozen backbone. auto is ONNX Runtime on a CPU and torch on CUDA."
@@ -114,7 +117,7 @@ class Settings(Options):
         0.08, "analytic, ncm, slda: the least squared distance assumed between views.", gt=0
     )
     novelty_margin: float = setting(
-        1.25, "analytic, ncm, slda: how far past the expected distance is still known.", gt=0
+        1.25, "How far past the expected distance is still known.", gt=0
     )
     sharpness: float = setting(13.0, "analytic, ncm: turns similarities into scores.", gt=0)
     undo_takes: int = setting(100, "analytic, ncm, slda: takes that can be undone.", ge=1)
@@ -195,6 +198,7 @@ FEATURE_SETTINGS = (
     "grids",
     "pooling",
     "stage_weights",
+    "output_weight",
 )
 """These define the features, so what was learned under other values is of no use."""
 

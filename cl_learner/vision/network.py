@@ -31,7 +31,7 @@ class Extractor(nn.Module):
         self.register_buffer("mean", torch.tensor(config["mean"]).view(1, 3, 1, 1))
         self.register_buffer("deviation", torch.tensor(config["std"]).view(1, 3, 1, 1))
         try:
-            if settings.stages:
+            if settings.stages and not settings.output_weight:
                 self.backbone.prune_intermediate_layers(list(settings.stages), prune_head=False)
             self.eval()
             with torch.no_grad():
@@ -71,22 +71,27 @@ class Extractor(nn.Module):
         return digest.hexdigest()[:16]
 
     def forward(self, pixels: Tensor) -> Tensor:
-        settings = self.settings
-        images = self._preprocess(pixels)
-        if settings.stages:
-            maps = self.backbone.forward_intermediates(
-                images, indices=list(settings.stages), intermediates_only=True
-            )
-            grids = settings.grids or [1] * len(maps)
-            pool = _pool_centre if settings.pooling == "centre" else _pool_mean
-            parts = [pool(part, grid) for part, grid in zip(maps, grids, strict=True)]
-        else:
-            parts = [self.backbone(images)]
-        if not settings.stage_weights:
+        parts, weights = self._parts(self._preprocess(pixels)), self.settings.stage_weights
+        if not weights:
             return torch.cat(parts, 1)
-        length = sum(weight**2 for weight in settings.stage_weights) ** 0.5
-        weighted = zip(parts, settings.stage_weights, strict=True)
+        weights = (*weights, self.settings.output_weight)[: len(parts)]
+        length = sum(weight**2 for weight in weights) ** 0.5
+        weighted = zip(parts, weights, strict=True)
         return torch.cat([functional.normalize(part) * (w / length) for part, w in weighted], 1)
+
+    def _parts(self, images: Tensor) -> list[Tensor]:
+        settings, stages = self.settings, list(self.settings.stages)
+        if not stages:
+            return [self.backbone(images)]
+        if settings.output_weight:
+            last, maps = self.backbone.forward_intermediates(images, indices=stages)
+            output = [self.backbone.forward_head(last)]
+        else:
+            maps = self.backbone.forward_intermediates(images, stages, intermediates_only=True)
+            output = []
+        pool = _pool_centre if settings.pooling == "centre" else _pool_mean
+        grids = settings.grids or [1] * len(maps)
+        return [pool(part, grid) for part, grid in zip(maps, grids, strict=True)] + output
 
     def train(self, mode: bool = True) -> "Extractor":
         # Eval mode also turns off dropout, which would draw from torch's global random state.

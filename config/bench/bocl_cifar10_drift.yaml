@@ -3,7 +3,7 @@ strategy: bocl
 image_size: 64
 stages: [3]
 grids: [1]
-pooling: centre
+pooling: mean
 frozen_stages: 2
 flip: true
 epochs: 3
@@ -11,11 +11,11 @@ batch_size: 32
 session_buffer: 1000
 momentum: 0.9
 clip_norm: 2.0
-backbone_lr: 0.01
-head_lr: 0.02
+backbone_lr: 0.03
+head_lr: 0.01
 session_steps: 0
 pillars: 0
 class_pillars: 0
 pillar_batch: 16
-plc_weight: 10.0
+plc_weight: 100.0
 cpl_weight: 10.0

@@ -1,9 +1,9 @@
-# The network and schedule of bocl_cifar10_drift.yaml, without pillars.
+# The network and schedule of bocl_cifar10_drift.yaml without pillars, at its own best rate.
 strategy: naive
 image_size: 64
 stages: [3]
 grids: [1]
-pooling: centre
+pooling: mean
 frozen_stages: 2
 flip: true
 epochs: 3
@@ -12,4 +12,4 @@ session_buffer: 1000
 momentum: 0.9
 clip_norm: 2.0
 backbone_lr: 0.01
-head_lr: 0.02
+head_lr: 0.01

@@ -135,6 +135,8 @@ def test_one_class_after_another_keeps_the_earlier_ones(strategy):
         learner.end_session()
     for thing in THINGS[:3]:
         assert [p.label for p in learner.predict(pictures(thing, 10, seed=1))].count(thing) >= 8
+    taught, strange = (learner.predict(pictures(t, 10, seed=1)) for t in (BLUE, "white burst"))
+    assert sum(p.known for p in taught) >= 7 and sum(p.known for p in strange) <= 3
 
 
 def test_an_update_that_overflows_is_rolled_back(tiny):

@@ -151,6 +151,7 @@ class GradientStrategy(Strategy):
     def _edit_class(self, old: str, new: str | None) -> None:
         move_count(self.counts, old, new)
         self._relabel(old, new)
+        self.model.prototypes = self.model.prototypes.relabelled(old, new)
         # Rolling back would bring the old name, and its pictures, back.
         self._before_take = self._classifier = None
 

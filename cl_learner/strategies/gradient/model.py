@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from cl_learner.errors import TrainingError
 from cl_learner.settings import Settings
 from cl_learner.strategies.base import Samples, State
+from cl_learner.strategies.gradient.prototypes import Prototypes
 from cl_learner.vision.network import Extractor, extract, torch_device
 
 
@@ -24,12 +25,13 @@ class SoftmaxClassifier:
     labels: Sequence[str]
     extractor: Extractor
     head: Tensor
+    prototypes: Prototypes
 
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
-        logits = extract(self.extractor, samples) @ self.head.T
-        # An untrained row scores 0. It stands for "none of these", which a lone class needs.
-        with_none = nn.functional.pad(logits, (0, 1)).softmax(1)
-        return to_array(logits.softmax(1)), to_array(1 - with_none[:, :-1].amax(1))
+        features = extract(self.extractor, samples)
+        margin = self.extractor.settings.novelty_margin
+        novelty = self.prototypes.novelty(to_array(features), margin)
+        return to_array((features @ self.head.T).softmax(1)), novelty
 
 
 class Model:
@@ -40,6 +42,7 @@ class Model:
         self.device = torch_device(settings)
         self.extractor = Extractor(settings, pretrained).placed_on(self.device)
         self.labels: list[str] = []
+        self.prototypes = Prototypes({})
         self.set_head(torch.zeros(settings.head_rows, self.extractor.dimension))
         self.trained = [weight for weight in self.extractor.parameters() if weight.requires_grad]
         self.optimizer = self._new_optimizer()
@@ -69,6 +72,7 @@ class Model:
         return self.extractor.train()(torch.tensor(pixels, device=self.device))
 
     def cross_entropy(self, features: Tensor, labels: Sequence[str]) -> Tensor:
+        self.prototypes = self.prototypes.updated(to_array(features), labels)
         return nn.functional.cross_entropy(features @ self.head.T, self.rows(labels))
 
     def step(self, loss: Tensor, rate_scale: float = 1.0) -> None:
@@ -93,12 +97,14 @@ class Model:
 
     def classifier(self) -> SoftmaxClassifier:
         head = self.head.detach()[: len(self.labels)].clone()
-        return SoftmaxClassifier(tuple(self.labels), copy.deepcopy(self.extractor), head)
+        extractor = copy.deepcopy(self.extractor)
+        return SoftmaxClassifier(tuple(self.labels), extractor, head, self.prototypes)
 
     def state(self) -> State:
         moments = self.optimizer.state_dict()["state"]
         return {
             "labels": list(self.labels),
+            "prototypes": self.prototypes,
             "head": to_array(self.head),
             "weights": _to_arrays(self.extractor.state_dict()),
             "moments": {str(index): _to_arrays(values) for index, values in moments.items()},
@@ -106,6 +112,7 @@ class Model:
 
     def restore(self, state: State) -> None:
         self.labels = list(state["labels"])
+        self.prototypes = Prototypes(*state["prototypes"])
         self.set_head(torch.tensor(state["head"]))
         self.extractor.load_state_dict(_to_tensors(state["weights"]))
         self.extractor.zero_grad()
