@@ -106,6 +106,9 @@ def learning() -> None:
         learners["Avalanche StreamingLDA, last layer, 128 px"] = StreamingLda(
             resolve(strategy="slda"), len(THINGS)
         )
+        learners["Avalanche StreamingLDA, analytic's features"] = StreamingLda(
+            resolve(), len(THINGS)
+        )
     jobs = {name: experience_job(learner) for name, learner in learners.items()}
     show("Predicting and learning 10 frames", median_ms(jobs, rounds=3, burst=3))
 

@@ -227,8 +227,8 @@ def read_config(source: str | Path) -> dict[str, Any]:
         text = path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise SettingsError(f"cannot read {path} as UTF-8 text: {error}") from error
-    values = _parse_yaml(text.expandtabs(2), str(path)) or {}
-    if not isinstance(values, dict):
+    values = _parse_yaml(text.expandtabs(2), str(path))
+    if not values or not isinstance(values, dict):
         raise SettingsError(f"{path} must hold lines of the form 'name: value'")
     while len(values) == 1 and isinstance(inner := next(iter(values.values())), dict):
         values = inner
