@@ -1,12 +1,15 @@
-# analytic on DINOv2's class token: better at telling look-alikes apart, and far slower.
+# analytic on DINOv2: better at telling look-alikes apart and at unknown objects, and far slower.
 strategy: analytic
 backbone: facebook/dinov2-small
 image_size: 224
 normalize_contrast: false
-stages: []
-grids: []
-stage_weights: [1.0]
-view_spread: 0.25
+# An early block brings the colour and texture that the class token leaves out.
+stages: [2]
+grids: [1]
+pooling: mean
+stage_weights: [4.0]
+output_weight: 1.0
+view_spread: 0.066
 shrinkage: 0.3
 sharpness: 25.0
 novelty_margin: 1.3
