@@ -145,7 +145,9 @@ def test_the_debug_image(running):
 
 
 def test_the_console(running):
+    running.predictions.clear()
     running.start("camera_node", source=f"synthetic:{RED}")
+    running.until(lambda: running.predictions)
     console = running.start("teach_console", seconds=1)
     typed = b"teach Ann's mug\nrename \"Ann's mug\" cup\nlist\nwhat\nforget x\nundo\nlist\nquit\n"
     console.popen.communicate(typed, timeout=90)
