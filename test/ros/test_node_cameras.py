@@ -67,6 +67,8 @@ def test_odd_frames_are_named_and_counted_and_the_node_carries_on(running):
         running.labels.publish(Label(header=message.header, label=RED))
 
     send(encoding="16UC1")
+    # Only the first refusal of a kind is logged, and frames are not decoded in order.
+    running.until(lambda: running.count("frames_unsupported_encoding"))
     send(encoding="32FC1")
     send(data=byte_array(b"short"))
     send(width=0, height=0)
