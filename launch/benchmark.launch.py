@@ -7,10 +7,12 @@ from launch.actions import OpaqueFunction, Shutdown
 from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 
-from cl_learner.live.options import LiveOptions
-from cl_learner.ros.launching import arguments, given_parameters, misspelt_arguments
-from cl_learner.ros.options import PlayerOptions
-from cl_learner.settings import Settings
+from cl_learner.ros.launching import (
+    arguments,
+    given_parameters,
+    misspelt_arguments,
+    parameter_names,
+)
 
 ARGUMENTS = {
     "bag": "The bag, or any other stream.",
@@ -25,9 +27,10 @@ ARGUMENTS = {
 def start_nodes(context: LaunchContext) -> list:
     scratch = tempfile.TemporaryDirectory(prefix="cl_learner-")
     fresh = {"autosave": False, "session_idle_seconds": 0.0, "snapshot_dir": scratch.name}
+    learner, player = parameter_names("learner"), parameter_names("bag_player")
     parameters = {
-        "learner": [fresh, given_parameters(context, Settings, LiveOptions)],
-        "bag_player": [given_parameters(context, PlayerOptions)],
+        "learner": [fresh, given_parameters(context, learner)],
+        "bag_player": [given_parameters(context, player)],
     }
 
     def finish(event: ProcessExited, _: LaunchContext) -> Shutdown:
@@ -48,8 +51,7 @@ def start_nodes(context: LaunchContext) -> list:
         )
         for name in parameters
     ]
-    groups = (Settings, LiveOptions, PlayerOptions)
-    return [*misspelt_arguments(context, set(ARGUMENTS), *groups), *nodes]
+    return [*misspelt_arguments(context, {*ARGUMENTS, *learner, *player}), *nodes]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -4,9 +4,12 @@ from launch import LaunchContext, LaunchDescription
 from launch.actions import OpaqueFunction
 from launch_ros.actions import Node
 
-from cl_learner.live.options import LiveOptions
-from cl_learner.ros.launching import arguments, given_parameters, misspelt_arguments
-from cl_learner.settings import Settings
+from cl_learner.ros.launching import (
+    arguments,
+    given_parameters,
+    misspelt_arguments,
+    parameter_names,
+)
 
 ARGUMENTS = {
     "image": "The camera's topic, raw or compressed. Default: image.",
@@ -20,17 +23,18 @@ ARGUMENTS = {
 
 def start_learner(context: LaunchContext) -> list:
     given = context.launch_configurations
+    known = parameter_names("learner")
     learner = Node(
         package="cl_learner",
         executable="learner",
         namespace=given["namespace"] or None,
-        parameters=[given_parameters(context, Settings, LiveOptions)],
+        parameters=[given_parameters(context, known)],
         remappings=[
             (name, given[name]) for name in ("image", "label", "detections") if given[name]
         ],
         output="screen",
     )
-    return [*misspelt_arguments(context, set(ARGUMENTS), Settings, LiveOptions), learner]
+    return [*misspelt_arguments(context, {*ARGUMENTS, *known}), learner]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -1,14 +1,20 @@
-"""What the launch files share. Defaults belong to the nodes, so only what is given is passed."""
+"""What the launch files share. Defaults belong to the nodes, so only what is given is passed.
 
+`ros2 launch` runs on the system's Python, not the nodes', so this imports no library from pip.
+"""
+
+import subprocess
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
+from ament_index_python import get_package_prefix
 from launch import LaunchContext
 from launch.actions import DeclareLaunchArgument, LogInfo
 from launch.substitutions import TextSubstitution
 from launch_ros.parameter_descriptions import ParameterValue
 
-from cl_learner.settings import Options, unknown_setting
+from cl_learner.ros.runner import LIST_PARAMETERS
 
 
 def arguments(**descriptions: str) -> list[DeclareLaunchArgument]:
@@ -18,9 +24,16 @@ def arguments(**descriptions: str) -> list[DeclareLaunchArgument]:
     ]
 
 
-def given_parameters(context: LaunchContext, *groups: type[Options]) -> dict[str, Any]:
+def parameter_names(executable: str) -> set[str]:
+    script = Path(get_package_prefix("cl_learner"), "lib", "cl_learner", executable)
+    answer = subprocess.run([script, LIST_PARAMETERS], capture_output=True, text=True)
+    if answer.returncode:
+        raise RuntimeError(answer.stderr.strip())
+    return set(answer.stdout.split())
+
+
+def given_parameters(context: LaunchContext, known: set[str]) -> dict[str, Any]:
     """Every launch argument that names a setting. The node validates and converts the text."""
-    known = {name for group in groups for name in group.model_fields}
     given = {name: text for name, text in context.launch_configurations.items() if text != ""}
     parameters: dict[str, Any] = {
         name: ParameterValue([TextSubstitution(text=text)], value_type=str)
@@ -32,11 +45,12 @@ def given_parameters(context: LaunchContext, *groups: type[Options]) -> dict[str
     return parameters
 
 
-def misspelt_arguments(context: LaunchContext, own: set[str], *groups: type[Options]) -> list:
+def misspelt_arguments(context: LaunchContext, known: set[str]) -> list:
     """Warnings, not errors: an including launch file's arguments are seen here too."""
-    known = own | {name for group in groups for name in group.model_fields} | {"use_sim_time"}
+    known = known | {"use_sim_time"}
     return [
-        LogInfo(msg=f"Ignoring an {unknown_setting(name, known)}")
+        LogInfo(msg=f"Ignoring an unknown setting {name!r} (did you mean {guess}?)")
         for name in context.launch_configurations
-        if name not in known and get_close_matches(name, list(known), cutoff=0.8)
+        if name not in known
+        for guess in get_close_matches(name, known, n=1, cutoff=0.8)
     ]

@@ -4,7 +4,11 @@ from cl_learner.ros.runner import run
 
 
 def main() -> None:
-    run("cl_learner.ros.learner.node")
+    run(
+        "cl_learner.ros.learner.node",
+        "cl_learner.settings:Settings",
+        "cl_learner.live.options:LiveOptions",
+    )
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Any
 
 from cl_learner.errors import LearnerError
@@ -21,16 +22,23 @@ _FIXES = {
 }
 
 POLL_SECONDS = 0.05
+LIST_PARAMETERS = "--list-parameters"
 
 stopping = threading.Event()
 """Set by SIGINT or SIGTERM."""
 
 
-def run(module: str) -> None:
-    """Call the module's `run` with rclpy initialised, and exit with the status that it returns."""
+def run(module: str, *groups: str) -> None:
+    """Call the module's `run` with rclpy initialised, and exit with the status that it returns.
+
+    `groups` are the node's classes of settings, as module:name, for the launch files to ask about.
+    """
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     try:
+        if LIST_PARAMETERS in sys.argv:
+            print(*(name for group in groups for name in resolve_name(group).model_fields))
+            return
         import rclpy
         from rclpy.signals import SignalHandlerOptions
 

@@ -1,4 +1,5 @@
 import ast
+import sys
 from pathlib import Path
 
 import cl_learner
@@ -8,14 +9,18 @@ ROS = ("rcl", "launch", "ament", "cl_interfaces", "cv_bridge", "cl_learner.ros."
 LAYERS = ["vision", "strategies", "learner", "streams", "evaluation", "live", "cli", "ros"]
 
 
+def modules_in(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+
+
 def imports():
     for path in PACKAGE.rglob("*.py"):
         room = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from ((room, alias.name) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield room, node.module
+        yield from ((room, module) for module in modules_in(path))
 
 
 def is_ros(module):
@@ -31,3 +36,17 @@ def test_imports_point_one_way():
         target = module.split(".")[1] if module.startswith("cl_learner.") else None
         if room in LAYERS and target in LAYERS:
             assert LAYERS.index(target) <= LAYERS.index(room), f"{room} imports {module}"
+
+
+def test_launch_files_need_no_library_from_pip():
+    """`ros2 launch` runs on the system's Python, which cannot see a virtual environment."""
+    pending = list((Path(__file__).parents[2] / "launch").glob("*.launch.py"))
+    assert pending
+    while pending:
+        path = pending.pop()
+        for module in modules_in(path):
+            if module.startswith("cl_learner."):
+                pending.append(PACKAGE.parent / f"{module.replace('.', '/')}.py")
+            else:
+                standard = module.partition(".")[0] in sys.stdlib_module_names
+                assert standard or is_ros(module), f"{path.name} imports {module}"
