@@ -16,7 +16,7 @@ def main(parts: list[str]) -> None:
         folder = Path(name)
         weights = write_weights(folder / "tiny.safetensors")
         for strategy, kills in (("analytic", 200), ("cwr", 30)):
-            settings = tiny_settings(weights, strategy)
+            settings = tiny_settings(weights, strategy, session_steps=30)
             if "kills" in parts:
                 print(
                     strategy, kill_trial(folder / f"kills-{strategy}", settings, kills), flush=True

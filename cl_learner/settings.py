@@ -147,6 +147,9 @@ class Settings(Options):
         0, "cwr, replay: the fewest pictures of a class that a session renews.", ge=0
     )
     session_limit: int = setting(0, "cwr, replay: end a session at this size. 0 is off.", ge=0)
+    warm_rows: bool = setting(
+        False, "cwr, replay: start a new class from the row of the class that it is taken for."
+    )
     past_limit: int = setting(0, "cwr: cap on a class's past count. 0 is off.", ge=0)
 
     epochs: int = setting(

@@ -18,3 +18,5 @@ session_steps: 30
 min_session_slots: 10
 # The head keeps moving however much it has seen.
 past_limit: 500
+# A row that starts at zero never catches up with rows that have grown for months.
+warm_rows: true

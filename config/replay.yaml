@@ -16,3 +16,5 @@ session_limit: 500
 session_steps: 30
 # A class met late, or in the thousandth session, still renews its pictures.
 min_session_slots: 10
+# A row that starts at zero never catches up with rows that have grown for months.
+warm_rows: true

@@ -18,3 +18,4 @@ session_limit: 0
 min_session_slots: 0
 past_limit: 0
 session_steps: 0
+warm_rows: false

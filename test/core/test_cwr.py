@@ -21,6 +21,7 @@ PAPER = {
     "min_session_slots": 0,
     "past_limit": 0,
     "session_steps": 0,
+    "warm_rows": False,
 }
 RED, GREEN, BLUE = THINGS[:3]
 
@@ -137,6 +138,15 @@ def test_one_class_after_another_keeps_the_earlier_ones(strategy):
         assert [p.label for p in learner.predict(pictures(thing, 10, seed=1))].count(thing) >= 8
     taught, strange = (learner.predict(pictures(t, 10, seed=1)) for t in (BLUE, "white burst"))
     assert sum(p.known for p in taught) >= 7 and sum(p.known for p in strange) <= 3
+
+
+def test_a_late_class_starts_level_with_the_one_it_is_taken_for(tiny):
+    learner = Learner(**tiny("cwr"))
+    learner.learn(pictures(RED, 5) + pictures(GREEN, 5), [RED] * 5 + [GREEN] * 5)
+    model, picture = learner.strategy.model, pictures(BLUE, 1)
+    rival = model.labels.index(learner.predict(picture)[0].label)
+    model.admit([BLUE], learner.encode(picture))
+    assert model.head[rival].any() and torch.equal(model.head[2], model.head[rival])
 
 
 def test_an_update_that_overflows_is_rolled_back(tiny):

@@ -50,14 +50,19 @@ class Model:
     def set_head(self, weights: Tensor) -> None:
         self.head = nn.Parameter(weights.detach().to(self.device, copy=True))
 
-    def admit(self, labels: Sequence[str]) -> None:
+    def admit(self, labels: Sequence[str], pixels: Samples | None = None) -> None:
+        """New rows start at zero or, given the pictures, level with the row that wins on them."""
         for label in dict.fromkeys(labels):
             if label in self.labels:
                 continue
             self.labels.append(label)
             if len(self.labels) > len(self.head):
                 self._replace_head(nn.functional.pad(self.head, (0, 0, 0, 1)))
-            self.head.data[len(self.labels) - 1] = 0
+            head, row = self.head.data, len(self.labels) - 1
+            head[row] = 0
+            if pixels is not None and row:
+                features = extract(self.extractor, pixels[[name == label for name in labels]])
+                head[row] = head[(head[:row] @ features.mean(0)).argmax()]
 
     def remove(self, label: str) -> None:
         row = self.labels.index(label)

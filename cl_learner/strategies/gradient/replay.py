@@ -2,7 +2,7 @@
 
 from cl_learner.inputs import Image
 from cl_learner.strategies.base import State
-from cl_learner.strategies.gradient.base import GradientStrategy, Picture
+from cl_learner.strategies.gradient.base import GradientStrategy, Picture, unzip
 from cl_learner.strategies.gradient.memory import ReplayMemory
 
 
@@ -11,7 +11,8 @@ class Replay(GradientStrategy):
         self.memory = ReplayMemory(self.settings, self.rng)
 
     def _learn_experience(self, experience: list[Picture]) -> None:
-        self.model.admit([picture.label for picture in experience])
+        pixels, labels = unzip(experience)
+        self.model.admit(labels, pixels if self.settings.warm_rows else None)
         self._train(self._mini_batches(experience))
         self.memory.store(experience)
         if 0 < self.settings.session_limit <= self.session_size:
