@@ -1,6 +1,6 @@
 """Three learners on three hosts learn a third of a stream each, while one is cut off for a time.
 
-sudo -E python benchmarks/fleet.py STREAM
+python benchmarks/fleet.py STREAM     (as root, with iproute2)
 
 The hosts are network namespaces on a bridge that has no way out of this machine.
 """

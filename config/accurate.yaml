@@ -1,4 +1,4 @@
-# analytic on DINOv2: better at telling look-alikes apart and at unknown objects, and far slower.
+# analytic on DINOv2: better at noticing unknown objects, and far slower.
 strategy: analytic
 backbone: facebook/dinov2-small
 image_size: 224
