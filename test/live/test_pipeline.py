@@ -94,6 +94,8 @@ def test_one_class_too_many_costs_the_others_nothing(tiny, tmp_path):
 @pytest.mark.parametrize("method", ["learn", "encode"])
 def test_an_exception_in_a_worker_is_reported_and_survived(tiny, tmp_path, caplog, method):
     with Rig(tmp_path, tiny()) as rig, pytest.MonkeyPatch.context() as patch:
+        # Where ROS's launch is installed, new loggers do not propagate to caplog.
+        patch.setattr(rig.health.log, "handlers", [caplog.handler])
         patch.setattr(rig._vault.learner.strategy, method, lambda *_: 1 / 0)
         with pytest.raises(InputError, match="division by zero"):
             rig.teach(RED, pictures(RED, 2))
