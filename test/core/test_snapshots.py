@@ -12,7 +12,7 @@ from cl_learner.settings import StrategyName
 from cl_learner.storage import container
 from harness.tiny import THINGS, pictures
 
-RELEASED = Path(__file__).parent / "released_snapshots"
+RELEASED = Path(__file__).parents[1] / "released" / "version1" / "strategies"
 
 
 @pytest.fixture
