@@ -1,5 +1,6 @@
 """Continual learning from a robot's camera."""
 
+import os
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,9 @@ from cl_learner.errors import LearnerError
 if TYPE_CHECKING:
     from cl_learner.learner import Learner
     from cl_learner.prediction import Prediction
+
+# ONNX Runtime reads this as it is imported; otherwise it writes a device id and queues telemetry.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = ["Learner", "LearnerError", "Prediction"]
 

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import subprocess
 import sys
 
@@ -103,3 +104,14 @@ def test_a_cached_export_needs_no_torch_and_a_damaged_one_is_redone(tiny, tmp_pa
     assert export.read_bytes() == intact
     code = f"import sys, cl_learner; cl_learner.Learner(**{tiny(device='cpu')}); "
     subprocess.run([sys.executable, "-c", code + "assert 'torch' not in sys.modules"], check=True)
+
+
+def test_onnx_runtime_leaves_no_device_id_or_telemetry(tiny, tmp_path):
+    environment = {key: value for key, value in os.environ.items() if "ORT_" not in key}
+    environment |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    # ONNX Runtime keeps quiet by itself where it sees a build server.
+    environment.pop("CI", None)
+    code = f"import cl_learner, numpy; learner = cl_learner.Learner(**{tiny(engine='onnx')}); "
+    code += "learner.predict([numpy.zeros((8, 8, 3), 'u1')])"
+    subprocess.run([sys.executable, "-c", code], check=True, env=environment)
+    assert [path.suffix for path in tmp_path.rglob("*") if path.is_file()] == [".onnx"]
