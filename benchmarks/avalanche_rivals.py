@@ -59,7 +59,8 @@ class ChannelsFirst(nn.Module):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.extractor = Extractor.pretrained(settings)
+        self.extractor = Extractor(settings, settings.weights)
+        self.extractor.prepare_training(settings)
         self.dimension = self.extractor.dimension
 
     def forward(self, pixels: Tensor) -> Tensor:

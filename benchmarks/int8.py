@@ -23,7 +23,7 @@ from harness.tiny import pictures
 
 def quantized(learner: Learner, folder: Path) -> onnxruntime.InferenceSession:
     """Calibrated on synthetic pictures, as a robot has no others when it first starts."""
-    (folder / "float.onnx").write_bytes(export_onnx(learner.settings))
+    (folder / "float.onnx").write_bytes(export_onnx(learner.settings, learner.settings.weights))
     batches = ({"pixels": resize_batch(pictures(label, 1), learner.settings)} for label in LABELS)
     quantize_static(
         folder / "float.onnx",

@@ -1,6 +1,8 @@
 """What the learner accepts as an image or a label, and the limits on both."""
 
 import unicodedata
+from collections.abc import Container
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,7 @@ Region = tuple[int, int, int, int]
 
 MAX_PIXELS = 64_000_000
 MAX_LABEL_LENGTH = 256
+MAX_TAKE_LENGTH = 64
 
 
 def check_size(width: int, height: int) -> None:
@@ -39,22 +42,78 @@ def check_label(label: object) -> str:
     """Return the label in NFC, so that an accent names one class however it was typed."""
     if not isinstance(label, str):
         raise InputError(f"a label must be a string, not {type(label).__name__}")
+    if len(label) <= MAX_LABEL_LENGTH:
+        # This makes some scripts longer.
+        label = unicodedata.normalize("NFC", str(label))
     if len(label) > MAX_LABEL_LENGTH:
         raise InputError(f"a label has {len(label)} characters; the limit is {MAX_LABEL_LENGTH}")
     if not label.strip():
         raise InputError("a label must not be blank")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in label):
         raise InputError(f"the label {label!r} has a control character or is not valid Unicode")
-    return unicodedata.normalize("NFC", str(label))
+    return label
+
+
+def check_images(images: Any) -> list[Image]:
+    if not hasattr(images, "__iter__") or getattr(images, "ndim", 4) != 4:
+        raise InputError("expected a list of images; put a single image in a list")
+    return [check_image(image) for image in images]
+
+
+def check_labels(labels: Any, images: int) -> list[str]:
+    if isinstance(labels, str) or not hasattr(labels, "__iter__"):
+        raise InputError("expected a list of labels, one for each image")
+    checked = [check_label(label) for label in labels]
+    if len(checked) != images or not images:
+        raise InputError(f"got {images} images and {len(checked)} labels to learn")
+    return checked
+
+
+def class_name(name: Any, classes: Container[str]) -> str:
+    """A stored name is taken as it is, as the first release accepted some that are now refused."""
+    return name if isinstance(name, str) and name in classes else check_label(name)
+
+
+def check_take(take: object) -> str:
+    if not isinstance(take, str) or len(take) > MAX_TAKE_LENGTH:
+        raise InputError(f"a take's id must be a string of at most {MAX_TAKE_LENGTH} characters")
+    return str(take)
+
+
+def check_boxes(boxes: Any, images: int) -> list[Region | None]:
+    if boxes is None:
+        return [None] * images
+    if not hasattr(boxes, "__len__") or len(boxes) != images:
+        raise InputError(f"expected a list with a box, or None, for each of the {images} images")
+    return [_check_box(box) for box in boxes]
+
+
+def _check_box(box: Any) -> Region | None:
+    """Round a box to whole pixels."""
+    if box is None:
+        return None
+    try:
+        x, y, width, height = (round(float(value)) for value in box)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"a box is x, y, width and height in pixels, not {box!r:.80}") from None
+    return x, y, width, height
+
+
+def clip(image: Image, region: Region | None) -> Region:
+    """The part of the region that lies in the image. No region means all of it."""
+    rows, columns = image.shape[:2]
+    x, y, width, height = region or (0, 0, columns, rows)
+    left, top = max(x, 0), max(y, 0)
+    right, bottom = min(x + width, columns), min(y + height, rows)
+    if right <= left or bottom <= top:
+        size = f"{columns} x {rows}"
+        raise ImageError(f"the region {region} lies outside the {size} image", "bad_region")
+    return left, top, right - left, bottom - top
 
 
 def crop(image: Image, region: Region | None) -> Image:
     """Return a view of the region, clipped to the image."""
     if region is None:
         return image
-    x, y, width, height = region
-    view = image[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)]
-    if view.size == 0:
-        size = f"{image.shape[1]} x {image.shape[0]}"
-        raise ImageError(f"the region {region} lies outside the {size} image", "bad_region")
-    return view
+    x, y, width, height = clip(image, region)
+    return image[y : y + height, x : x + width]

@@ -1,26 +1,45 @@
 """The public learner: images and names in, predictions out."""
 
-import uuid
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from cl_learner.errors import IncompatibleError, InputError
-from cl_learner.inputs import Image, check_image, check_label
+from cl_learner.core import Core
+from cl_learner.errors import InputError
+from cl_learner.inputs import (
+    Image,
+    check_boxes,
+    check_images,
+    check_label,
+    check_labels,
+    check_take,
+    class_name,
+    crop,
+)
+from cl_learner.memory.commands import Absorb, EndSession, Forget, Learn, Rename, Undo
+from cl_learner.memory.container import Tree
+from cl_learner.memory.history import Take, history_of
+from cl_learner.memory.identity import Identity
+from cl_learner.memory.ids import new_id
+from cl_learner.memory.pictures import Picture
+from cl_learner.memory.reading import read_stored
+from cl_learner.memory.snapshot import Snapshot
 from cl_learner.prediction import Prediction, predictions
-from cl_learner.settings import MACHINE_SETTINGS, Settings, read_config, resolve
-from cl_learner.storage.container import blaming
-from cl_learner.storage.snapshot import Identity, Snapshot, check_identity, identity_of
-from cl_learner.strategies import strategy_class
-from cl_learner.strategies.additive.base import AdditiveStrategy
-from cl_learner.strategies.base import Samples, State, Strategy
+from cl_learner.settings import (
+    Recipe,
+    Settings,
+    part_of,
+    read_config,
+    resolve,
+    resolve_stored,
+    unused_settings_note,
+)
+from cl_learner.strategies.base import Strategy
+from cl_learner.vision.encoders import Samples
 
-
-def new_id() -> str:
-    # The letter keeps YAML on a command line from reading an id as a number.
-    return f"t{uuid.uuid4().hex[:15]}"
+_log = logging.getLogger("cl_learner")
 
 
 class Learner:
@@ -29,18 +48,31 @@ class Learner:
     `config` is a YAML file or a preset's name. Any other keyword is a setting, and overrides it.
     """
 
+    _given: dict[str, Any] | None = None
+    """The settings that were asked for, unless it was loaded."""
+
     def __init__(
         self, strategy: str | None = None, config: str | Path | None = None, **settings: Any
     ) -> None:
-        values = {**(read_config(config) if config else {}), **settings}
+        self._given = {**(read_config(config) if config else {}), **settings}
         if strategy is not None:
-            values["strategy"] = strategy
-        resolved = resolve(**values)
-        self.strategy: Strategy = strategy_class(resolved.strategy)(resolved)
+            self._given["strategy"] = strategy
+        self._core = Core(resolve(**self._given))
+        if note := unused_settings_note(self.settings):
+            _log.warning(note)
 
     @property
     def settings(self) -> Settings:
-        return self.strategy.settings
+        return self._core.settings
+
+    @property
+    def strategy(self) -> Strategy:
+        return self._core.strategy
+
+    @property
+    def identity(self) -> Identity:
+        """The strategy, the recipe and the weights: what two learners must share to merge."""
+        return self._core.description.identity
 
     @property
     def classes(self) -> dict[str, int]:
@@ -49,135 +81,129 @@ class Learner:
 
     @property
     def takes(self) -> list[str]:
-        """The ids that `undo` accepts, oldest first."""
+        """The ids that `undo` accepts, oldest first, with merged ones before its own."""
         return self.strategy.takes
 
     @property
-    def identity(self) -> Identity:
-        return identity_of(self.settings, self.strategy.fingerprint)
+    def history(self) -> list[Take]:
+        """What was taught, take by take and oldest first, with the kept pictures."""
+        return history_of(self._core.memory)
 
-    def learn(self, images: Sequence[Image], labels: Sequence[str]) -> str:
-        """Learn one label an image, and return the id that `undo` takes."""
-        return self.learn_encoded(self.encode(images, "learn"), labels)
+    def learn(
+        self,
+        images: Sequence[Image],
+        labels: Sequence[str],
+        boxes: Sequence[Sequence[float] | None] | None = None,
+        *,
+        take: str = "",
+    ) -> str:
+        """Learn one label an image, and return the id that `undo` takes.
+
+        A box is (x, y, width, height) in pixels; None means the whole image. Give the id of an
+        earlier call as `take`, to undo both as one.
+        """
+        images = check_images(images)
+        labels = check_labels(labels, len(images))
+        regions = check_boxes(boxes, len(images))
+        samples = self._core.encoder.encode(list(map(crop, images, regions)), "learn")
+        pictures = list(map(Picture.of, images, regions)) if self.settings.keep_pictures else []
+        return self._learn(samples, labels, take, pictures)
 
     def end_session(self) -> None:
         """Mark the end of a stretch under the same conditions: the papers' macro-experience."""
-        self.strategy.end_session()
+        self._core.apply(EndSession())
 
     def predict(self, images: Sequence[Image]) -> list[Prediction]:
         return self.predict_encoded(self.encode(images, "predict"))
 
     def encode(self, images: Sequence[Image], purpose: str = "") -> Samples:
         """The work that `predict_encoded` and `learn_encoded` share; thread-safe by default."""
-        if not hasattr(images, "__iter__") or getattr(images, "ndim", 4) != 4:
-            raise InputError("expected a list of images; put a single image in a list")
-        return self.strategy.encode([check_image(image) for image in images], purpose)
+        return self._core.encoder.encode(check_images(images), purpose)
 
     def predict_encoded(self, samples: Samples) -> list[Prediction]:
         return predictions(self.strategy.classifier(), samples, self.settings)
 
     def learn_encoded(self, samples: Samples, labels: Sequence[str], take: str = "") -> str:
-        """Give the id of an earlier call as `take`, to undo both as one."""
-        if isinstance(labels, str) or not hasattr(labels, "__iter__"):
-            raise InputError("expected a list of labels, one for each image")
-        labels = [check_label(label) for label in labels]
-        if len(labels) != len(samples) or not labels:
-            raise InputError(f"got {len(samples)} images and {len(labels)} labels to learn")
-        if not np.isfinite(samples).all():
-            raise InputError("the backbone gave features that are not finite")
-        if len({*self.classes, *labels}) > self.settings.max_classes:
-            raise InputError(f"that would pass max_classes, which is {self.settings.max_classes}")
-        take = take or new_id()
-        self.strategy.learn(samples, labels, take)
-        return take
+        """Like `learn`, but with no images at hand it keeps no pictures."""
+        return self._learn(samples, check_labels(labels, len(samples)), take, [])
 
     def undo(self, take: str) -> None:
-        """Take back what one call of `learn` taught."""
-        if take not in self.takes:
-            raise InputError(
-                f"cannot undo {take!r:.80}: it is unknown, already undone, or too far back "
-                f"({len(self.takes)} can be undone; forget removes a whole class)"
-            )
-        self.strategy.undo(take)
+        """Take back what one call of `learn` taught, and erase its pictures."""
+        self._core.apply(Undo(take))
 
     def forget(self, name: str) -> None:
-        self.strategy.forget(self._known_class(name))
+        """Remove a class, and erase its pictures."""
+        self._core.apply(Forget(class_name(name, self.classes)))
 
     def rename(self, old: str, new: str) -> None:
         """If the class `new` exists, the two are joined."""
-        old, new = self._known_class(old), check_label(new)
-        if old != new:
-            self.strategy.rename(old, new)
+        self._core.apply(Rename(class_name(old, self.classes), check_label(new)))
 
-    def merge(self, other: "Learner") -> None:
-        """Add what the other learner knows. Nothing that both hold counts twice."""
+    def merge(self, other: "Learner", pictures: bool = False) -> None:
+        """Add what the other learner knows. Nothing that both hold counts twice.
+
+        A new learner for which no recipe was chosen takes the other's.
+        """
         if not isinstance(other, Learner):
             raise InputError(f"can merge only a Learner, not {type(other).__name__}")
-        self.absorb(other.share(self.inventory()), "the other learner")
+        core = self._core_for_merging(other)
+        shared, path = other.share(self.inventory(), pictures), other._core.path
+        core.apply(Absorb(shared, path or "the other learner", path))
+        self._core = core
 
     def digest(self) -> str:
         """Equal for two learners that have nothing to give each other."""
-        return self._additive().ledger.digest()
+        return self._core.exchange.digest()
 
-    def inventory(self) -> State:
+    def inventory(self) -> Tree:
         """What this learner holds, so that another's `share` can leave it out."""
-        return self._additive().ledger.inventory()
+        return self._core.exchange.inventory()
 
-    def share(self, inventory: State) -> State:
-        with blaming("the inventory"):
-            return {"identity": self.identity, "ledger": self._additive().ledger.export(inventory)}
+    def share(self, inventory: Tree, pictures: bool = False) -> Tree:
+        return self._core.share(inventory, pictures)
 
-    def absorb(self, shared: State, source: str) -> None:
+    def absorb(self, shared: Tree, source: str) -> None:
         """Merge the result of another learner's `share`."""
-        with blaming(source):
-            check_identity(self.identity, shared["identity"], source)
-            self._additive().merge(shared["ledger"])
+        self._core.apply(Absorb(shared, source))
 
     def branch(self, origin: str, sole_heir: bool) -> None:
-        """Sign further teaching as `origin`. Only a sole heir may compact what came before."""
-        if isinstance(self.strategy, AdditiveStrategy):
-            self.strategy.ledger.branch(origin, sole_heir)
+        """Give further lessons a new, random origin, as after a fork. The arguments are unused."""
+        self._core.memory.origin = new_id()
 
     def snapshot(self) -> Snapshot:
-        strategy = self.strategy
-        return Snapshot(self.settings, strategy.fingerprint, self.classes, strategy.state())
+        return replace(self._core.snapshot(), state=self._core.store.copy())
 
     def save(self, path: str | Path) -> None:
-        self.snapshot().write(Path(path))
+        self._core.snapshot().write(path)
 
     @classmethod
     def load(cls, path: str | Path, **settings: Any) -> "Learner":
-        """Keywords override stored settings, such as `device` or `weights`."""
-        machine = Settings(**{key: settings[key] for key in MACHINE_SETTINGS if key in settings})
-        snapshot = Snapshot.read(Path(path), machine.max_snapshot_mb)
-        values = snapshot.settings.model_dump(exclude=set(MACHINE_SETTINGS))
-        if snapshot.settings.weights and Path(snapshot.settings.weights).expanduser().is_file():
-            values["weights"] = snapshot.settings.weights
-        learner = cls.restore(snapshot, Settings(**{**values, **settings}))
-        # The file may start any number of learners, which must not sign as one.
-        learner.branch(new_id(), sole_heir=False)
-        return learner
+        """Open a snapshot, or a stopped node's folder, under its own recipe and settings.
+
+        Keywords override those, such as `device` or `weights`.
+        """
+        snapshot = read_stored(Path(path), settings, _log.warning)
+        return cls.restore(snapshot, resolve_stored(snapshot.settings, settings))
 
     @classmethod
     def restore(cls, snapshot: Snapshot, settings: Settings) -> "Learner":
-        """The very learner of the snapshot. Call `branch` before teaching it anything new."""
-        wanted = identity_of(settings, snapshot.fingerprint)
-        check_identity(wanted, snapshot.identity, snapshot.source)
         learner = cls.__new__(cls)
-        with blaming(snapshot.source):
-            learner.strategy = strategy_class(settings.strategy)(settings, snapshot.state)
-        check_identity(learner.identity, snapshot.identity, snapshot.source)
+        learner._core = Core(settings, snapshot.state.copy(), snapshot.path)
+        learner._core.catch_up(snapshot.waiting, _log.warning)
         return learner
 
-    def _known_class(self, name: str) -> str:
-        name = check_label(name)
-        if name not in self.classes:
-            raise InputError(f"there is no class named {name!r}")
-        return name
+    def _learn(
+        self, samples: Samples, labels: list[str], take: str, pictures: list[Picture]
+    ) -> str:
+        encoder, take = self._core.encoder, check_take(take or new_id())
+        samples = encoder.checked(samples)
+        self._core.apply(Learn(samples, labels, take, encoder.recipe_name, pictures))
+        return take
 
-    def _additive(self) -> AdditiveStrategy:
-        if not isinstance(self.strategy, AdditiveStrategy):
-            raise IncompatibleError(
-                f"the {self.settings.strategy} strategy cannot merge; analytic, ncm and slda can"
-            )
-        return self.strategy
+    def _core_for_merging(self, other: "Learner") -> Core:
+        ours, theirs = self.settings, other.settings
+        undecided = self._given is not None and not part_of(self._given, Recipe)
+        differs = ours.strategy == theirs.strategy and ours.recipe_name != theirs.recipe_name
+        if undecided and differs and other.classes and not self._core.memory.known:
+            return Core(resolve_stored(theirs, self._given or {}))
+        return self._core

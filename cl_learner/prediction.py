@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cl_learner.settings import Settings
-from cl_learner.strategies.base import Classifier, Samples
+from cl_learner.settings import PredictionSettings
+from cl_learner.strategies.base import Classifier
+from cl_learner.vision.encoders import Samples
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Prediction:
 
     @classmethod
     def of(
-        cls, labels: Sequence[str], scores: NDArray, novelty: float, settings: Settings
+        cls, labels: Sequence[str], scores: NDArray, novelty: float, settings: PredictionSettings
     ) -> "Prediction":
         best = np.argsort(-scores, kind="stable")[: settings.top_classes]
         top = tuple((labels[index], float(scores[index])) for index in best)
@@ -32,7 +33,7 @@ class Prediction:
 
 
 def predictions(
-    classifier: Classifier | None, samples: Samples, settings: Settings
+    classifier: Classifier | None, samples: Samples, settings: PredictionSettings
 ) -> list[Prediction]:
     if classifier is None or not len(samples):
         return [Prediction()] * len(samples)

@@ -1,2 +1,2 @@
-# The default. Its values are the defaults in cl_learner/settings.py.
+# The default. Its values are the defaults in cl_learner/settings/.
 strategy: analytic

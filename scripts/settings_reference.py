@@ -5,13 +5,35 @@ from typing import get_args
 
 from cl_learner.live.options import LIVE_OPTIONS, LiveOptions
 from cl_learner.ros.options import CameraOptions, PlayerOptions
-from cl_learner.settings import LIVE_SETTINGS, Options, Settings
+from cl_learner.settings import (
+    MachineSettings,
+    MemorySettings,
+    Options,
+    PredictionSettings,
+    Recipe,
+    strategies,
+)
+
+LEARNER_GROUPS = (
+    strategies.StrategySettings,
+    PredictionSettings,
+    MemorySettings,
+    MachineSettings,
+    Recipe,
+    strategies.ClosedFormSettings,
+    strategies.GradientSettings,
+    strategies.ReplaySettings,
+    strategies.CwrSettings,
+    strategies.SessionSettings,
+    strategies.BoclSettings,
+)
 
 
 def table(group: type[Options]) -> str:
     rows = ["| Name | Default | Meaning |", "|---|---|---|"]
-    for name, value in group().model_dump(mode="json").items():
-        mark = " †" if name in (*LIVE_OPTIONS, *LIVE_SETTINGS) else ""
+    inherited = set(group.__mro__[1].model_fields)
+    for name, value in group().model_dump(mode="json", exclude=inherited).items():
+        mark = " †" if name in (*LIVE_OPTIONS, *PredictionSettings.model_fields) else ""
         field = group.model_fields[name]
         choices = [f"`{c}`" for c in get_args(field.annotation) if isinstance(c, str)]
         meaning = f"{field.description} {', '.join(choices)}".strip()
@@ -20,4 +42,4 @@ def table(group: type[Options]) -> str:
 
 
 if __name__ == "__main__":
-    print(*map(table, (LiveOptions, Settings, PlayerOptions, CameraOptions)), sep="\n\n")
+    print(*map(table, (LiveOptions, *LEARNER_GROUPS, PlayerOptions, CameraOptions)), sep="\n\n")

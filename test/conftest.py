@@ -16,6 +16,14 @@ def tiny(tmp_path_factory):
     return partial(tiny_settings, weights)
 
 
+@pytest.fixture
+def new(tiny):
+    """new(strategy, **changes) gives a learner on the tiny backbone."""
+    from cl_learner import Learner
+
+    return lambda *strategy, **changes: Learner(**tiny(*strategy, **changes))
+
+
 @pytest.fixture(scope="session")
 def grocery():
     from cl_learner.streams import open_stream

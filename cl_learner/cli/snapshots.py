@@ -1,5 +1,6 @@
 """The commands that make, use and look into snapshots."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -7,15 +8,22 @@ import typer
 from rich.progress import track
 
 from cl_learner.cli.contact_sheet import write_contact_sheet
+from cl_learner.disk import sole_writer
 from cl_learner.errors import SettingsError, StorageError, StreamError
-from cl_learner.learner import Learner, new_id
+from cl_learner.learner import Learner
+from cl_learner.memory.folder import Folder
+from cl_learner.memory.history import history_of
+from cl_learner.memory.ids import new_id
+from cl_learner.memory.memory import Memory
+from cl_learner.memory.reading import read_stored
 from cl_learner.settings import parse_assignments, read_config
-from cl_learner.storage.folder import Folder
-from cl_learner.storage.snapshot import Snapshot
-from cl_learner.streams import check_stream, open_stream
+from cl_learner.settings.strategies import is_closed_form
+from cl_learner.streams import Stream, check_stream, open_stream
 from cl_learner.vision.files import image_files, read_image
 
-SnapshotArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A snapshot.")]
+SnapshotArgument = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A snapshot, or a stopped node's folder.")
+]
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting.")
 ]
@@ -38,16 +46,13 @@ def teach(
         values["strategy"] = strategy
     stream = open_stream(folder)
     check_stream(stream)
-    learner = Learner.load(snapshot, **values) if snapshot.exists() else Learner(**values)
-    size, take = learner.settings.experience_size, new_id()
-    for number, session in enumerate(stream.sessions, 1):
-        for start in track(range(0, len(session), size), f"session {number}", transient=True):
-            batch = session[start : start + size]
-            samples = learner.encode([sample.load() for sample in batch])
-            learner.learn_encoded(samples, [sample.label for sample in batch], take)
-        learner.end_session()
-    learner.save(snapshot)
-    print("\n".join([*stream.notes, *_class_lines(learner.classes), f"Saved {snapshot}."]))
+    if snapshot.is_dir():
+        raise StorageError(f"{snapshot} is a folder; --snapshot names a file")
+    with sole_writer(snapshot):
+        learner = Learner.load(snapshot, **values) if snapshot.exists() else Learner(**values)
+        _teach_stream(learner, stream)
+        learner.save(snapshot)
+    print("\n".join([*stream.notes, *class_lines(learner.classes), f"Saved {snapshot}."]))
 
 
 def predict(
@@ -69,18 +74,29 @@ def predict(
 def inspect(
     path: SnapshotArgument,
     sheet: Annotated[Path | None, typer.Option(help="Draw its pictures into this PNG.")] = None,
+    assignments: SetOption = None,
 ) -> None:
     """Show a snapshot's size, classes and settings."""
-    snapshot = Snapshot.read(path)
-    settings = snapshot.settings
-    print(f"{path}: {settings.strategy}, {path.stat().st_size / 1e6:.2f} MB")
+    values = parse_assignments(assignments or [])
+    snapshot = read_stored(path, values, warn)
+    settings, classes = snapshot.settings, snapshot.classes
+    size = sum(size for _, size in snapshot.state.sizes()) if path.is_dir() else path.stat().st_size
+    print(f"{path}: {settings.strategy}, {size / 1e6:.2f} MB")
     print(f"backbone: {settings.backbone}, weights {snapshot.fingerprint}")
-    print("\n".join([f"classes: {len(snapshot.classes)}", *_class_lines(snapshot.classes)]))
+    print(f"recipe: {settings.recipe_name}")
+    print(f"kept pictures: {len(snapshot.state.ids('pictures'))}")
+    print("\n".join([f"classes: {len(classes)}", *class_lines(classes)]))
+    if snapshot.waiting or snapshot.state.ids("steps"):
+        print("Its node's next start will add the latest lessons to these counts.")
     print("settings:")
     for name, value in settings.model_dump(mode="json").items():
         print(f"  {name}: {value}")
     if sheet:
-        pictures = Learner.load(path).strategy.pictures()
+        takes = history_of(Memory(snapshot.state))
+        pictures = [(take.label, picture) for take in takes for picture in take.pictures]
+        if not is_closed_form(settings.strategy):
+            rehearsed = Learner.load(path, **values).strategy.pictures()
+            pictures += [(f"{label}, for training", picture) for label, picture in rehearsed]
         if pictures:
             write_contact_sheet(pictures, sheet)
         print(f"{len(pictures)} stored pictures" + (f"; see {sheet}." if pictures else "."))
@@ -90,30 +106,60 @@ def merge(
     snapshots: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Snapshots.")],
     out: Annotated[Path, typer.Option(help="The file to write.")],
     assignments: SetOption = None,
+    pictures: Annotated[
+        bool, typer.Option("--pictures", help="Take the kept pictures of all, not only the first.")
+    ] = False,
 ) -> None:
     """Join snapshots into the model that one learner would have had from all their data."""
-    if out.exists() and not any(out.resolve() == path.resolve() for path in snapshots):
-        raise StorageError(f"{out} exists; list it among the inputs to add to it")
     values = parse_assignments(assignments or [])
-    learner = Learner.load(snapshots[0], **values)
-    for path in snapshots[1:]:
-        learner.absorb(Learner.load(path, **values).share(learner.inventory()), str(path))
-    learner.save(out)
-    print("\n".join([*_class_lines(learner.classes), f"Saved {out}."]))
+    if pictures:
+        values.setdefault("keep_pictures", True)
+    # A file that is added to comes first, so that it keeps its pictures.
+    snapshots = sorted(snapshots, key=lambda path: path.resolve() != out.resolve())
+    with sole_writer(out):
+        if out.exists() and out.resolve() != snapshots[0].resolve():
+            raise StorageError(f"{out} exists; list it among the inputs to add to it")
+        learner = Learner.load(snapshots[0], **values)
+        for path in snapshots[1:]:
+            other = Learner.load(path, **values)
+            learner.merge(other, pictures)
+            if not pictures and any(take.boxes for take in other.history):
+                print(f"The pictures in {path} were left out; --pictures takes them too.")
+        learner.save(out)
+    print("\n".join([*class_lines(learner.classes), f"Saved {out}."]))
 
 
 def erase(
     folder: Annotated[Path, typer.Argument(help="A node's snapshot_dir.")],
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
-    """Delete every snapshot, journal and backup in a stopped node's folder."""
+    """Delete all that a stopped node has stored in its folder, and no other file."""
     if not folder.is_dir():
         raise SettingsError(f"{folder} is not a folder")
-    held = Folder(folder)
-    if not yes:
-        typer.confirm(f"Erase everything that was taught in {held.path}?", abort=True)
-    print("\n".join(f"Erased {path}" for path in held.erase()) or "There was nothing to erase.")
+    with Folder(folder) as held:
+        if not (files := held.own_files()):
+            print("There was nothing to erase.")
+            return
+        print(*files, sep="\n")
+        if not yes:
+            typer.confirm(f"Erase these {len(files)} files, and all that was taught?", abort=True)
+        held.erase(files)
+    print(f"Erased {len(files)} files.")
 
 
-def _class_lines(classes: dict[str, int]) -> list[str]:
+def warn(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def class_lines(classes: dict[str, int]) -> list[str]:
     return [f"{count:8}  {label}" for label, count in classes.items()]
+
+
+def _teach_stream(learner: Learner, stream: Stream) -> None:
+    size, take = learner.settings.experience_size, new_id()
+    for number, session in enumerate(stream.sessions, 1):
+        for start in track(range(0, len(session), size), f"session {number}", transient=True):
+            batch = session[start : start + size]
+            images = [sample.load() for sample in batch]
+            learner.learn(images, [sample.label for sample in batch], take=take)
+        learner.end_session()

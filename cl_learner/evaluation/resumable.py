@@ -10,7 +10,7 @@ from cl_learner.evaluation.output import write_file
 from cl_learner.evaluation.results import RunResult
 from cl_learner.evaluation.run import Progress, evaluate
 from cl_learner.learner import Learner
-from cl_learner.settings import MACHINE_SETTINGS, Settings
+from cl_learner.settings import MachineSettings, Settings, part_of
 from cl_learner.streams.stream import Stream
 
 
@@ -71,7 +71,7 @@ class ResumableRun:
         )
 
     def _restore(self, sessions: int) -> Learner | None:
-        machine = {name: self._values[name] for name in MACHINE_SETTINGS}
+        machine = part_of(self._values, MachineSettings)
         try:
             return Learner.load(self._snapshot(sessions), **machine)
         except (StorageError, IncompatibleError):

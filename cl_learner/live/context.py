@@ -1,16 +1,24 @@
 """What the pipeline's threads share."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from cl_learner.live.health import Health, Log
 from cl_learner.live.options import LiveOptions
 from cl_learner.live.work import Backlog
-from cl_learner.settings import Settings
+from cl_learner.settings import PredictionSettings, part_of
 
 
 class Context:
-    """`settings` and `options` are replaced whole when a parameter changes."""
+    """`prediction` and `options` are replaced whole when a parameter changes."""
 
-    def __init__(self, settings: Settings, options: LiveOptions, log: Log) -> None:
-        self.settings = settings
+    def __init__(
+        self, given: Mapping[str, Any], options: LiveOptions, log: Log, robot: str = ""
+    ) -> None:
+        self.prediction = PredictionSettings(**part_of(given, PredictionSettings))
+        self.given = {**given, **self.prediction.model_dump()}
+        """The settings that were asked for. They override a stored learner's own."""
         self.options = options
+        self.robot = robot
         self.health = Health(log)
         self.backlog = Backlog(options.backlog_limit, self.health)

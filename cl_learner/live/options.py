@@ -10,7 +10,7 @@ class LiveOptions(Options):
     config: str = setting("", "A YAML file or preset name. Other parameters override it.")
     autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")
     snapshot_dir: str = setting("", "Empty means ~/.ros/cl_learner/NAMESPACE/NODE.")
-    autosave: bool = setting(True, "Journal every change, and resume at start.")
+    autosave: bool = setting(True, "Store every change, and resume at start.")
     record_bag: str = setting("", "A new bag that records what is taught. Empty is off.")
     backlog_limit: int = setting(512, "Labelled frames that may wait.", ge=4, le=100_000)
     frame_buffer: int = setting(150, "Frames kept for late labels and boxes.", ge=1, le=10_000)
@@ -18,6 +18,9 @@ class LiveOptions(Options):
     use_detections: bool = setting(False, "Classify and teach the boxes on `detections`.")
     fleet: bool = setting(False, "Share what is learned with other learners.")
     fleet_topic: str = setting("/cl_learner/fleet", "Learners on one topic form a fleet.")
+    fleet_pictures: bool = setting(
+        False, "Give kept pictures to peers, and take them in `~/merge`."
+    )
     fleet_period: float = setting(2.0, "Seconds between digests, and between pulls.", ge=0.1)
 
     region: tuple[int, ...] = setting(

@@ -6,7 +6,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw
 
 from cl_learner.inputs import Image, Region
-from cl_learner.live.takes import Take
+from cl_learner.live.takes import LiveTake
 from cl_learner.prediction import Prediction
 from cl_learner.vision.fonts import font
 
@@ -16,7 +16,7 @@ _GREEN, _AMBER, _BLUE, _BLACK = (90, 220, 120), (255, 190, 60), (90, 170, 255), 
 
 
 def draw_overlay(
-    image: Image, prediction: Prediction, region: Region | None, take: Take | None
+    image: Image, prediction: Prediction, region: Region | None, take: LiveTake | None
 ) -> Image:
     scale = _WIDTH / max(image.shape[:2])
     size = (max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))

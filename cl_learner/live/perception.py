@@ -3,7 +3,8 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,13 +15,15 @@ from cl_learner.inputs import Image, Region, crop
 from cl_learner.live.context import Context
 from cl_learner.live.smoothing import Smoother
 from cl_learner.live.trainer import Trainer
-from cl_learner.live.work import Command, Example, Frame, Lesson
+from cl_learner.live.work import EncodedSample, Frame, Job, LiveSample
+from cl_learner.memory.pictures import Picture
 from cl_learner.prediction import Prediction, predictions
 from cl_learner.vision.decode import decode
 from cl_learner.vision.resize import resize_batch
 
 MAX_WAITING_BYTES = 256 << 20
 _BATCH = 8
+_MAX_FRAME_ID = 256
 
 Part = tuple[Frame, Region | None]
 
@@ -48,35 +51,36 @@ class Perception:
         self._listeners = listeners
         self._smoother = Smoother()
         self._wake = threading.Condition()
-        self._queue: deque[Lesson | Command] = deque()
+        self._queue: deque[LiveSample | Job] = deque()
         self._queued_bytes = 0
         self._newest: Frame | None = None
         self._boxes: Boxes | None = None
         self._next_prediction = 0.0
         self._closing = False
-        self._pictures: dict[Frame, Image | ImageError] = {}
+        self._decoded: dict[Frame, Image | ImageError] = {}
+        self._model = trainer.model
         self._thread = threading.Thread(target=self._run, name="perception", daemon=True)
         self._thread.start()
 
-    def offer(self, frame: Frame, lessons: Sequence[Lesson]) -> None:
-        """The newest frame replaces one that still waits. Its lessons share its pass."""
+    def offer(self, frame: Frame, samples: Sequence[LiveSample]) -> None:
+        """The newest frame replaces one that still waits. Its samples share its pass."""
         with self._wake:
             if self._newest:
                 self._health.count("frames_skipped")
             self._newest = frame
-            self.enqueue(lessons)
+            self.enqueue(samples)
 
-    def offer_boxes(self, boxes: Boxes, lessons: Sequence[Lesson]) -> None:
+    def offer_boxes(self, boxes: Boxes, samples: Sequence[LiveSample]) -> None:
         with self._wake:
             if self._boxes:
                 self._health.count("detections_skipped")
             self._boxes = boxes
-            self.enqueue(lessons)
+            self.enqueue(samples)
 
-    def enqueue(self, items: Sequence[Lesson | Command]) -> None:
+    def enqueue(self, items: Sequence[LiveSample | Job]) -> None:
         with self._wake:
             self._queue.extend(items)
-            self._queued_bytes += sum(i.frame.nbytes for i in items if isinstance(i, Lesson))
+            self._queued_bytes += sum(i.frame.nbytes for i in items if isinstance(i, LiveSample))
             self._wake.notify()
 
     @property
@@ -90,34 +94,36 @@ class Perception:
             self._wake.notify()
         self._thread.join(seconds)
         with self._wake:
-            left = [item.label for item in self._queue if isinstance(item, Lesson)]
+            left = [item.label for item in self._queue if isinstance(item, LiveSample)]
             self._queue.clear()
         self._context.backlog.leave(left, "samples_shed")
 
     def _run(self) -> None:
         while work := self._next_work():
             frame, boxes, items = work
-            lessons = deque(item for item in items if isinstance(item, Lesson))
+            samples = deque(item for item in items if isinstance(item, LiveSample))
+            # One model serves a whole batch, as loading a snapshot can change the encoder.
+            self._model = self._trainer.model
             try:
-                self._perceive(frame, boxes, lessons)
+                self._perceive(frame, boxes, samples)
             except Exception as error:
                 self._health.fail(error)
-                for lesson in lessons:
-                    self._drop(lesson, "samples_failed", error)
-            self._pictures.clear()
-            if items and isinstance(items[-1], Command):
-                self._trainer.enqueue(items[-1])
+                for sample in samples:
+                    self._drop(sample, "samples_failed", error)
+            self._decoded.clear()
+            if items and isinstance(items[-1], Job):
+                self._trainer.queue.put(items[-1])
 
-    def _next_work(self) -> tuple[Frame | None, Boxes | None, list[Lesson | Command]] | None:
+    def _next_work(self) -> tuple[Frame | None, Boxes | None, list[LiveSample | Job]] | None:
         with self._wake:
             while not (self._queue or self._boxes or self._closing or self._prediction_due()):
                 self._wake.wait(self._next_prediction - time.monotonic() if self._newest else None)
             if self._closing and not self._queue:
                 return None
-            items: list[Lesson | Command] = []
+            items: list[LiveSample | Job] = []
             while self._queue and len(items) < _BATCH:
                 items.append(item := self._queue.popleft())
-                if isinstance(item, Command):
+                if isinstance(item, Job):
                     break
                 self._queued_bytes -= item.frame.nbytes
             boxes, self._boxes = self._boxes, None
@@ -131,99 +137,125 @@ class Perception:
     def _prediction_due(self) -> bool:
         return self._newest is not None and time.monotonic() >= self._next_prediction
 
-    def _perceive(self, frame: Frame | None, boxes: Boxes | None, lessons: deque[Lesson]) -> None:
-        """A lesson is removed from `lessons` once it has been counted or passed on."""
+    def _perceive(
+        self, frame: Frame | None, boxes: Boxes | None, samples: deque[LiveSample]
+    ) -> None:
+        """A sample is removed from `samples` once it has been counted or passed on."""
         region = self._context.options.default_region
         shown: list[Part] = [(frame, region)] if frame and self._usable(frame, region) else []
         boxed: list[Part] = [(boxes.frame, box) for box in boxes.regions] if boxes else []
         boxed = [part for part in boxed if self._usable(*part)]
-        for lesson in list(lessons):
-            if not self._worth_learning(lesson):
-                lessons.remove(lesson)
-        self._encode(shown + boxed + [(lesson.frame, lesson.region) for lesson in lessons])
+        for sample in list(samples):
+            if not self._worth_learning(sample):
+                samples.remove(sample)
+        self._encode(shown + boxed + [(sample.frame, sample.region) for sample in samples])
 
         if frame and shown:
-            self._predict_frame(frame, region)
+            with self._surviving():
+                self._predict_frame(frame, region)
         if boxes:
             found = dict(zip(boxed, self._predict(boxed), strict=True))
-            self._listeners.boxes(boxes, [found.get((boxes.frame, box)) for box in boxes.regions])
-        guesses = self._predict([(lesson.frame, lesson.region) for lesson in lessons])
+            answers = [found.get((boxes.frame, box)) for box in boxes.regions]
+            with self._surviving():
+                self._listeners.boxes(boxes, answers)
+        guesses = self._predict([(sample.frame, sample.region) for sample in samples])
         for guess in guesses:
-            self._health.add_hits([guess.label == lessons[0].label])
-            self._trainer.enqueue(self._example(lessons[0]))
-            lessons.popleft()
+            self._health.add_hits([guess.label == samples[0].label])
+            self._trainer.queue.put(self._for_trainer(samples[0]))
+            samples.popleft()
 
-    def _picture(self, frame: Frame, region: Region | None) -> Image:
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        """What goes wrong in showing a result must not cost the batch its samples."""
+        try:
+            yield
+        except Exception as error:
+            self._health.fail(error)
+
+    def _image(self, frame: Frame, region: Region | None) -> Image:
         """Decodes a frame once a batch, and counts its refusal once."""
-        if frame not in self._pictures:
+        if frame not in self._decoded:
             try:
-                self._pictures[frame] = decode(frame.message)
+                self._decoded[frame] = decode(frame.message)
             except ImageError as error:
-                self._pictures[frame] = error
+                self._decoded[frame] = error
                 if not frame.refused:
                     self._health.refuse(f"frames_{error.kind}", error)
                 frame.refused = True
-        if isinstance(picture := self._pictures[frame], ImageError):
-            raise picture
+        if isinstance(image := self._decoded[frame], ImageError):
+            raise image
         try:
-            return crop(picture, region)
+            return crop(image, region)
         except ImageError as error:
             self._health.refuse(f"frames_{error.kind}", error)
             raise
 
     def _usable(self, frame: Frame, region: Region | None) -> bool:
         try:
-            self._picture(frame, region)
+            self._image(frame, region)
         except ImageError:
             return False
         return True
 
-    def _worth_learning(self, lesson: Lesson) -> bool:
-        if not lesson.take and lesson.region in lesson.frame.samples:
+    def _worth_learning(self, sample: LiveSample) -> bool:
+        if not sample.take and self._key(sample.region) in sample.frame.encoded:
             return True
         try:
-            picture = self._picture(lesson.frame, lesson.region)
+            image = self._image(sample.frame, sample.region)
         except ImageError as error:
-            self._drop(lesson, "samples_failed", error)
+            self._drop(sample, "samples_failed", error)
             return False
         threshold = self._context.options.duplicate_threshold
-        if lesson.take and threshold and not lesson.take.views.add_if_new(picture, threshold):
-            lesson.take.skipped += 1
-            self._context.backlog.leave([lesson.label], "samples_similar")
+        if sample.take and threshold and not sample.take.repeats.add_if_new(image, threshold):
+            sample.take.skipped += 1
+            self._context.backlog.leave([sample.label], "samples_similar")
             return False
         return True
 
-    def _drop(self, lesson: Lesson, counter: str, error: Exception) -> None:
-        if lesson.take:
-            lesson.take.error = str(error)
-        self._context.backlog.leave([lesson.label], counter)
+    def _drop(self, sample: LiveSample, counter: str, error: Exception) -> None:
+        if sample.take:
+            sample.take.error = str(error)
+        self._context.backlog.leave([sample.label], counter)
+
+    def _key(self, region: Region | None) -> tuple[str, Region | None]:
+        return self._model.encoder.recipe_name, region
 
     def _encode(self, parts: list[Part]) -> None:
-        new = [(f, region) for f, region in dict.fromkeys(parts) if region not in f.samples]
-        samples = self._trainer.encode([self._picture(*part) for part in new])
-        for (frame, region), sample in zip(new, samples, strict=True):
-            frame.samples[region] = sample.copy()
+        new = [(f, box) for f, box in dict.fromkeys(parts) if self._key(box) not in f.encoded]
+        results = self._model.encoder.encode([self._image(*part) for part in new])
+        for (frame, region), encoded in zip(new, results, strict=True):
+            frame.encoded[self._key(region)] = encoded.copy()
 
     def _predict(self, parts: list[Part]) -> list[Prediction]:
-        samples = np.array([frame.samples[region] for frame, region in parts])
-        return predictions(self._trainer.view.classifier, samples, self._context.settings)
+        encoded = np.array([frame.encoded[self._key(region)] for frame, region in parts])
+        return predictions(self._model.classifier, encoded, self._context.prediction)
 
     def _predict_frame(self, frame: Frame, region: Region | None) -> None:
         prediction = Prediction()
-        if classifier := self._trainer.view.classifier:
-            (scores,), (novelty,) = classifier.classify(frame.samples[region][None])
+        if classifier := self._model.classifier:
+            (scores,), (novelty,) = classifier.classify(frame.encoded[self._key(region)][None])
             seconds = self._context.options.smoothing_seconds
             smooth = self._smoother.update(
                 frame.arrived, classifier.labels, scores, novelty, seconds
             )
-            prediction = Prediction.of(classifier.labels, *smooth, self._context.settings)
+            prediction = Prediction.of(classifier.labels, *smooth, self._context.prediction)
         self._health.count("frames_predicted")
         self._health.add_latency(time.monotonic() - frame.arrived)
-        self._listeners.prediction(frame, self._picture(frame, None), prediction)
+        self._listeners.prediction(frame, self._image(frame, None), prediction)
 
-    def _example(self, lesson: Lesson) -> Example:
-        picture = None
+    def _for_trainer(self, sample: LiveSample) -> EncodedSample:
+        frame, region, settings = sample.frame, sample.region, self._model.settings
+        picture = recorded_image = None
+        if settings.keep_pictures:
+            picture = Picture.of(self._image(frame, None), region)
         if self._context.options.record_bag:
-            full_size = self._picture(lesson.frame, lesson.region)
-            picture = resize_batch([full_size], self._context.settings)[0]
-        return Example(lesson.frame.samples[lesson.region], lesson.label, lesson.take, picture)
+            (recorded_image,) = resize_batch([self._image(frame, region)], settings)
+        return EncodedSample(
+            encoded=frame.encoded[self._key(region)],
+            recipe=self._model.encoder.recipe_name,
+            label=sample.label,
+            take=sample.take,
+            camera=frame.message.header.frame_id[:_MAX_FRAME_ID],
+            picture=picture,
+            recorded_image=recorded_image,
+        )

@@ -1,32 +1,30 @@
-"""The live learner's front door: frames, labels and commands go in from one thread."""
+"""The live learner's front door: frames, labels and requests go in from one thread."""
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from cl_learner.errors import InputError, LearnerError
+from cl_learner.errors import InputError
 from cl_learner.inputs import Region, check_label
-from cl_learner.live.commands import Commands
+from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
 from cl_learner.live.perception import Boxes, Listeners, Perception
 from cl_learner.live.questions import Questions
 from cl_learner.live.recorder import Recorder
-from cl_learner.live.takes import Take, box_to_teach
-from cl_learner.live.trainer import Trainer, View
-from cl_learner.live.work import Command, Frame, Lesson
+from cl_learner.live.requests import FinishTake, Request
+from cl_learner.live.takes import LiveTake, box_to_teach
+from cl_learner.live.trainer import Model, Trainer
+from cl_learner.live.work import Frame, Job, LiveSample
+from cl_learner.memory.folder import Folder
 from cl_learner.pairing import AMBIGUOUS, DUPLICATE, UNMATCHED, Key, Pair, Pairer, key_of
-from cl_learner.storage.folder import Folder
-from cl_learner.storage.vault import Vault
-
-T = TypeVar("T")
 
 MAX_BUFFER_BYTES = 160 << 20
 MAX_BOXES = 256
-MAX_COMMANDS = 64
+MAX_REQUESTS = 64
 _CAMERA_PATIENCE = 10.0
 _LABEL_FATES = {
     UNMATCHED: "no buffered frame has a label's header",
@@ -41,21 +39,19 @@ class Pipeline:
         self.health = context.health
         options = context.options
         with ExitStack() as on_failure:
-            self.folder = Folder(folder)
-            on_failure.callback(self.folder.close)
-            autosave = self.folder.autosave_path(context.settings.strategy)
-            self._vault = Vault(
-                context.settings, autosave if options.autosave else None, self.health.log.warning
-            )
-            self._trainer = Trainer(context, self._vault, Recorder(options.record_bag, self.health))
+            self.folder = on_failure.enter_context(Folder(folder))
+            warn = self.health.log.warning
+            self._autosave = Autosave(self.folder, context.given, options.autosave, warn)
+            on_failure.callback(self._autosave.close)
+            recorder = Recorder(options.record_bag, self.health)
+            self._trainer = Trainer(context, self.folder, self._autosave, recorder)
             on_failure.pop_all()
-        self.commands = Commands(self._trainer, self.folder)
         self.questions = Questions()
         self.learning = True
-        self.take: Take | None = None
+        self.take: LiveTake | None = None
         self._take_done: Future[str] | None = None
         self._early_boxes: tuple[Key, Sequence[Region], Any] | None = None
-        self._command_slots = threading.BoundedSemaphore(MAX_COMMANDS)
+        self._request_slots = threading.BoundedSemaphore(MAX_REQUESTS)
         self._perception = Perception(context, self._trainer, listeners)
         self.pairer: Pairer[Frame] = Pairer(
             lambda fate: self.health.refuse(fate, _LABEL_FATES[fate]),
@@ -65,20 +61,20 @@ class Pipeline:
         )
 
     @property
-    def view(self) -> View:
-        return self._trainer.view
+    def model(self) -> Model:
+        return self._trainer.model
 
     @property
     def error(self) -> str:
-        return self._vault.failure or self.health.error()
+        return self._autosave.failure or self.health.error()
 
     def add_frame(self, message: Any) -> None:
         self.health.count("frames_received")
         frame, key = Frame(message), key_of(message.header)
-        lessons = self._paired(self.pairer.add_frame(key, frame, frame.nbytes, frame.arrived))
+        samples = self._paired(self.pairer.add_frame(key, frame, frame.nbytes, frame.arrived))
         if self.take and not self.context.options.use_detections:
-            lessons += self._taken(self.take, frame, self.take.region)
-        self._perception.offer(frame, lessons)
+            samples += self._taken(self.take, frame, self.take.region)
+        self._perception.offer(frame, samples)
         if self._early_boxes and self.pairer.find(self._early_boxes[0]):
             early, self._early_boxes = self._early_boxes, None
             self.add_boxes(*early)
@@ -102,15 +98,15 @@ class Pipeline:
             self.health.refuse("boxes_refused", f"over {MAX_BOXES} in one message", len(regions))
         elif frame := self.pairer.find(key):
             box = box_to_teach(regions, self.take.region) if self.take else None
-            lessons = self._taken(self.take, frame, box) if self.take and box else []
-            self._perception.offer_boxes(Boxes(frame, regions, message), lessons)
+            samples = self._taken(self.take, frame, box) if self.take and box else []
+            self._perception.offer_boxes(Boxes(frame, regions, message), samples)
             self._finish_take_if_due()
         else:
             if self._early_boxes:
                 self.health.refuse("detections_unmatched", "no single frame has their header")
             self._early_boxes = (key, regions, message)
 
-    def start_goal(self, take: Take) -> Future[str]:
+    def start_goal(self, take: LiveTake) -> Future[str]:
         """The future gives a message once the take is learned and safe on disk."""
         take.label = check_label(take.label)
         if self._take_done:
@@ -135,24 +131,24 @@ class Pipeline:
             return
         self.finish_take()
         if label:
-            self.take = Take(label, seconds=self.context.options.current_label_seconds)
+            self.take = LiveTake(label, seconds=self.context.options.current_label_seconds)
 
     def finish_take(self) -> None:
         take, done, self.take, self._take_done = self.take, self._take_done, None, None
         if take:
             future = done or Future()
             future.add_done_callback(self._report_take)
-            self._perception.enqueue([Command(lambda: self.commands.finish_take(take), future)])
+            self._perception.enqueue([Job(FinishTake(take), future)])
 
-    def submit(self, run: Callable[[], T]) -> Future[T]:
-        """Run one of `commands` after every frame that is already labelled."""
-        command = Command(run)
-        if self._command_slots.acquire(blocking=False):
-            command.future.add_done_callback(lambda _: self._command_slots.release())
-            self._perception.enqueue([command])
+    def submit(self, request: Request) -> Future[Any]:
+        """The answer comes after every frame that is already labelled, and once it is on disk."""
+        job = Job(request)
+        if self._request_slots.acquire(blocking=False):
+            job.future.add_done_callback(lambda _: self._request_slots.release())
+            self._perception.enqueue([job])
         else:
-            command.future.set_exception(InputError(f"{MAX_COMMANDS} requests are waiting"))
-        return command.future
+            job.future.set_exception(InputError(f"{MAX_REQUESTS} requests are waiting"))
+        return job.future
 
     def tick(self) -> None:
         """Call this several times a second."""
@@ -160,17 +156,10 @@ class Pipeline:
         self._finish_take_if_due()
 
     def close(self, patience: float) -> None:
-        """An update that outlasts the patience is abandoned; what waits behind it is journalled."""
+        """An update that outlasts the patience is abandoned; what waits behind it is stored."""
         self.finish_take()
         self._perception.close(patience)
-        try:
-            if not self._trainer.close(patience):
-                return
-            self._trainer.recorder.close()
-            self._vault.close()
-        except LearnerError as error:
-            self.health.fail(error)
-        self.folder.close()
+        self._trainer.close(patience)
 
     def _finish_take_if_due(self) -> None:
         if not (take := self.take):
@@ -187,28 +176,30 @@ class Pipeline:
         else:
             self.health.log.info(future.result())
 
-    def _paired(self, pairs: list[Pair[Frame]]) -> list[Lesson]:
+    def _paired(self, pairs: list[Pair[Frame]]) -> list[LiveSample]:
         default = self.context.options.default_region
-        lessons = (Lesson(pair.frame, pair.label, pair.region or default, None) for pair in pairs)
-        return [lesson for lesson in lessons if self._admit(lesson)]
+        samples = (
+            LiveSample(pair.frame, pair.label, pair.region or default, None) for pair in pairs
+        )
+        return [sample for sample in samples if self._admit(sample)]
 
-    def _taken(self, take: Take, frame: Frame, region: Region | None) -> list[Lesson]:
+    def _taken(self, take: LiveTake, frame: Frame, region: Region | None) -> list[LiveSample]:
         if take.progress >= 1:
             return []
         take.taken += 1
         take.last_frame = time.monotonic()
-        lesson = Lesson(frame, take.label, region or self.context.options.default_region, take)
-        return [lesson] if self._admit(lesson) else []
+        sample = LiveSample(frame, take.label, region or self.context.options.default_region, take)
+        return [sample] if self._admit(sample) else []
 
-    def _admit(self, lesson: Lesson) -> bool:
+    def _admit(self, sample: LiveSample) -> bool:
         self.health.count("samples_offered")
         if not self.learning:
             counter, reason = "samples_paused", "learning is off"
-        elif self._perception.full or not self.context.backlog.enter(lesson.label):
+        elif self._perception.full or not self.context.backlog.enter(sample.label):
             counter, reason = "samples_shed", "labelled frames come faster than they are learned"
         else:
             return True
         self.health.refuse(counter, reason)
-        if lesson.take:
-            lesson.take.error = reason
+        if sample.take:
+            sample.take.error = reason
         return False

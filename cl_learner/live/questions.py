@@ -4,10 +4,10 @@ import math
 import threading
 
 from cl_learner.inputs import Image
-from cl_learner.learner import new_id
 from cl_learner.live.options import LiveOptions
-from cl_learner.live.takes import Views
+from cl_learner.live.takes import RepeatFilter
 from cl_learner.live.work import Frame
+from cl_learner.memory.ids import new_id
 from cl_learner.prediction import Prediction
 
 MAX_OPEN_QUESTIONS = 32
@@ -18,7 +18,7 @@ class Questions:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._open: dict[str, Frame] = {}
-        self._views = Views()
+        self._repeats = RepeatFilter()
         self._last = -math.inf
 
     def ask(self, frame: Frame, image: Image, prediction: Prediction, options: LiveOptions) -> str:
@@ -26,7 +26,7 @@ class Questions:
         sure = prediction.known and prediction.score >= options.ask_below_score
         if sure or not options.ask_period or frame.arrived - self._last < options.ask_period:
             return ""
-        if not self._views.add_if_new(image, _REPEAT_THRESHOLD):
+        if not self._repeats.add_if_new(image, _REPEAT_THRESHOLD):
             return ""
         self._last = frame.arrived
         question = f"label_request/{new_id()}"

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cl_learner.errors import StreamError
+from cl_learner.errors import LearnerError, StreamError
+from cl_learner.inputs import Image
 from cl_learner.live.health import Health
-from cl_learner.live.work import Example
+from cl_learner.memory.commands import Command, EndSession, Forget, Learn, Rename, Undo
 
 
 class Recorder:
@@ -21,22 +22,27 @@ class Recorder:
 
             self._bag = BagWriter(Path(path).expanduser())
 
-    def learned(self, take: str, examples: Sequence[Example]) -> None:
-        if not self._bag:
+    def record(self, command: Command, images: Sequence[Image | None] = ()) -> None:
+        """`images` are those of a `Learn`."""
+        if not (bag := self._bag):
             return
         with self._giving_up():
-            if take != self._take:
-                self._bag.begin_take(take)
-                self._take = take
-            for example in examples:
-                assert example.picture is not None
-                self._bag.add(example.picture, example.label)
-
-    def event(self, name: str, *arguments: str) -> None:
-        """`name` is end_session, undo, forget or rename."""
-        if self._bag:
-            with self._giving_up():
-                getattr(self._bag, name)(*arguments)
+            match command:
+                case Learn():
+                    if command.take != self._take:
+                        bag.begin_take(command.take)
+                        self._take = command.take
+                    for image, label in zip(images, command.labels, strict=True):
+                        assert image is not None
+                        bag.add(image, label)
+                case EndSession():
+                    bag.end_session()
+                case Undo(take):
+                    bag.undo(take)
+                case Forget(label):
+                    bag.forget(label)
+                case Rename(old, new):
+                    bag.rename(old, new)
 
     def close(self) -> None:
         bag, self._bag = self._bag, None
@@ -47,7 +53,7 @@ class Recorder:
     def _giving_up(self) -> Iterator[None]:
         try:
             yield
-        except StreamError as error:
+        except LearnerError as error:
             self._health.fail(error)
             with suppress(StreamError):
                 self.close()

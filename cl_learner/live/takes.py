@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.inputs import Image, Region
-from cl_learner.learner import new_id
+from cl_learner.memory.ids import new_id
 
-_REMEMBERED_VIEWS = 256
+_REMEMBERED_PICTURES = 256
 
 
-class Views:
+class RepeatFilter:
     """Thumbnails of recent pictures, to tell a new view from a repeat."""
 
     def __init__(self) -> None:
-        self._thumbnails: deque[NDArray] = deque(maxlen=_REMEMBERED_VIEWS)
+        self._thumbnails: deque[NDArray] = deque(maxlen=_REMEMBERED_PICTURES)
 
     def add_if_new(self, image: Image, threshold: float) -> bool:
         small = cv2.resize(cv2.resize(image, (64, 64)), (16, 16), interpolation=cv2.INTER_AREA)
@@ -35,7 +35,9 @@ class Views:
 
 
 @dataclass(eq=False)
-class Take:
+class LiveTake:
+    """A take while its frames are still arriving."""
+
     label: str
     region: Region | None = None
     frames: int = 0
@@ -44,7 +46,7 @@ class Take:
     id: str = field(default_factory=new_id)
     started: float = field(default_factory=time.monotonic)
     last_frame: float = field(default_factory=time.monotonic)
-    views: Views = field(default_factory=Views)
+    repeats: RepeatFilter = field(default_factory=RepeatFilter)
     taken: int = 0
     skipped: int = 0
     learned: int = 0

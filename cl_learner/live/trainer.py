@@ -1,201 +1,206 @@
-"""The thread that owns the learner: it gathers experiences, trains, saves and runs commands."""
+"""The thread that owns the learner. It learns, answers requests, and commits after each."""
 
-import itertools
 import math
 import threading
 import time
-from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-
-from cl_learner.errors import InputError, LearnerError, StorageError
-from cl_learner.inputs import Image
-from cl_learner.learner import new_id
+from cl_learner.errors import LearnerError, StorageError
+from cl_learner.live import requests
+from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
+from cl_learner.live.queue import Batching, WorkQueue
 from cl_learner.live.recorder import Recorder
-from cl_learner.live.work import Command, Example
-from cl_learner.storage.vault import Vault
-from cl_learner.strategies.base import Classifier, Samples
+from cl_learner.live.sharing import Sharing
+from cl_learner.live.snapshots import Snapshots
+from cl_learner.live.teacher import Teacher, learn_command
+from cl_learner.live.work import EncodedSample, Job
+from cl_learner.memory.commands import EndSession, Forget, Rename, Step, Undo
+from cl_learner.memory.folder import Folder
+from cl_learner.memory.ids import new_id
+from cl_learner.settings import Settings
+from cl_learner.strategies.base import Classifier
+from cl_learner.vision.encoders import Encoder
 
 _GATHER_SECONDS = 0.4
 """How long an order-free strategy gathers samples, so that one solve serves many."""
-_SYNC_SECONDS = 1.0
 _RETRY_SECONDS = 5.0
-_TICK_SECONDS = 0.05
+_REST_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class View:
+class Model:
     """The last complete model, for other threads to read."""
 
+    settings: Settings
+    encoder: Encoder
     classifier: Classifier | None
     classes: dict[str, int]
     last_take: str
 
 
 class Trainer:
-    def __init__(self, context: Context, vault: Vault, recorder: Recorder) -> None:
-        self.vault = vault
-        self.recorder = recorder
+    """It closes the autosave, the recorder and the folder when its thread ends."""
+
+    def __init__(
+        self, context: Context, folder: Folder, autosave: Autosave, recorder: Recorder
+    ) -> None:
+        self.queue = WorkQueue()
         self._context = context
         self._health = context.health
-        self._wake = threading.Condition()
-        self._queue: deque[Example | Command] = deque()
-        self._waiting_since = self._last_arrival = 0.0
-        self._streamed_take = ""
-        self._session_size = 0
-        # A resumed learner may be in the middle of a session.
-        self._session_open = bool(vault.learner.classes)
-        self._next_sync = 0.0
-        self._closing = False
-        self._refresh_view()
+        self._folder = folder
+        self._autosave = autosave
+        self._recorder = recorder
+        self._teacher = Teacher(context, autosave, recorder)
+        self._snapshots = Snapshots(context, autosave, folder)
+        self._sharing = Sharing(context, autosave)
+        self._retry_at = 0.0
+        self.model = self._current_model()
         self._thread = threading.Thread(target=self._run, name="trainer", daemon=True)
         self._thread.start()
 
-    def encode(self, images: Sequence[Image]) -> Samples:
-        """For any thread."""
-        return self.vault.learner.encode(images)
-
-    def enqueue(self, item: Example | Command) -> None:
-        with self._wake:
-            if not self._queue:
-                self._waiting_since = time.monotonic()
-            if isinstance(item, Example):
-                self._last_arrival = time.monotonic()
-            self._queue.append(item)
-            self._wake.notify()
-
-    def end_session(self) -> None:
-        """For commands, which run on the trainer's thread."""
-        self._session_open = False
-        self.vault.apply("end_session")
-        self._streamed_take = ""
-        if self._session_size:
-            self._session_size = 0
-            self.recorder.event("end_session")
-            self._health.count("sessions_ended")
-
-    def close(self, seconds: float) -> bool:
-        """Finish within this time, or journal what waits. Return whether the thread has ended."""
-        with self._wake:
-            self._closing = True
-            self._wake.notify()
+    def close(self, seconds: float) -> None:
+        """Finish within this time, or store what waits for the next start."""
+        self.queue.close()
         self._thread.join(seconds)
-        with self._wake:
-            left = [item for item in self._queue if isinstance(item, Example)]
-            self._queue.clear()
-        for take, examples in itertools.groupby(left, lambda example: example.take):
-            self.vault.defer("learn", **_arguments(list(examples), take.id if take else new_id()))
-        # The update under way may yet end in time.
+        steps: list[Step] = []
+        streamed_take = new_id()
+        for work in self.queue.drain(self._batching()):
+            if isinstance(work, list):
+                steps.append(learn_command(work, streamed_take, self._context.robot))
+                continue
+            if isinstance(work.request, EndSession | requests.FinishTake):
+                steps.append(EndSession())
+            work.future.set_exception(LearnerError("the node stopped before it got to this"))
+        try:
+            self._autosave.defer(steps)
+        except StorageError as error:
+            self._health.fail(error)
+        # The work under way may yet end in time.
         self._thread.join(seconds / 2)
-        return not self._thread.is_alive()
 
     def _run(self) -> None:
-        while (work := self._next_work()) is not None:
+        while not self.queue.finished:
             try:
-                if isinstance(work, Command):
-                    self._obey(work)
-                elif work:
-                    self._learn(work)
-                else:
-                    self._end_idle_session()
-                self._save()
+                match self.queue.get(self._batching()):
+                    case Job() as job:
+                        self._answer(job)
+                    case list() as samples:
+                        self._learn(samples)
+                    case None:
+                        self._rest()
             except Exception as error:
                 self._health.fail(error)
+        for close in (self._recorder.close, self._autosave.close, self._folder.close):
+            try:
+                close()
+            except LearnerError as error:
+                self._health.fail(error)
 
-    def _next_work(self) -> Command | list[Example] | None:
-        """A command, an experience, an empty list after a pause, or None at the end."""
-        with self._wake:
-            if not self._ready():
-                if self._closing:
-                    return None
-                self._wake.wait(_TICK_SECONDS)
-            if self._queue and isinstance(self._queue[0], Command):
-                return self._queue.popleft()  # type: ignore[return-value]
-            return [self._queue.popleft() for _ in range(self._ready())]  # type: ignore[misc]
+    def _batching(self) -> Batching:
+        most = self._context.backlog.limit // 2
+        core = self._autosave.core
+        if not core.strategy.order_matters:
+            return Batching(most, _GATHER_SECONDS, math.inf)
+        idle_seconds = self._context.options.session_idle_seconds or math.inf
+        return Batching(min(most, core.settings.experience_size), math.inf, idle_seconds)
 
-    def _ready(self) -> int:
-        """How many items at the queue's head are to be handled now, as one."""
-        if not self._queue or isinstance(first := self._queue[0], Command):
-            return min(1, len(self._queue))
-        context = self._context
-        size = context.backlog.limit // 2
-        order_matters = self.vault.learner.strategy.order_matters
-        if order_matters:
-            size = min(size, context.settings.experience_size)
-        head = itertools.islice(self._queue, size)
-        same_take = itertools.takewhile(lambda i: type(i) is Example and i.take is first.take, head)
-        count = sum(1 for _ in same_take)
-        idle_at = self._last_arrival + (context.options.session_idle_seconds or math.inf)
-        due = idle_at if order_matters else self._waiting_since + _GATHER_SECONDS
-        overdue = self._closing or time.monotonic() > due
-        return count if count == size or count < len(self._queue) or overdue else 0
-
-    def _learn(self, examples: list[Example]) -> None:
-        take, labels = examples[0].take, [example.label for example in examples]
-        self._streamed_take = "" if take else self._streamed_take or new_id()
-        take_id = take.id if take else self._streamed_take
+    def _learn(self, samples: list[EncodedSample]) -> None:
+        learned = self._teacher.learn(samples)
         try:
-            self.vault.apply("learn", **_arguments(examples, take_id))
-        except Exception as error:
-            if isinstance(error, InputError) and len(set(labels)) > 1:
-                # One class too many must not cost the others their samples.
-                for label in dict.fromkeys(labels):
-                    self._learn([example for example in examples if example.label == label])
-                return
-            if take:
-                take.error = str(error)
-            self._context.backlog.leave(labels, "samples_failed")
-            self._health.fail(error)
-            return
-        try:
-            self.recorder.learned(take_id, examples)
-            self._refresh_view()
+            self._publish()
+            self._commit_if_possible()
         finally:
-            if take:
-                take.learned += len(examples)
-            self._session_size += len(examples)
-            self._session_open = True
-            self._context.backlog.leave(labels, "samples_learned")
+            self._context.backlog.leave([sample.label for sample in learned], "samples_learned")
 
-    def _obey(self, command: Command) -> None:
+    def _answer(self, job: Job) -> None:
         try:
             try:
-                result = command.run()
+                result = self._carry_out(job.request)
             finally:
-                self._refresh_view()
+                self._publish()
+            if isinstance(job.request, requests.FleetRequest):
+                self._commit_if_changed()
+            else:
+                self._commit_or_refuse()
         except Exception as error:
             if not isinstance(error, LearnerError):
                 self._health.fail(error)
-            command.future.set_exception(error)
+            job.future.set_exception(error)
         else:
-            command.future.set_result(result)
+            job.future.set_result(result)
 
-    def _end_idle_session(self) -> None:
-        idle = self._context.options.session_idle_seconds
-        quiet = time.monotonic() - self._last_arrival
-        if self._session_open and 0 < idle < quiet and not self._context.backlog:
-            self.end_session()
-            self._refresh_view()
+    def _carry_out(self, request: requests.Request) -> Any:
+        match request:
+            case EndSession():
+                return self._teacher.end_session()
+            case requests.FinishTake(take):
+                return self._teacher.finish_take(take)
+            case Undo() | Forget() | Rename():
+                return self._teacher.correct(request)
+            case requests.Save(name):
+                return self._snapshots.save(name)
+            case requests.Merge(name):
+                return self._snapshots.merge(name)
+            case requests.Load(name):
+                self._teacher.end_streamed_take()
+                return self._snapshots.load(name)
+            case requests.Reset():
+                self._teacher.end_streamed_take()
+                return self._snapshots.reset()
+            case requests.GetDigest():
+                return self._sharing.digest()
+            case requests.GetInventory():
+                return self._sharing.inventory()
+            case requests.Share(inventory):
+                return self._sharing.share(inventory)
+            case requests.Receive(answer, source):
+                return self._sharing.receive(answer, source)
 
-    def _save(self) -> None:
-        if time.monotonic() < self._next_sync or self._closing:
+    def _rest(self) -> None:
+        if self._context.backlog:
             return
-        self._next_sync = time.monotonic() + _SYNC_SECONDS
+        quiet = time.monotonic() - self.queue.last_sample_at
+        if self._teacher.session_open and 0 < self._context.options.session_idle_seconds < quiet:
+            self._teacher.end_session()
+        elif quiet < _REST_SECONDS or not self._autosave.rest():
+            return
+        self._publish()
+        self._commit_if_possible()
+
+    def _publish(self) -> None:
+        self._autosave.recover()
+        model, old = self._current_model(), self.model
+        if model.classifier is not old.classifier or _facts(model) != _facts(old):
+            self.model = model
+
+    def _current_model(self) -> Model:
+        core = self._autosave.core
+        strategy = core.strategy
+        return Model(
+            core.settings, core.encoder, strategy.classifier(), strategy.classes, strategy.last_take
+        )
+
+    def _commit_or_refuse(self) -> None:
         try:
-            self.vault.commit()
-            self.vault.compact()
+            self._autosave.commit()
         except StorageError as error:
-            self._next_sync = time.monotonic() + _RETRY_SECONDS
+            raise StorageError(f"done, but not safe from a crash: {error}") from error
+
+    def _commit_if_changed(self) -> None:
+        if self._autosave.core.store.has_unsaved:
+            self._commit_if_possible()
+
+    def _commit_if_possible(self) -> None:
+        if self._autosave.failure and time.monotonic() < self._retry_at:
+            return
+        try:
+            self._autosave.commit()
+        except StorageError as error:
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
             self._health.refuse("save_failures", error)
 
-    def _refresh_view(self) -> None:
-        learner = self.vault.learner
-        self.view = View(learner.strategy.classifier(), learner.classes, ["", *learner.takes][-1])
 
-
-def _arguments(examples: list[Example], take: str) -> dict:
-    samples = np.stack([example.sample for example in examples])
-    return {"samples": samples, "labels": [example.label for example in examples], "take": take}
+def _facts(model: Model) -> tuple:
+    return id(model.settings), model.classes, model.last_take

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +11,9 @@ from numpy.typing import NDArray
 
 from cl_learner.inputs import Image, Region
 from cl_learner.live.health import Health
-from cl_learner.live.takes import Take
+from cl_learner.live.requests import Request
+from cl_learner.live.takes import LiveTake
+from cl_learner.memory.pictures import Picture
 
 
 @dataclass(eq=False)
@@ -20,8 +21,8 @@ class Frame:
     message: Any
     """A sensor_msgs Image or CompressedImage."""
     arrived: float = field(default_factory=time.monotonic)
-    samples: dict[Region | None, NDArray] = field(default_factory=dict)
-    """Encoded regions, so that a late label costs no second pass through the backbone."""
+    encoded: dict[tuple[str, Region | None], NDArray] = field(default_factory=dict)
+    """By recipe and region, so that a late label costs no second pass through the backbone."""
     refused: bool = False
 
     @property
@@ -30,36 +31,44 @@ class Frame:
 
 
 @dataclass(eq=False)
-class Lesson:
-    """A labelled frame on its way to the backbone."""
+class LiveSample:
+    """A labelled frame on its way to the encoder."""
 
     frame: Frame
     label: str
     region: Region | None
-    take: Take | None
+    take: LiveTake | None
+    """None for a frame that was named on the label topic."""
 
 
 @dataclass(eq=False)
-class Example:
-    """An encoded lesson on its way to the learner."""
+class EncodedSample:
+    """A sample on its way to the trainer."""
 
-    sample: NDArray
+    encoded: NDArray
+    recipe: str
     label: str
-    take: Take | None
-    picture: Image | None
+    take: LiveTake | None
+    camera: str
+    picture: Picture | None
+    """Only if pictures are kept."""
+    recorded_image: Image | None
     """Only while a bag is recorded."""
 
+    def goes_with(self, other: "EncodedSample") -> bool:
+        return self.take is other.take and self.recipe == other.recipe
+
 
 @dataclass(eq=False)
-class Command:
-    """Runs on the trainer's thread, after every lesson that came before it."""
+class Job:
+    """A request, which the trainer answers after every sample that came before it."""
 
-    run: Callable[[], Any]
+    request: Request
     future: Future = field(default_factory=Future)
 
 
 class Backlog:
-    """Bounds the lessons under way. Each that enters leaves under exactly one counter."""
+    """Bounds the samples under way. Each that enters leaves under exactly one counter."""
 
     def __init__(self, limit: int, health: Health) -> None:
         self.limit = limit

@@ -1,11 +1,12 @@
 """Declares typed settings as described ROS parameters."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 
 from cl_learner.errors import SettingsError
 from cl_learner.settings import Options, unknown_setting
@@ -38,10 +39,6 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else list(value)
 
 
-def pick(group: type[Options], values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name in group.model_fields}
-
-
 def declare(node: Node, options: Options, live: Collection[str] = ()) -> None:
     for name, value in options.model_dump(mode="json").items():
         descriptor = ParameterDescriptor(
@@ -51,6 +48,12 @@ def declare(node: Node, options: Options, live: Collection[str] = ()) -> None:
             dynamic_typing=True,
         )
         node.declare_parameter(name, None if value == [] else value, descriptor, True)
+
+
+def show(node: Node, options: Options, but: Collection[str]) -> None:
+    """Change what read-only parameters report, for which rclpy has no public way."""
+    for name, value in options.model_dump(mode="json", exclude=set(but)).items():
+        node._parameters[name] = Parameter(name, value=None if value == [] else value)
 
 
 def read_options(node: Node, group: type[O]) -> O:

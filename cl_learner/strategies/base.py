@@ -7,13 +7,12 @@ from typing import Any, ClassVar, Protocol
 from numpy.typing import NDArray
 
 from cl_learner.inputs import Image
+from cl_learner.memory.container import Tree
+from cl_learner.memory.memory import Memory
 from cl_learner.settings import Settings
+from cl_learner.vision.encoders import Encoder, Samples
 
-Samples = NDArray[Any]
-"""Encoded images, one a row: features for a frozen backbone, small pictures otherwise."""
-
-State = dict[str, Any]
-"""Nested dicts and lists of plain values and arrays. Nobody changes those arrays afterwards."""
+State = Tree
 
 
 class Classifier(Protocol):
@@ -27,55 +26,74 @@ class Classifier(Protocol):
 
 
 class Strategy(ABC):
-    """A method that raises leaves its state as it was. `encode` with no purpose is thread-safe."""
+    """Derives a classifier from what is taught. A method that raises leaves its state as it was.
+
+    It hears of each change just before the memory makes it. One that reads all it needs from the
+    memory can leave those methods as they are.
+    """
 
     order_matters: ClassVar[bool] = True
-    """Whether the grouping of samples into experiences changes the result."""
+    """Whether the order and grouping of samples change the result."""
 
     fingerprint: str
     """Identifies the pretrained weights."""
 
-    def __init__(self, settings: Settings, state: State | None = None) -> None:
+    def __init__(
+        self, settings: Settings, encoder: Encoder, memory: Memory, state: State | None = None
+    ) -> None:
         """Start afresh, or continue from `state()`."""
         self.settings = settings
+        self.encoder = encoder
+        self.memory = memory
 
-    @property
+    @staticmethod
     @abstractmethod
-    def classes(self) -> dict[str, int]:
-        """Samples learned, by class."""
-
-    @property
-    @abstractmethod
-    def takes(self) -> list[str]:
-        """The takes that can be undone, oldest first."""
-
-    @abstractmethod
-    def encode(self, images: Sequence[Image], purpose: str) -> Samples:
-        """Work done for one purpose, learn or predict, may be kept for the other."""
-
-    @abstractmethod
-    def learn(self, samples: Samples, labels: Sequence[str], take: str) -> None:
-        """Several calls may add to one take."""
-
-    @abstractmethod
-    def end_session(self) -> None: ...
+    def open_encoder(settings: Settings) -> Encoder: ...
 
     @abstractmethod
     def classifier(self) -> Classifier | None:
         """None until there is something to predict with."""
 
     @abstractmethod
-    def undo(self, take: str) -> None: ...
+    def state(self) -> State:
+        """The checkpoint: all that would be slow or impossible to derive from the memory."""
 
     @abstractmethod
-    def forget(self, label: str) -> None: ...
+    def state_bytes(self, more_samples: int, more_classes: int) -> int:
+        """The most that `state()` could take after learning so much more."""
 
-    @abstractmethod
-    def rename(self, old: str, new: str) -> None: ...
+    @property
+    def checkpoint_due(self) -> bool:
+        """Whether the last `state()` is too far behind, or holds something that was removed."""
+        return False
 
-    @abstractmethod
-    def state(self) -> State: ...
+    @property
+    def classes(self) -> dict[str, int]:
+        """Samples learned, by class."""
+        return dict(self.memory.counts)
+
+    @property
+    def takes(self) -> list[str]:
+        """The takes that can be undone, oldest first, with merged ones before its own."""
+        own = self.memory.own_takes
+        return [*(take for take in self.memory.by_take if take not in own), *own]
+
+    @property
+    def last_take(self) -> str:
+        """The newest of its own takes that can be undone, or empty."""
+        return next(reversed(self.memory.own_takes), "")
+
+    def learn(self, samples: Samples, labels: Sequence[str], take: str) -> None:  # noqa: B027
+        """Several calls may add to one take."""
+
+    def end_session(self) -> None: ...  # noqa: B027
+
+    def undo(self, take: str) -> None: ...  # noqa: B027
+
+    def forget(self, label: str) -> None: ...  # noqa: B027
+
+    def rename(self, old: str, new: str) -> None: ...  # noqa: B027
 
     def pictures(self) -> list[tuple[str, Image]]:
-        """The pictures in memory, with their labels."""
+        """The pictures that the method itself rehearses, with their labels."""
         return []

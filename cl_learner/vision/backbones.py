@@ -12,7 +12,7 @@ from timm.models import load_checkpoint
 from torch import nn
 
 from cl_learner.errors import BackboneError
-from cl_learner.settings import Settings
+from cl_learner.settings import Recipe
 
 DINOV2 = "facebook/dinov2-small"
 _DINOV2_IN_TIMM = "vit_small_patch14_dinov2"
@@ -27,36 +27,36 @@ _DINOV2_RENAMES = {
 }
 
 
-def build_backbone(settings: Settings, pretrained: bool) -> Any:
+def build_backbone(recipe: Recipe, weights: str, pretrained: bool) -> Any:
     """Without `pretrained`, the caller must fill in the weights, as from a snapshot."""
-    name = _DINOV2_IN_TIMM if settings.backbone == DINOV2 else settings.backbone
+    name = _DINOV2_IN_TIMM if recipe.backbone == DINOV2 else recipe.backbone
     if ":" in name or not timm.is_model(name):
-        raise BackboneError(f"timm has no model named {settings.backbone!r}")
-    if pretrained and settings.weights and not Path(settings.weights).expanduser().is_file():
-        raise BackboneError(f"the weights file {settings.weights} does not exist")
+        raise BackboneError(f"timm has no model named {recipe.backbone!r}")
+    if pretrained and weights and not Path(weights).expanduser().is_file():
+        raise BackboneError(f"the weights file {weights} does not exist")
     try:
         # The throwaway initial weights must not advance the caller's random state.
         with torch.random.fork_rng(devices=[]):
-            return _create(name, settings, pretrained)
+            return _create(name, recipe, weights, pretrained)
     except Exception as error:  # The hub, torch and timm each raise their own kinds.
-        source = settings.weights or "huggingface.co (offline, set `weights` to a local file)"
+        source = weights or "huggingface.co (offline, set `weights` to a local file)"
         raise BackboneError(
-            f"cannot load {settings.backbone} from {source}: {str(error)[:300]}"
+            f"cannot load {recipe.backbone} from {source}: {str(error)[:300]}"
         ) from error
 
 
-def _create(name: str, settings: Settings, pretrained: bool) -> Any:
-    weights = str(Path(settings.weights).expanduser()) if settings.weights else ""
-    download = pretrained and not weights and settings.backbone != DINOV2
+def _create(name: str, recipe: Recipe, weights: str, pretrained: bool) -> Any:
+    weights = str(Path(weights).expanduser()) if weights else ""
+    download = pretrained and not weights and recipe.backbone != DINOV2
     model: Any = timm.create_model(name, pretrained=download)
-    if pretrained and settings.backbone == DINOV2:
+    if pretrained and recipe.backbone == DINOV2:
         model.load_state_dict(
             _dinov2_state(weights or hf_hub_download(DINOV2, "model.safetensors"))
         )
     elif pretrained and weights:
         _load_local(model, weights)
     if hasattr(model, "set_input_size"):
-        side = settings.upscale or settings.image_size
+        side = recipe.upscale or recipe.image_size
         model.set_input_size(img_size=(side, side))
     model.reset_classifier(0)
     return model

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from cl_learner.settings import Settings
+from cl_learner.settings import MachineSettings, Recipe
 
 
 class Engine(Protocol):
@@ -16,19 +16,19 @@ class Engine(Protocol):
     def run(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]: ...
 
 
-def open_engine(settings: Settings) -> Engine:
-    if settings.engine == "onnx" or (settings.engine == "auto" and not _on_cuda(settings)):
+def open_engine(recipe: Recipe, machine: MachineSettings) -> Engine:
+    if machine.engine == "onnx" or (machine.engine == "auto" and not _on_cuda(machine)):
         from cl_learner.vision.onnx_engine import OnnxEngine
 
-        return OnnxEngine(settings)
+        return OnnxEngine(recipe, machine)
     from cl_learner.vision.torch_engine import TorchEngine
 
-    return TorchEngine(settings)
+    return TorchEngine(recipe, machine)
 
 
-def _on_cuda(settings: Settings) -> bool:
-    if settings.device != "auto":
-        return settings.device == "cuda"
+def _on_cuda(machine: MachineSettings) -> bool:
+    if machine.device != "auto":
+        return machine.device == "cuda"
     if not ctypes.util.find_library("cuda"):
         return False
     import torch

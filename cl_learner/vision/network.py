@@ -10,7 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cl_learner.errors import BackboneError
-from cl_learner.settings import Settings
+from cl_learner.settings import MachineSettings, Recipe
+from cl_learner.settings.recipe import CONSTANTS
+from cl_learner.settings.strategies import GradientSettings
 from cl_learner.vision.backbones import build_backbone
 
 MAX_DIMENSION = 8192
@@ -23,23 +25,24 @@ class Extractor(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, settings: Settings, pretrained: bool) -> None:
+    def __init__(self, recipe: Recipe, weights: str, pretrained: bool = True) -> None:
         super().__init__()
-        self.settings = settings
-        self.backbone: Any = build_backbone(settings, pretrained)
+        self.recipe = recipe
+        self._trains_batch_norm = False
+        self.backbone: Any = build_backbone(recipe, weights, pretrained)
         config = self.backbone.pretrained_cfg
         self.register_buffer("mean", torch.tensor(config["mean"]).view(1, 3, 1, 1))
         self.register_buffer("deviation", torch.tensor(config["std"]).view(1, 3, 1, 1))
         try:
-            if settings.stages and not settings.output_weight:
-                self.backbone.prune_intermediate_layers(list(settings.stages), prune_head=False)
+            if recipe.stages and not recipe.output_weight:
+                self.backbone.prune_intermediate_layers(list(recipe.stages), prune_head=False)
             self.eval()
             with torch.no_grad():
                 self.dimension: int = self(self.blank_input()).shape[1]
         except (AssertionError, AttributeError, IndexError, RuntimeError) as error:
             raise BackboneError(
-                f"{settings.backbone} cannot give stages {list(settings.stages)} at "
-                f"{settings.image_size} px (empty stages, grids and stage_weights suit any "
+                f"{recipe.backbone} cannot give stages {list(recipe.stages)} at "
+                f"{recipe.image_size} px (empty stages, grids and stage_weights suit any "
                 f"model): {error}"
             ) from error
         if self.dimension > MAX_DIMENSION:
@@ -47,18 +50,13 @@ class Extractor(nn.Module):
                 f"these stages and grids give {self.dimension} features; "
                 f"the limit is {MAX_DIMENSION}"
             )
-        self._freeze_early_stages()
-
-    @classmethod
-    def pretrained(cls, settings: Settings) -> "Extractor":
-        return cls(settings, pretrained=True)
 
     def placed_on(self, device: torch.device) -> "Extractor":
         # Convolutions run markedly faster, forward and backward, with channels last.
         return self.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def blank_input(self) -> Tensor:
-        size = self.settings.image_size
+        size = self.recipe.image_size
         return torch.zeros((1, size, size, 3), dtype=torch.uint8)
 
     def fingerprint(self) -> str:
@@ -71,32 +69,32 @@ class Extractor(nn.Module):
         return digest.hexdigest()[:16]
 
     def forward(self, pixels: Tensor) -> Tensor:
-        parts, weights = self._parts(self._preprocess(pixels)), self.settings.stage_weights
+        parts, weights = self._parts(self._preprocess(pixels)), self.recipe.stage_weights
         if not weights:
             return torch.cat(parts, 1)
-        weights = (*weights, self.settings.output_weight)[: len(parts)]
+        weights = (*weights, self.recipe.output_weight)[: len(parts)]
         length = sum(weight**2 for weight in weights) ** 0.5
         weighted = zip(parts, weights, strict=True)
         return torch.cat([functional.normalize(part) * (w / length) for part, w in weighted], 1)
 
     def _parts(self, images: Tensor) -> list[Tensor]:
-        settings, stages = self.settings, list(self.settings.stages)
+        recipe, stages = self.recipe, list(self.recipe.stages)
         if not stages:
             return [self.backbone(images)]
-        if settings.output_weight:
+        if recipe.output_weight:
             last, maps = self.backbone.forward_intermediates(images, indices=stages)
             output = [self.backbone.forward_head(last)]
         else:
             maps = self.backbone.forward_intermediates(images, stages, intermediates_only=True)
             output = []
-        pool = _pool_centre if settings.pooling == "centre" else _pool_mean
-        grids = settings.grids or [1] * len(maps)
+        pool = _pool_centre if recipe.pooling == "centre" else _pool_mean
+        grids = recipe.grids or [1] * len(maps)
         return [pool(part, grid) for part, grid in zip(maps, grids, strict=True)] + output
 
     def train(self, mode: bool = True) -> "Extractor":
         # Eval mode also turns off dropout, which would draw from torch's global random state.
         super().train(False)
-        if mode and not self.settings.freeze_batch_norm:
+        if mode and self._trains_batch_norm:
             for module in self.modules():
                 if isinstance(module, nn.BatchNorm2d):
                     module.train(module.weight.requires_grad)
@@ -104,19 +102,21 @@ class Extractor(nn.Module):
 
     def _preprocess(self, pixels: Tensor) -> Tensor:
         images = pixels.permute(0, 3, 1, 2).contiguous().float() / 255
-        if self.settings.normalize_contrast:
+        if self.recipe.normalize_contrast:
             # One gain for all channels keeps the hue; the floor keeps flat images flat.
             flat = images.flatten(1)
             centred = flat - flat.mean(1, keepdim=True)
             spread = (centred * centred).mean(1, keepdim=True).sqrt()
-            images = (centred * (0.25 / (spread + 0.02)) + 0.45).view_as(images)
-        if self.settings.upscale:
-            images = functional.interpolate(images, size=self.settings.upscale, mode="nearest")
+            gain = CONSTANTS.contrast_spread / (spread + CONSTANTS.contrast_floor)
+            images = (centred * gain + CONSTANTS.contrast_mean).view_as(images)
+        if self.recipe.upscale:
+            images = functional.interpolate(images, size=self.recipe.upscale, mode="nearest")
         return (images - self.mean) / self.deviation
 
-    def _freeze_early_stages(self) -> None:
-        frozen = self.settings.frozen_stages
-        if self.settings.backbone_lr == 0:
+    def prepare_training(self, training: GradientSettings) -> None:
+        self._trains_batch_norm = not training.freeze_batch_norm
+        frozen = training.frozen_stages
+        if training.backbone_lr == 0:
             self.requires_grad_(False)
         elif frozen:
             stages = self.backbone.feature_info
@@ -136,8 +136,9 @@ def _pool_centre(maps: Tensor, grid: int) -> Tensor:
     """
     side = int(maps.shape[-1])
     positions = (np.arange(side) * 2 + 1) / side - 1
-    centres = 0.7 * ((np.arange(grid) * 2 + 1) / grid - 1)
-    profiles = np.exp(-((positions[:, None] - centres) ** 2) * grid / (2 * 0.45**2))
+    centres = CONSTANTS.window_reach * ((np.arange(grid) * 2 + 1) / grid - 1)
+    variance = CONSTANTS.window_deviation**2
+    profiles = np.exp(-((positions[:, None] - centres) ** 2) * grid / (2 * variance))
     profiles /= profiles.sum(0)
     windows = torch.tensor(np.kron(profiles, profiles), dtype=torch.float32, device=maps.device)
     # Squares can overflow in half precision.
@@ -154,14 +155,14 @@ def _pool_mean(maps: Tensor, grid: int) -> Tensor:
     return functional.avg_pool2d(maps, side - (grid - 1) * stride, stride).flatten(1)
 
 
-def torch_device(settings: Settings) -> torch.device:
-    if settings.threads:
-        torch.set_num_threads(settings.threads)
-    if settings.device == "cpu":
+def torch_device(machine: MachineSettings) -> torch.device:
+    if machine.threads:
+        torch.set_num_threads(machine.threads)
+    if machine.device == "cpu":
         return torch.device("cpu")
     if torch.cuda.is_available():
         return torch.device("cuda")
-    if settings.device == "cuda":
+    if machine.device == "cuda":
         raise BackboneError("device is cuda, but torch finds no CUDA device")
     return torch.device("cpu")
 

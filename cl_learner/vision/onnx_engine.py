@@ -9,25 +9,25 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from cl_learner.disk import write_atomically
 from cl_learner.errors import BackboneError, StorageError
-from cl_learner.settings import FEATURE_SETTINGS, Settings
-from cl_learner.storage.files import write_atomically
+from cl_learner.settings import MachineSettings, Recipe
 
 _EXPORT_REVISION = 1
 """Raise this when the exported graph changes."""
 
 
 class OnnxEngine:
-    def __init__(self, settings: Settings) -> None:
-        if settings.device == "cuda":
+    def __init__(self, recipe: Recipe, machine: MachineSettings) -> None:
+        if machine.device == "cuda":
             raise BackboneError("the onnx engine runs on the CPU; set engine to torch for CUDA")
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = settings.threads or min(4, len(os.sched_getaffinity(0)))
+        options.intra_op_num_threads = machine.threads or min(4, len(os.sched_getaffinity(0)))
         # Spinning between frames would take a core from the solver and the rest of the robot.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(
-            _cached_export(settings), options, providers=["CPUExecutionProvider"]
+            _cached_export(recipe, machine.weights), options, providers=["CPUExecutionProvider"]
         )
         facts = self._session.get_modelmeta().custom_metadata_map
         self.dimension = int(facts["dimension"])
@@ -41,32 +41,30 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cl_learner"
 
 
-def _cached_export(settings: Settings) -> bytes:
+def _cached_export(recipe: Recipe, weights: str) -> bytes:
     """A file's name ends in its checksum, so that a damaged one is never run."""
-    key = _cache_key(settings)
+    key = _cache_key(recipe, weights)
     with suppress(OSError):
         for path in cache_folder().glob(f"{key}-*.onnx"):
             if path.stem == f"{key}-{_digest(model := path.read_bytes())}":
                 return model
     from cl_learner.vision.torch_engine import export_onnx
 
-    model = export_onnx(settings)
+    model = export_onnx(recipe, weights)
     # Without a writable cache the only cost is a slower start.
     with suppress(StorageError):
         write_atomically(cache_folder() / f"{key}-{_digest(model)}.onnx", model)
     return model
 
 
-def _cache_key(settings: Settings) -> str:
-    recipe = f"{_EXPORT_REVISION} {settings.model_dump_json(include=set(FEATURE_SETTINGS))}"
-    if not settings.weights:
-        return _digest(recipe.encode())
+def _cache_key(recipe: Recipe, weights: str) -> str:
+    graph = f"{_EXPORT_REVISION} {recipe.model_dump_json(include=set(Recipe.model_fields))}"
+    if not weights:
+        return _digest(graph.encode())
     try:
-        return _digest(recipe.encode() + Path(settings.weights).expanduser().read_bytes())
+        return _digest(graph.encode() + Path(weights).expanduser().read_bytes())
     except OSError as error:
-        raise BackboneError(
-            f"cannot read the weights file {settings.weights}: {error.strerror}"
-        ) from error
+        raise BackboneError(f"cannot read the weights file {weights}: {error.strerror}") from error
 
 
 def _digest(data: bytes) -> str:

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.inputs import Image
-from cl_learner.settings import Settings
+from cl_learner.settings import Recipe
 
 
-def resize_batch(images: Sequence[Image], settings: Settings) -> NDArray[np.uint8]:
+def resize_batch(images: Sequence[Image], recipe: Recipe) -> NDArray[np.uint8]:
     """Return a new N x size x size x 3 array. Pictures are stretched, so no edge is lost."""
-    size = settings.image_size
+    size = recipe.image_size
     batch = np.empty((len(images), size, size, 3), np.uint8)
     for image, target in zip(images, batch, strict=True):
         _resize(image, target)

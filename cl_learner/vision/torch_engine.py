@@ -9,14 +9,14 @@ import torch
 from numpy.typing import NDArray
 
 from cl_learner.errors import BackboneError
-from cl_learner.settings import Settings
+from cl_learner.settings import MachineSettings, Recipe
 from cl_learner.vision.network import Extractor, extract, torch_device
 
 
 class TorchEngine:
-    def __init__(self, settings: Settings) -> None:
-        device = torch_device(settings)
-        self._extractor = Extractor.pretrained(settings).placed_on(device)
+    def __init__(self, recipe: Recipe, machine: MachineSettings) -> None:
+        device = torch_device(machine)
+        self._extractor = Extractor(recipe, machine.weights).placed_on(device)
         self.dimension = self._extractor.dimension
         self.fingerprint = self._extractor.fingerprint()
 
@@ -24,8 +24,8 @@ class TorchEngine:
         return extract(self._extractor, pixels).cpu().numpy()
 
 
-def export_onnx(settings: Settings) -> bytes:
-    extractor = Extractor.pretrained(settings)
+def export_onnx(recipe: Recipe, weights: str) -> bytes:
+    extractor = Extractor(recipe, weights)
     buffer = io.BytesIO()
     try:
         with warnings.catch_warnings():
@@ -42,7 +42,7 @@ def export_onnx(settings: Settings) -> bytes:
             )
     except RuntimeError as error:
         raise BackboneError(
-            f"cannot export {settings.backbone} to ONNX; set engine to torch: {error}"
+            f"cannot export {recipe.backbone} to ONNX; set engine to torch: {error}"
         ) from error
     model = onnx.load_from_string(buffer.getvalue())
     facts = {"dimension": str(extractor.dimension), "fingerprint": extractor.fingerprint()}

@@ -2,33 +2,14 @@ import random
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from cl_learner import Learner
-from cl_learner.errors import DamagedError, IncompatibleError, InputError
-from cl_learner.strategies.additive.ledger import Ledger
+from cl_learner.errors import DamagedError, IncompatibleError
 from cl_learner.strategies.additive.moments import Moments
+from harness.compare import PROBES, assert_same, teach
 from harness.tiny import THINGS, pictures
 
-PROBES = [pictures(thing, 1, seed=99)[0] for thing in THINGS]
 RED, GREEN, BLUE, YELLOW, PURPLE = THINGS
-
-
-def teach(learner, thing, count=8, seed=0, label=None):
-    return learner.learn(pictures(thing, count, seed), [label or thing] * count)
-
-
-def assert_same(first, second):
-    assert first.classes == second.classes
-    for a, b in zip(first.predict(PROBES), second.predict(PROBES), strict=True):
-        assert dict(a.top) == pytest.approx(dict(b.top), abs=1e-4)
-        assert a.novelty == pytest.approx(b.novelty, abs=1e-4)
-
-
-@pytest.fixture
-def new(tiny):
-    return lambda **changes: Learner(**tiny(**changes))
 
 
 def test_any_order_and_grouping_gives_the_same_model(new):
@@ -40,9 +21,6 @@ def test_any_order_and_grouping_gives_the_same_model(new):
         one_by_one.learn([image], [label])
         if number % 40 == 0:
             one_by_one.predict([image])
-    assert any(
-        c.statistics.gram is not None for c in one_by_one.strategy.ledger.contributions.values()
-    )
     assert_same(at_once, one_by_one)
 
 
@@ -75,25 +53,29 @@ def test_predicting_and_learning_a_frame_share_one_pass(new):
     assert_same(learner, plain)
 
 
-def test_undo_reaches_as_far_as_stated(new):
-    learner = new(undo_takes=3, undo_frames=20)
-    takes = [teach(learner, RED, 2, seed) for seed in range(4)]
-    assert learner.takes == takes[1:]
-    with pytest.raises(InputError, match="too far back"):
-        learner.undo(takes[0])
-    big = teach(learner, GREEN, 18)
-    assert learner.takes == [takes[3], big]
+def test_undo_reaches_every_take_whatever_the_released_limits_say(new):
+    learner, clean = new(undo_takes=3, undo_frames=20), new()
+    takes = [teach(learner, RED, 2, seed) for seed in range(120)]
+    assert learner.takes == takes
+    learner.predict(PROBES)
+    learner.undo(takes[0])
+    for seed in range(1, 120):
+        teach(clean, RED, 2, seed)
+    assert_same(learner, clean)
 
 
-def test_the_covariance_matches_its_definition():
-    rng, ledger = np.random.default_rng(0), Ledger(4)
-    rows = {"a": rng.normal(size=(200, 4)), "b": rng.normal(size=(30, 4)) * 3 + 5}
+def test_the_covariance_matches_its_definition(new):
+    rng, learner = np.random.default_rng(0), new()
+    width = learner.encode(PROBES).shape[1]
+    rows = {"a": rng.normal(size=(200, width)), "b": rng.normal(size=(30, width)) * 3 + 5}
     for label, values in rows.items():
-        ledger.add(label, values, "take")
-    moments = Moments(4)
-    moments.select(ledger.contributions.values())
-    expected = (0.25 * 199 * np.cov(rows["a"].T) + 29 * np.cov(rows["b"].T)) / (0.25 * 199 + 29)
-    assert np.tril(moments.covariance(balanced=True)) == pytest.approx(np.tril(expected), abs=0.01)
+        learner.learn_encoded(values, [label] * len(values))
+    moments = Moments(learner.strategy.memory, width)
+    moments.update()
+    a, b = 199 * np.cov(rows["a"].T), 29 * np.cov(rows["b"].T)
+    for balanced, weight in ((True, 0.25), (False, 1.0)):
+        expected = (weight * a + b) / (weight * 199 + 29)
+        assert np.tril(moments.covariance(balanced)) == pytest.approx(np.tril(expected), abs=0.01)
 
 
 @pytest.mark.parametrize("classes", [1, 2, 5])
@@ -167,37 +149,6 @@ def test_robots_started_from_one_snapshot_share_it_once(new, tmp_path):
     assert family[1].classes == {RED: 20 + 3 * 20}
 
 
-STEP = st.tuples(
-    st.sampled_from(["add"] * 5 + ["merge", "merge", "fold", "fold", "rename", "clone"]),
-    st.integers(0, 2),
-    st.integers(0, 2),
-)
-
-
-@settings(max_examples=150, derandomize=True, deadline=None)
-@given(st.lists(STEP, max_size=60))
-def test_any_history_converges_with_every_sample_once(steps):
-    ledgers, added = [Ledger(1) for _ in range(3)], []
-    for number, (action, a, b) in enumerate(steps):
-        if action == "add":
-            ledgers[a].add("xyz"[b], np.full((2, 1), number), f"take{number}")
-            added += [number] * 2
-        elif action == "fold":
-            ledgers[a].fold(set())
-        elif action == "rename":
-            ledgers[a].rename("xyz"[b], "xyz"[b - 1])
-        else:
-            ledgers[a] = ledgers[a].merged(ledgers[b].export(ledgers[a].inventory()))
-            if action == "clone":
-                ledgers[a].branch(f"origin{number}", sole_heir=bool(b))
-    for a in (1, 2, 0, 1):
-        ledgers[a] = ledgers[a].merged(ledgers[a - 1].export(ledgers[a].inventory()))
-    assert len({ledger.digest() for ledger in ledgers}) == 1
-    parts = [held.statistics for held in ledgers[0].contributions.values()]
-    assert sum(part.count for part in parts) == len(added)
-    assert sum(part.total()[0] for part in parts) == sum(added)
-
-
 def test_what_cannot_merge_is_refused_by_name(new, tiny):
     with pytest.raises(IncompatibleError, match="image_size"):
         new().merge(new(image_size=48))
@@ -207,31 +158,41 @@ def test_what_cannot_merge_is_refused_by_name(new, tiny):
         new().merge(Learner(**tiny("cwr")))
 
 
-def bad_statistics(dimension):
-    triangle = dimension * (dimension + 1) // 2
-    return [
-        {"rows": np.full((2, dimension), np.nan, np.float16)},
-        {"rows": np.zeros((2, dimension + 1), np.float16)},
-        {"rows": np.zeros((0, dimension), np.float16)},
-        {"count": 5, "total": np.zeros(dimension), "gram": np.full(triangle, np.inf)},
-        {"count": 5, "total": np.zeros(dimension), "gram": np.full(triangle, -50.0)},
-        {"count": -1, "total": np.zeros(dimension), "gram": np.zeros(triangle)},
-        None,
-        "text",
-    ]
+def spoilt_lessons(entry, width):
+    def sums(frames, value):
+        values = np.concatenate([np.zeros(width), np.full(width * (width + 1) // 2, value)])
+        return {"form": "sums", "frames": frames}, values
+
+    for fields, features in [
+        ({"frames": 2}, np.full((2, width), np.nan, np.float16)),
+        ({"frames": 2}, np.zeros((2, width + 1), np.float16)),
+        ({"frames": 0}, np.zeros((0, width), np.float16)),
+        ({"form": "none"}, np.zeros(0)),
+        ({"label": "\n"}, entry["features"]),
+        ({"time": float("nan")}, entry["features"]),
+        sums(5, np.inf),
+        sums(5, -50.0),
+        sums(-1, 0.0),
+    ]:
+        yield {**entry, "lesson": {**entry["lesson"], **fields}, "features": features}
+    yield {**entry, "id": "../x.1"}
+    yield {**entry, "pictures": [entry["pictures"][0][:400]]}
+    yield from ({**entry, "features": None}, None, "text")
 
 
-def test_a_malformed_contribution_is_refused_and_changes_nothing(new):
+def test_a_malformed_lesson_is_refused_and_changes_nothing(new):
     learner, untouched, other = new(), new(), new()
-    for each, thing in ((learner, RED), (untouched, RED), (other, GREEN)):
+    for each, thing in ((learner, RED), (untouched, RED), (other, GREEN), (other, YELLOW)):
         teach(each, thing)
-    for statistics in bad_statistics(learner.strategy.ledger.dimension):
-        shared = other.share(learner.inventory())
-        shared["ledger"]["contributions"] = [
-            (*shared["ledger"]["contributions"][0][:5], statistics)
-        ]
+    shared = other.share(learner.inventory(), pictures=True)
+    good, bad = shared["lessons"]
+    spoilt = [
+        {"lessons": [good, entry]} for entry in spoilt_lessons(bad, len(other.encode(PROBES).T))
+    ]
+    spoilt += [{"removed": {"a": [3, 1]}}, {"names": [{"label": "", "renames": 1}]}]
+    for changes in spoilt:
         with pytest.raises(DamagedError, match="the peer"):
-            learner.absorb(shared, "the peer")
+            learner.absorb({**shared, **changes}, "the peer")
     for each in (learner, untouched):
         teach(each, BLUE)
     assert_same(learner, untouched)

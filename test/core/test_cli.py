@@ -4,30 +4,12 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
 from cl_learner import Learner
-from cl_learner.cli.main import app
+from cl_learner.live.requests import Reset, Save
+from harness.cli import assignments, photos, run
 from harness.rig import Rig
 from harness.tiny import THINGS, pictures
-
-
-def run(*words):
-    result = CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.output
-
-
-def photos(folder, *things):
-    for thing in things:
-        (folder / thing).mkdir(parents=True)
-        for number, image in enumerate(pictures(thing, 8)):
-            Image.fromarray(image).save(folder / thing / f"{number}.JPG")
-    return folder
-
-
-def assignments(settings):
-    return [f"--set={name}={value}" for name, value in settings.items()]
 
 
 def test_teach_add_merge_predict_and_inspect(tiny, tmp_path):
@@ -40,21 +22,21 @@ def test_teach_add_merge_predict_and_inspect(tiny, tmp_path):
     lines = run("predict", both, tmp_path / "three", tmp_path / "one" / THINGS[0] / "0.JPG")
     assert [line.split("\t")[1] for line in lines.splitlines()] == [THINGS[2]] * 8 + [THINGS[0]]
     report = run("inspect", both, "--sheet", tmp_path / "sheet.png")
-    assert all(part in report for part in ("8  red ring", "image_size: 32", "0 stored pictures"))
+    assert all(part in report for part in ("8  red ring", "image_size: 32", "16 stored pictures"))
 
 
 def test_the_contact_sheet_shows_stored_pictures(tiny, tmp_path):
     folder = photos(tmp_path / "photos", *THINGS[:2])
     run("teach", folder, "--snapshot", tmp_path / "file", *assignments(tiny("cwr")))
-    assert "16 stored" in run("inspect", tmp_path / "file", "--sheet", tmp_path / "sheet.png")
+    assert "32 stored" in run("inspect", tmp_path / "file", "--sheet", tmp_path / "sheet.png")
     assert np.asarray(Image.open(tmp_path / "sheet.png"))[30:90, :500].std() > 20
 
 
 def test_erase_removes_all_that_a_node_stored_and_nothing_else(tiny, tmp_path):
     with Rig(tmp_path, tiny()) as rig:
         rig.teach("mug", pictures(THINGS[0], 3))
-        rig.do("save", "")
-        rig.do("reset")
+        rig.ask(Save(""))
+        rig.ask(Reset())
     (tmp_path / "notes.txt").touch()
     run("erase", tmp_path, "--yes")
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]

@@ -8,10 +8,9 @@ import pytest
 from cl_learner import Learner
 from cl_learner.errors import ImageError, InputError
 from cl_learner.settings import StrategyName
-from cl_learner.storage.container import pack
+from harness.compare import PROBES, assert_same
 from harness.tiny import THINGS, pictures
 
-PROBES = [pictures(thing, 1, seed=99)[0] for thing in THINGS]
 RED, GREEN, BLUE = THINGS[:3]
 
 
@@ -32,10 +31,9 @@ def taught(learner, *seeds):
     return learner
 
 
-def assert_same(first, second):
-    for a, b in zip(first.predict(PROBES), second.predict(PROBES), strict=True):
-        assert dict(a.top) == pytest.approx(dict(b.top), abs=1e-4)
-        assert a.novelty == pytest.approx(b.novelty, abs=1e-4)
+def saved(learner):
+    state = learner.snapshot().state
+    return b"".join(state[key] for key, _ in state.sizes())
 
 
 def test_predicts_nothing_before_learning(make):
@@ -64,9 +62,9 @@ def test_one_frame_of_any_size_is_enough(make):
 
 def test_prediction_changes_nothing(make):
     watched, alone = taught(make(), 0), taught(make(), 0)
-    before = pack(watched.strategy.state())
+    before = saved(watched)
     assert watched.predict(PROBES) == watched.predict(PROBES)
-    assert pack(watched.strategy.state()) == before
+    assert saved(watched) == before
     assert_same(taught(watched, 1), taught(alone, 1))
 
 
@@ -87,13 +85,19 @@ def test_inputs_are_neither_kept_nor_changed(make):
 
 
 def test_memory_is_bounded(make):
-    limits = {"memory_size": 30, "session_buffer": 20, "undo_takes": 2, "pillars": 9, "epochs": 1}
+    limits = {
+        "memory_size": 30,
+        "session_buffer": 20,
+        "max_class_frames": 50,
+        "pillars": 9,
+        "epochs": 1,
+    }
     learner, sizes = make(**limits), []
     lesson = mixed(0, count=10)
     for _ in range(36):
         learner.learn(*lesson)
         learner.end_session()
-        sizes.append(len(pack(learner.strategy.state())))
+        sizes.append(len(saved(learner)))
     assert max(sizes[18:]) <= 1.1 * max(sizes[:18])
 
 
@@ -134,7 +138,7 @@ def test_forget_and_rename(make):
 
 def test_bad_input_is_named_and_loses_nothing(make):
     learner = taught(make(max_classes=3), 0)
-    before, image = pack(learner.strategy.state()), PROBES[0]
+    before, image = saved(learner), PROBES[0]
     for images, labels, cause in [
         ([image], ["a", "b"], "1 images and 2 labels"),
         ([], [], "0 images"),
@@ -153,4 +157,4 @@ def test_bad_input_is_named_and_loses_nothing(make):
         learner.predict([np.broadcast_to(np.uint8(0), (9000, 9000, 3))])
     with pytest.raises(InputError, match="no class named"):
         learner.forget("never taught")
-    assert pack(learner.strategy.state()) == before
+    assert saved(learner) == before

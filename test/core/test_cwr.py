@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from cl_learner import Learner
 from cl_learner.errors import TrainingError
+from cl_learner.memory.container import pack
 from cl_learner.settings import read_config, resolve
-from cl_learner.storage.container import pack
-from cl_learner.strategies.gradient.base import Picture
+from cl_learner.strategies.gradient.base import Exemplar
 from cl_learner.strategies.gradient.cwr import consolidate
 from cl_learner.strategies.gradient.memory import ReplayMemory, offer
 from harness.tiny import THINGS, pictures
@@ -31,7 +31,7 @@ def memory(**changes):
 
 
 def session(store, tag, **counts):
-    store.store([Picture(label, tag) for label, count in counts.items() for _ in range(count)])
+    store.store([Exemplar(label, tag) for label, count in counts.items() for _ in range(count)])
     store.end_session()
 
 
@@ -123,7 +123,7 @@ def test_the_budget_always_holds(changes, steps):
         elif count == 1:
             store.relabel(label, "a" if label != "a" else None)
         else:
-            store.store([Picture(label, None)] * count)
+            store.store([Exemplar(label, None)] * count)
         assert len(store.pictures()) <= changes["memory_size"]
         assert len(store.draw(5)) <= 5
 

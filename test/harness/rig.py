@@ -1,20 +1,24 @@
 """The live pipeline without ROS, driven the way the node drives it."""
 
 import logging
+import shutil
+import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from cl_learner.core import Core
 from cl_learner.inputs import Image
 from cl_learner.live.context import Context
 from cl_learner.live.options import LiveOptions
 from cl_learner.live.perception import Listeners
 from cl_learner.live.pipeline import Pipeline
-from cl_learner.live.takes import Take
+from cl_learner.live.requests import Request
+from cl_learner.live.takes import LiveTake
 from cl_learner.prediction import Prediction
-from cl_learner.settings import resolve
 
 
 def wait_for(condition: Callable[[], object], seconds: float = 60.0) -> None:
@@ -36,7 +40,10 @@ class Rig(Pipeline):
     def __init__(self, folder: Path, settings: dict[str, Any], **options: Any) -> None:
         self.latest: tuple[Any, Prediction] | None = None
         self._stamp = 0
-        context = Context(resolve(**settings), LiveOptions(**options), logging.getLogger("rig"))
+        self.warnings: list[str] = []
+        log = logging.getLogger("rig")
+        log = SimpleNamespace(info=log.info, warning=self.warnings.append, error=log.error)
+        context = Context(settings, LiveOptions(**options), log)
         super().__init__(context, folder, Listeners(self._hear, lambda *_: None))
 
     def __enter__(self) -> "Rig":
@@ -45,12 +52,39 @@ class Rig(Pipeline):
     def __exit__(self, *_: object) -> None:
         self.close(60)
 
-    def do(self, command: str, *arguments: Any) -> Any:
-        return self.submit(lambda: getattr(self.commands, command)(*arguments)).result(60)
+    @property
+    def core(self) -> Core:
+        return self._autosave.core
 
-    def teach(self, label: str, images: Sequence[Image]) -> Take:
+    def ask(self, request: Request) -> Any:
+        return self.submit(request).result(60)
+
+    def hold(self, method: str, request: Request) -> tuple[Future, threading.Event]:
+        """Submit a request, and hold the trainer in that autosave method until the event."""
+        entered, release, real = (
+            threading.Event(),
+            threading.Event(),
+            getattr(self._autosave, method),
+        )
+
+        def held(*arguments: Any) -> Any:
+            delattr(self._autosave, method)
+            entered.set()
+            release.wait(60)
+            return real(*arguments)
+
+        setattr(self._autosave, method, held)
+        answer = self.submit(request)
+        assert entered.wait(60)
+        return answer, release
+
+    def crash_copy(self, target: Path) -> Path:
+        """The folder as `kill -9` would leave it now."""
+        return Path(shutil.copytree(self.folder.path, target))
+
+    def teach(self, label: str, images: Sequence[Image]) -> LiveTake:
         """Returns once the take is acknowledged."""
-        take = Take(label, frames=len(images))
+        take = LiveTake(label, frames=len(images))
         done = self.start_goal(take)
         for image in images:
             self.add_frame(message(image))

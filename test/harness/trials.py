@@ -1,38 +1,44 @@
 """Fault and endurance trials. The tests run short forms; reliability.py runs the full ones."""
 
+import itertools
 import logging
 import multiprocessing
 import random
 import time
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
 from cl_learner import Learner
-from cl_learner.storage import vault
+from cl_learner.live import autosave
+from cl_learner.live.requests import Save
+from cl_learner.memory.commands import EndSession, Learn
+from cl_learner.memory.folder import Folder
+from cl_learner.memory.pictures import Picture
+from cl_learner.strategies.additive import base
 from harness.rig import Rig, wait_for
 from harness.tiny import THINGS, pictures
 
 
 def _teach_until_killed(folder: Path, settings: dict, seed: int, pipe: Connection) -> None:
     logging.disable()
-    # A snapshot every few takes, so that many kills land in one.
-    vault._MAX_REPLAY_SECONDS = 0.0
+    # A checkpoint every few takes, so that many kills land in one.
+    autosave._MAX_REPLAY_SECONDS, base.CHECKPOINT_FRAMES = 0.2, 8
     rng = random.Random(seed)
     rig = Rig(folder, settings, duplicate_threshold=0, session_idle_seconds=0)
-    pipe.send(rig.view.classes)
+    pipe.send(rig.model.classes)
     while True:
         label, count = rng.choice(THINGS), rng.randint(1, 6)
         pipe.send(("begun", label, count))
         rig.teach(label, pictures(label, count, rng.randrange(10**6)))
         pipe.send(("acknowledged", label, count))
         if rng.random() < 0.3:
-            rig.do("save", "named")
-        if rng.random() < 0.3:
-            rig.submit(rig._vault.checkpoint)
+            rig.ask(Save("named"))
 
 
 def kill_trial(folder: Path, settings: dict, kills: int, seed: int = 0) -> dict[str, int]:
@@ -50,6 +56,8 @@ def kill_trial(folder: Path, settings: dict, kills: int, seed: int = 0) -> dict[
         writer.close()
         try:
             resumed = Counter(reader.recv())
+            # One take is acknowledged in every round, however slow the machine.
+            events = [reader.recv(), reader.recv()]
             time.sleep(rng.uniform(0, 0.4))
         finally:
             child.kill()
@@ -57,7 +65,7 @@ def kill_trial(folder: Path, settings: dict, kills: int, seed: int = 0) -> dict[
         outcome["lost"] += (promised - resumed).total()
         outcome["invented"] += (resumed - promised - in_flight).total()
         promised, in_flight = resumed, Counter()
-        for event, label, count in _remaining(reader):
+        for event, label, count in events + _remaining(reader):
             in_flight = Counter({label: count} if event == "begun" else {})
             if event == "acknowledged":
                 promised[label] += count
@@ -90,7 +98,7 @@ def long_run(folder: Path, settings: dict, frames: int, sessions: int, **options
                 backlog = max(backlog, len(rig.context.backlog))
                 if number % 10 == 0:
                     time.sleep(0.001)
-            rig.do("end_session")
+            rig.ask(EndSession())
             memory.append(psutil.Process().memory_info().rss >> 20)
         wait_for(lambda: not rig.context.backlog)
         counts = rig.health.counts()
@@ -106,3 +114,29 @@ def long_run(folder: Path, settings: dict, frames: int, sessions: int, **options
         "early_class_accuracy": accuracy[early],
         "late_class_accuracy": accuracy[late],
     }
+
+
+def fill(folder: Path, settings: dict, classes: int, frames: int, **lessons: Any) -> None:
+    """Make a node's folder that holds noisy copies of real features, without encoding them all."""
+    with Folder(folder) as held:
+        stored = autosave.Autosave(held, settings, enabled=True, warn=print)
+        rng, encoder = np.random.default_rng(0), stored.core.encoder
+        base = encoder.encode([pictures(thing, 1)[0] for thing in THINGS]).astype(np.float32)
+        for number in range(classes):
+            centre = base[number % len(base)] + rng.normal(0, 0.01, base.shape[1])
+            rows = centre + 0.008 * rng.standard_normal((frames, len(centre)), np.float32)
+            for command in _takes(rows, f"class {number}", encoder.recipe_name, **lessons):
+                stored.apply(command)
+            stored.core.strategy.classifier()
+            stored.commit()
+        stored.close()
+
+
+def _takes(
+    rows: np.ndarray, label: str, recipe: str, batch: int = 12, kept: Sequence[Picture] = ()
+) -> Iterator[Learn]:
+    """As a 30 Hz camera teaches: takes of 96 frames, which reach the trainer in batches."""
+    for start in range(0, len(rows), batch):
+        part, take = rows[start : start + batch], f"{label} take {start // 96}"
+        offered = list(itertools.islice(itertools.cycle(kept), len(part)))
+        yield Learn(part, [label] * len(part), take, recipe, offered)

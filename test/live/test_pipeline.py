@@ -1,5 +1,4 @@
-import threading
-import time
+import logging
 
 import numpy as np
 import pytest
@@ -8,7 +7,8 @@ from cl_learner import Learner
 from cl_learner.errors import InputError
 from cl_learner.live.overlay import draw_overlay
 from cl_learner.live.smoothing import Smoother
-from cl_learner.live.takes import Take, box_to_teach
+from cl_learner.live.takes import LiveTake, box_to_teach
+from cl_learner.memory.commands import EndSession, Rename, Undo
 from cl_learner.prediction import Prediction
 from cl_learner.streams import open_stream
 from harness.rig import Rig, message, wait_for
@@ -21,33 +21,33 @@ RED, GREEN, BLUE = THINGS[:3]
 def test_predictions_go_on_while_the_trainer_is_busy_and_the_excess_is_counted(tiny, tmp_path):
     with Rig(tmp_path, tiny(), backlog_limit=8) as rig:
         rig.teach(RED, pictures(RED, 3))
-        rig.submit((release := threading.Event()).wait)
+        _, release = rig.hold("apply", EndSession())
         rig.stream(GREEN, pictures(GREEN, 20))
         rig.stream(BLUE, pictures(BLUE, 5))
         assert rig.predict(pictures(GREEN, 1)[0]).label == RED
         release.set()
-        rig.do("end_session")
-        assert rig.view.classes == {RED: 3, GREEN: 6, BLUE: 2}
+        rig.ask(EndSession())
+        assert rig.model.classes == {RED: 3, GREEN: 6, BLUE: 2}
         assert rig.health.counts()["samples_shed"] == 17
 
 
 def test_a_frame_is_encoded_once_for_predicting_and_a_late_label(tiny, tmp_path):
     with Rig(tmp_path, tiny()) as rig:
-        engine, batches = rig._vault.learner.strategy.engine, []
+        engine, batches = rig.core.encoder.engine, []
         real = engine.run
         engine.run = lambda pixels: batches.append(len(pixels)) or real(pixels)
         rig.predict(pictures(RED, 1)[0])
         rig.add_label((1, "camera"), RED, None)
-        wait_for(lambda: rig.view.classes)
+        wait_for(lambda: rig.model.classes)
         assert batches == [1]
 
 
 def test_idleness_flushes_a_part_filled_experience_and_ends_the_session(tiny, tmp_path):
     with Rig(tmp_path, tiny("bocl"), session_idle_seconds=0.2) as rig:
         rig.stream(RED, pictures(RED, 3))
-        wait_for(lambda: rig.view.classifier)
+        wait_for(lambda: rig.model.classifier)
         assert rig.health.counts()["sessions_ended"] == 1
-        assert rig.view.classes == {RED: 3}
+        assert rig.model.classes == {RED: 3}
 
 
 def test_near_identical_frames_are_skipped(tiny, tmp_path):
@@ -61,33 +61,33 @@ def test_near_identical_frames_are_skipped(tiny, tmp_path):
 def test_a_take_learns_its_region(tiny, tmp_path):
     with Rig(tmp_path, tiny()) as rig:
         for thing, x in ((RED, 0), (GREEN, 48)):
-            done = rig.start_goal(Take(thing, (x, 0, 48, 48), frames=8))
+            done = rig.start_goal(LiveTake(thing, (x, 0, 48, 48), frames=8))
             for pair in zip(pictures(RED, 8), pictures(GREEN, 8), strict=True):
                 rig.add_frame(message(np.hstack(pair)))
             done.result(30)
         assert [rig.predict(pictures(t, 1, seed=1)[0]).label for t in (RED, GREEN)] == [RED, GREEN]
-        done = rig.start_goal(Take(BLUE, (500, 0, 9, 9), frames=1))
+        done = rig.start_goal(LiveTake(BLUE, (500, 0, 9, 9), frames=1))
         rig.add_frame(message(pictures(BLUE, 1)[0]))
         with pytest.raises(InputError, match="outside"):
             done.result(30)
 
 
 def test_the_current_label_expires(tiny, tmp_path):
-    with Rig(tmp_path, tiny(), current_label_seconds=0.5) as rig:
+    with Rig(tmp_path, tiny(), current_label_seconds=1000) as rig:
         rig.set_current_label(RED)
         rig.add_frame(message(pictures(RED, 1)[0]))
-        time.sleep(0.6)
+        rig.take.started -= 1001
         rig.add_frame(message(pictures(GREEN, 1)[0]))
-        rig.do("end_session")
-        assert (rig.take, rig.view.classes) == (None, {RED: 1})
+        rig.ask(EndSession())
+        assert (rig.take, rig.model.classes) == (None, {RED: 1})
 
 
 def test_one_class_too_many_costs_the_others_nothing(tiny, tmp_path):
     with Rig(tmp_path, tiny(max_classes=2)) as rig:
         for thing in THINGS[:3]:
             rig.stream(thing, pictures(thing, 2))
-        rig.do("end_session")
-        assert rig.view.classes == {RED: 2, GREEN: 2}
+        rig.ask(EndSession())
+        assert rig.model.classes == {RED: 2, GREEN: 2}
         assert "max_classes" in rig.error
 
 
@@ -95,8 +95,9 @@ def test_one_class_too_many_costs_the_others_nothing(tiny, tmp_path):
 def test_an_exception_in_a_worker_is_reported_and_survived(tiny, tmp_path, caplog, method):
     with Rig(tmp_path, tiny()) as rig, pytest.MonkeyPatch.context() as patch:
         # Where ROS's launch is installed, new loggers do not propagate to caplog.
-        patch.setattr(rig.health.log, "handlers", [caplog.handler])
-        patch.setattr(rig._vault.learner.strategy, method, lambda *_: 1 / 0)
+        patch.setattr(logging.getLogger("rig"), "handlers", [caplog.handler])
+        owner = rig.core.strategy if method == "learn" else rig.core.encoder
+        patch.setattr(owner, method, lambda *_: 1 / 0)
         with pytest.raises(InputError, match="division by zero"):
             rig.teach(RED, pictures(RED, 2))
         assert "ZeroDivisionError" in rig.error
@@ -110,9 +111,9 @@ def test_an_exception_in_a_worker_is_reported_and_survived(tiny, tmp_path, caplo
 def test_a_recorded_run_replays_to_the_same_model(tiny, tmp_path, strategy):
     with Rig(tmp_path / "store", tiny(strategy), record_bag=str(tmp_path / "bag")) as rig:
         rig.teach(RED, pictures(RED, 13, size=(90, 120)))
-        rig.do("undo", rig.teach(RED, pictures(BLUE, 5)).id)
+        rig.ask(Undo(rig.teach(RED, pictures(BLUE, 5)).id))
         rig.teach("gren", pictures(GREEN, 12))
-        rig.do("rename", "gren", GREEN)
+        rig.ask(Rename("gren", GREEN))
         live = rig.predict(probe := pictures(GREEN, 1, seed=4)[0])
     replayed = Learner(**tiny(strategy))
     for session in open_stream(tmp_path / "bag").sessions:
@@ -145,7 +146,7 @@ def test_which_box_is_taught():
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 4000), (1080, 1920)])
 def test_the_debug_image_takes_any_frame(size):
-    take = Take("кружка é", (2**31, 0, 5, 5), frames=3)
+    take = LiveTake("кружка é", (2**31, 0, 5, 5), frames=3)
     drawn = draw_overlay(np.zeros((*size, 3), np.uint8), Prediction(), (0, 0, 9999, 9), take)
     assert drawn.shape[1:] == (640, 3)
     assert drawn[:40].max() > 200

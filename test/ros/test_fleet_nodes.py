@@ -9,8 +9,8 @@ from cl_interfaces.msg import FleetDigest
 from cl_interfaces.srv import FleetPull
 
 from cl_learner import Learner
+from cl_learner.memory.container import pack
 from cl_learner.ros.messages import byte_array
-from cl_learner.storage.container import pack
 from harness.graph import Graph
 from harness.tiny import THINGS, pictures
 
@@ -47,7 +47,8 @@ def test_bad_contributions_are_refused(graph, tiny):
     other = Learner(**tiny())
     other.learn(pictures(GREEN, 2), [GREEN] * 2)
     poisoned = other.share({"held": []})
-    poisoned["ledger"]["contributions"][0][5]["rows"][0, 0] = np.inf
+    (lesson,) = poisoned["lessons"]
+    lesson["features"] = np.full(len(lesson["features"]) // 2, np.inf, np.float16)
     answers = [b"junk", pack(poisoned)]
 
     def serve(_, response):

@@ -27,13 +27,13 @@ PICTURE = pictures(RED, 1)[0]
 
 
 @pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGINT] * 2, [signal.SIGTERM]])
-def test_a_signal_ends_it_cleanly_with_a_snapshot(running, tmp_path, signals):
+def test_a_signal_ends_it_cleanly_with_all_stored(running, tmp_path, signals):
     for image in pictures(RED, 3):
         running.predict(image, label=RED)
     running.until(lambda: running.count("samples_offered") == 3)
     assert running.learner.stop(*signals) == 0
     assert "Traceback" not in running.learner.output
-    assert Learner.load(max(tmp_path.glob("store/autosave/*/*.safetensors"))).classes == {RED: 3}
+    assert Learner.load(tmp_path / "store").classes == {RED: 3}
 
 
 def test_a_long_update_blocks_nothing_and_a_signal_during_it_loses_nothing(graph, tiny):

@@ -8,15 +8,17 @@ from typing import Any
 from cl_interfaces.msg import FleetDigest
 from cl_interfaces.srv import FleetPull
 from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.client import Client
 from rclpy.exceptions import NameValidationException
 from rclpy.node import Node
 from rclpy.task import Future
 from rclpy.validate_full_topic_name import validate_full_topic_name
 
 from cl_learner.errors import LearnerError
-from cl_learner.learner import new_id
 from cl_learner.live.options import LiveOptions
 from cl_learner.live.pipeline import Pipeline
+from cl_learner.live.requests import FleetRequest, GetDigest, GetInventory, Receive, Share
+from cl_learner.memory.ids import new_id
 from cl_learner.ros.learner.mailbox import Mailbox
 from cl_learner.ros.messages import byte_array
 
@@ -61,10 +63,8 @@ class Fleet:
         if message.service != self._service and (known or len(self._heard) < MAX_PEERS):
             self._heard[message.service] = (message.digest, time.monotonic())
 
-    async def _ask(self, command: str, *arguments: Any) -> Any:
-        live = self._live()
-        run = getattr(live.commands, command)
-        return await self._mailbox.result_of(live.submit(lambda: run(*arguments)))
+    async def _ask(self, request: FleetRequest) -> Any:
+        return await self._mailbox.result_of(self._live().submit(request))
 
     async def _round(self) -> None:
         if self._digest:
@@ -73,7 +73,7 @@ class Fleet:
             return
         self._busy = True
         try:
-            self._digest = await self._ask("digest")
+            self._digest = await self._ask(GetDigest())
             if peer := self._next_peer():
                 await self._pull(peer)
         except Exception as error:  # It would otherwise end the node.
@@ -97,32 +97,40 @@ class Fleet:
         theirs = self._heard[peer][0]
         try:
             validate_full_topic_name(peer, is_service=True)
-            response = await self._call(peer, await self._ask("inventory"))
-            if response is None:
+            if not await self._receive_all(peer):
                 return
-            if not response.success:
-                raise LearnerError(f"{peer} refused to share: {response.message:.200}")
-            await self._ask("absorb", response.ledger.tobytes(), f"the contribution of {peer}")
         except (LearnerError, NameValidationException):
+            self._digest = await self._ask(GetDigest())
             self._settled[peer] = (theirs, self._digest)
             raise
-        self._digest = await self._ask("digest")
+        self._digest = await self._ask(GetDigest())
         self._settled[peer] = (theirs, self._digest)
 
-    async def _call(self, peer: str, inventory: bytes) -> FleetPull.Response | None:
-        """None if the peer does not answer in time."""
+    async def _receive_all(self, peer: str) -> bool:
+        """False if the peer stops answering. The parts that arrived are kept."""
         client = self._node.create_client(FleetPull, peer)
-        deadline = time.monotonic() + self._patience
         try:
-            if not await self._until(client.service_is_ready, deadline):
-                return None
-            call = client.call_async(FleetPull.Request(inventory=byte_array(inventory)))
-            if not await self._until(call.done, deadline):
-                # A large first pull on a slow link needs longer than a routine one.
-                self._patience = min(2 * self._patience, _MAX_PATIENCE)
-                return None
+            more = True
+            while more:
+                response = await self._call(client, await self._ask(GetInventory()))
+                if response is None:
+                    return False
+                if not response.success:
+                    raise LearnerError(f"{peer} refused to share: {response.message:.200}")
+                more = await self._ask(Receive(response.ledger.tobytes(), f"the answer of {peer}"))
         finally:
             self._node.destroy_client(client)
+        return True
+
+    async def _call(self, client: Client, inventory: bytes) -> FleetPull.Response | None:
+        deadline = time.monotonic() + self._patience
+        if not await self._until(client.service_is_ready, deadline):
+            return None
+        call = client.call_async(FleetPull.Request(inventory=byte_array(inventory)))
+        if not await self._until(call.done, deadline):
+            # A full answer on a slow link needs longer than a routine one.
+            self._patience = min(2 * self._patience, _MAX_PATIENCE)
+            return None
         self._patience = _FIRST_PATIENCE
         self._live().health.count("fleet_pulls")
         self._live().health.count("fleet_bytes", len(inventory) + len(call.result().ledger))
@@ -136,7 +144,7 @@ class Fleet:
 
     async def _serve(self, request: FleetPull.Request, response: FleetPull.Response) -> Any:
         try:
-            response.ledger = byte_array(await self._ask("share", request.inventory.tobytes()))
+            response.ledger = byte_array(await self._ask(Share(request.inventory.tobytes())))
             response.success = True
         except Exception as error:  # It would otherwise end the node.
             response.message = str(error)

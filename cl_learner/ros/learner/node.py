@@ -1,5 +1,6 @@
 """The lifecycle node that ties the pipeline to ROS."""
 
+import socket
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from cl_learner.live.context import Context
 from cl_learner.live.options import LIVE_OPTIONS, LiveOptions
 from cl_learner.live.perception import Listeners
 from cl_learner.live.pipeline import Pipeline
+from cl_learner.live.requests import GetDigest
+from cl_learner.memory.folder import default_folder
 from cl_learner.pairing import key_of
 from cl_learner.ros import parameters, qos
 from cl_learner.ros.learner.camera_input import CameraInput
@@ -28,8 +31,14 @@ from cl_learner.ros.learner.services import Services
 from cl_learner.ros.learner.teach_action import TeachAction
 from cl_learner.ros.messages import region_from
 from cl_learner.ros.runner import explain_import, spin
-from cl_learner.settings import LIVE_SETTINGS, Settings, read_config, resolve
-from cl_learner.storage.folder import default_folder
+from cl_learner.settings import (
+    PredictionSettings,
+    Settings,
+    part_of,
+    read_config,
+    resolve,
+    unused_settings_note,
+)
 
 _TICK_SECONDS = 0.1
 
@@ -39,7 +48,8 @@ class LearnerNode(LifecycleNode):
 
     def __init__(self) -> None:
         super().__init__("learner")
-        self._settings, self.options = self._declare_parameters()
+        self._given, self.options = self._declare_parameters()
+        self._shown_settings: Settings | None = None
         self._pipeline: Pipeline | None = None
         self._active = False
         self._outputs = Outputs(self)
@@ -58,10 +68,15 @@ class LearnerNode(LifecycleNode):
             self.get_logger().error(f"Cannot start: {reason}")
             self.close()
             return TransitionCallbackReturn.FAILURE
+        model = self._pipeline.model
         self.get_logger().info(
-            f"{self._settings.strategy} learner with {len(self._pipeline.view.classes)} classes; "
-            f"its folder is {self._pipeline.folder.path}."
+            f"{model.settings.strategy} learner with {len(model.classes)} classes, on the recipe "
+            f"{model.settings.recipe_name}; its folder is {self._pipeline.folder.path}."
+            + (" It keeps a few pictures of each take." if model.settings.keep_pictures else "")
         )
+        if note := unused_settings_note(model.settings):
+            self.get_logger().warning(note)
+        self._show_settings(model.settings)
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
@@ -88,26 +103,34 @@ class LearnerNode(LifecycleNode):
             pipeline.close(patience)
         self._pipeline = None
 
-    def _declare_parameters(self) -> tuple[Settings, LiveOptions]:
+    def _declare_parameters(self) -> tuple[dict[str, Any], LiveOptions]:
         values = parameters.given_values(self, Settings, LiveOptions)
         if values.get("config"):
             values = {**read_config(str(values["config"])), **values}
-        own = parameters.pick(LiveOptions, values)
+        own = part_of(values, LiveOptions)
         options = LiveOptions(**own)
-        settings = resolve(**{name: value for name, value in values.items() if name not in own})
-        parameters.declare(self, settings, LIVE_SETTINGS)
+        given = {name: value for name, value in values.items() if name not in own}
+        parameters.declare(self, resolve(**given), PredictionSettings.model_fields)
         parameters.declare(self, options, LIVE_OPTIONS)
-        return settings, options
+        return given, options
+
+    def _show_settings(self, settings: Settings) -> None:
+        """A stored learner brings its own settings, and parameters must say what is in force."""
+        if settings is not self._shown_settings:
+            self._shown_settings = settings
+            parameters.show(self, settings, but=PredictionSettings.model_fields)
 
     def _change_parameters(self, changes: list[Parameter]) -> SetParametersResult:
         values = {change.name: parameters.plain(change.value) for change in changes}
+        given = {**self._given, **part_of(values, PredictionSettings)}
         try:
-            settings, options = self._settings.changed(values), self.options.changed(values)
+            prediction = PredictionSettings(**part_of(given, PredictionSettings))
+            options = self.options.changed(values)
         except SettingsError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self._settings, self.options = settings, options
+        self._given, self.options = given, options
         if self._pipeline:
-            self._pipeline.context.settings, self._pipeline.context.options = settings, options
+            self._pipeline.context.prediction, self._pipeline.context.options = prediction, options
         return SetParametersResult(successful=True)
 
     def _open_pipeline(self) -> Pipeline:
@@ -119,7 +142,9 @@ class LearnerNode(LifecycleNode):
             prediction=lambda *result: self._outputs.publish(pipeline, *result),
             boxes=vision.publish_detections if vision else lambda *_: None,
         )
-        pipeline = Pipeline(Context(self._settings, options, self.get_logger()), folder, listeners)
+        robot = f"{socket.gethostname()}:{self.get_fully_qualified_name()}"
+        context = Context(self._given, options, self.get_logger(), robot)
+        pipeline = Pipeline(context, folder, listeners)
         return pipeline
 
     def _connect(self) -> None:
@@ -134,8 +159,7 @@ class LearnerNode(LifecycleNode):
             boxes = FollowingSubscription(self, "detections", [vision.DETECTIONS], self._on_boxes)
             self._tickers.append(boxes.follow)
         if self.options.fleet:
-            live = self._live()
-            live.submit(live.commands.digest).result()  # Refuses a strategy that cannot merge.
+            self._live().submit(GetDigest()).result()  # Refuses a strategy that cannot merge.
             self._tickers.append(Fleet(self, self.options, self._live, mailbox).tick)
         # ROS time stops when a bag is paused, and a watchdog must not.
         self.create_timer(_TICK_SECONDS, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -156,6 +180,7 @@ class LearnerNode(LifecycleNode):
     def _tick(self) -> None:
         if self._pipeline:
             self._pipeline.tick()
+            self._show_settings(self._pipeline.model.settings)
             for tick in self._tickers:
                 tick()
             self._reporter.tick(self._pipeline, self._active, self._camera.problem)

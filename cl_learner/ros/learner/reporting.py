@@ -35,7 +35,7 @@ class Reporter:
 
     def tick(self, live: Pipeline, active: bool, camera_problem: str) -> None:
         """Status goes out once a second, and at once when the model or the mode changes."""
-        news = (active, live.learning, id(live.view), id(live.take), live.error)
+        news = (active, live.learning, id(live.model), id(live.take), live.error)
         due = time.monotonic() >= self._next_report
         if not due and news == self._news:
             return
@@ -48,14 +48,14 @@ class Reporter:
             self._diagnostics.publish(DiagnosticArray(header=status.header, status=[report]))
 
     def _describe(self, live: Pipeline, active: bool) -> Status:
-        health, view, rates = live.health, live.view, live.health.rates()
+        health, model, rates = live.health, live.model, live.health.rates()
         status = Status(
-            strategy=live.context.settings.strategy,
+            strategy=model.settings.strategy,
             active=active,
             learning=live.learning,
             teaching=live.take.label if live.take else "",
-            last_take=view.last_take,
-            classes=counts_message(view.classes),
+            last_take=model.last_take,
+            classes=counts_message(model.classes),
             frame_rate=rates["frames_received"],
             prediction_rate=rates["frames_predicted"],
             learning_rate=rates["samples_learned"],

@@ -10,21 +10,21 @@ from rclpy.node import Node
 from std_srvs.srv import SetBool, Trigger
 
 from cl_learner.errors import LearnerError
-from cl_learner.live.commands import Commands
+from cl_learner.live import requests
 from cl_learner.live.pipeline import Pipeline
+from cl_learner.live.snapshots import Saved
+from cl_learner.memory import commands
 from cl_learner.ros.learner.mailbox import Mailbox
 
-Handler = Callable[[Commands, Any], str]
-
-_COMMANDS: dict[str, tuple[Any, Handler]] = {
-    "save_snapshot": (SaveSnapshot, lambda do, request: do.save(request.name)),
-    "load_snapshot": (LoadSnapshot, lambda do, request: do.load(request.name)),
-    "merge": (Merge, lambda do, request: do.merge(request.name)),
-    "end_session": (Trigger, lambda do, _: do.end_session()),
-    "reset": (Trigger, lambda do, _: do.reset()),
-    "undo": (Undo, lambda do, request: do.undo(request.take_id)),
-    "forget": (Forget, lambda do, request: do.forget(request.label)),
-    "rename": (Rename, lambda do, request: do.rename(request.old_label, request.new_label)),
+_REQUESTS: dict[str, tuple[Any, Callable[[Any], requests.Request]]] = {
+    "save_snapshot": (SaveSnapshot, lambda asked: requests.Save(asked.name)),
+    "load_snapshot": (LoadSnapshot, lambda asked: requests.Load(asked.name)),
+    "merge": (Merge, lambda asked: requests.Merge(asked.name)),
+    "end_session": (Trigger, lambda _: commands.EndSession()),
+    "reset": (Trigger, lambda _: requests.Reset()),
+    "undo": (Undo, lambda asked: commands.Undo(asked.take_id)),
+    "forget": (Forget, lambda asked: commands.Forget(asked.label)),
+    "rename": (Rename, lambda asked: commands.Rename(asked.old_label, asked.new_label)),
 }
 
 
@@ -35,30 +35,28 @@ class Services:
         self._mailbox = mailbox
         # A callback that awaits the trainer must not keep the others out.
         group = ReentrantCallbackGroup()
-        for name, (service, handler) in _COMMANDS.items():
-            node.create_service(service, f"~/{name}", self._serve(handler), callback_group=group)
+        for name, (service, translate) in _REQUESTS.items():
+            node.create_service(service, f"~/{name}", self._serve(translate), callback_group=group)
         node.create_service(ListClasses, "~/list_classes", self._list_classes)
         node.create_service(SetBool, "~/set_learning", self._set_learning)
 
-    def _serve(self, handler: Handler) -> Callable:
+    def _serve(self, translate: Callable[[Any], requests.Request]) -> Callable:
         async def callback(request: Any, response: Any) -> Any:
             try:
-                live = self._live()
-                work = live.submit(lambda: handler(live.commands, request))
-                response.message = await self._mailbox.result_of(work)
+                answer = await self._mailbox.result_of(self._live().submit(translate(request)))
             except Exception as error:  # It would otherwise end the node.
                 response.message = str(error)
                 return response
-            response.success = True
-            if isinstance(response, SaveSnapshot.Response):
-                response.path, response.message = response.message, f"Saved {response.message}."
+            if isinstance(answer, Saved):
+                response.path, answer = str(answer.path), answer.message
+            response.success, response.message = True, answer
             return response
 
         return callback
 
     def _list_classes(self, _: Any, response: ListClasses.Response) -> ListClasses.Response:
         with suppress(LearnerError):
-            classes = self._live().view.classes
+            classes = self._live().model.classes
             response.labels, response.counts = list(classes), list(classes.values())
         return response
 

@@ -11,7 +11,7 @@ from rclpy.node import Node
 
 from cl_learner.errors import InputError
 from cl_learner.live.pipeline import Pipeline
-from cl_learner.live.takes import Take
+from cl_learner.live.takes import LiveTake
 from cl_learner.ros.learner.mailbox import Mailbox
 from cl_learner.ros.messages import region_from
 
@@ -22,7 +22,7 @@ class TeachAction:
     def __init__(self, node: Node, live: Callable[[], Pipeline], mailbox: Mailbox) -> None:
         self._live = live
         self._mailbox = mailbox
-        self._running: tuple[Any, Take, Pipeline] | None = None
+        self._running: tuple[Any, LiveTake, Pipeline] | None = None
         self._server = ActionServer(
             node,
             Teach,
@@ -63,7 +63,7 @@ class TeachAction:
         if not 0 <= goal.seconds < math.inf:
             raise InputError(f"seconds must be finite and 0 or more, not {goal.seconds}")
         seconds = goal.seconds or (math.inf if goal.frames else live.context.options.teach_seconds)
-        take = Take(goal.label, region_from(goal.roi), goal.frames, seconds)
+        take = LiveTake(goal.label, region_from(goal.roi), goal.frames, seconds)
         done = live.start_goal(take)
         self._running = (handle, take, live)
         try:

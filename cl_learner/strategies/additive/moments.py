@@ -1,40 +1,76 @@
 """Class means and the within-class covariance, kept up to date at the cost of what changed."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas
 
-from cl_learner.strategies.additive.ledger import Contribution
-from cl_learner.strategies.additive.statistics import Statistics, add_grams, new_gram
+from cl_learner.memory.checks import reporting_damage
+from cl_learner.memory.ids import IdSet, LessonId
+from cl_learner.memory.lessons import Lesson, feature_rows, feature_sums, from_triangle, to_triangle
+from cl_learner.memory.memory import Memory
+from cl_learner.strategies.additive.blas_threads import one_blas_thread
+from cl_learner.strategies.base import State
 
 _CLASS_VOICE = 64
 """In a balanced covariance, no class counts for more than this many samples."""
+_ROWS_AT_ONCE = 1024
+
+
+class _Scatter:
+    """The lower triangle of a sum of outer products. BLAS is quick only on many rows at once."""
+
+    def __init__(self, matrix: NDArray[np.float64]) -> None:
+        self.matrix = matrix
+        self._waiting: dict[float, list[NDArray]] = {1.0: [], -1.0: []}
+        self._waiting_rows = 0
+
+    def add(self, rows: NDArray[np.float64], weight: float) -> None:
+        self._waiting[math.copysign(1.0, weight)].append(rows * math.sqrt(abs(weight)))
+        self._waiting_rows += len(rows)
+        if self._waiting_rows >= _ROWS_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> None:
+        for sign, parts in self._waiting.items():
+            if parts:
+                blas.dsyrk(sign, np.concatenate(parts).T, 1.0, self.matrix, lower=1, overwrite_c=1)
+                parts.clear()
+        self._waiting_rows = 0
+
+
+@dataclass
+class _ClassSums:
+    """Of those lessons of a class that are in the scatter."""
+
+    lessons: set[LessonId]
+    count: int
+    total: NDArray[np.float64]
+    weight: float
 
 
 class Moments:
-    def __init__(self, dimension: int) -> None:
+    def __init__(self, memory: Memory, dimension: int, state: State | None = None) -> None:
         self.dimension = dimension
         self.labels: list[str] = []
         self.counts: NDArray = np.zeros(0)
         self.means: NDArray = np.zeros((0, dimension))
-        self._parts: dict[str, list[Statistics]] = {}
-        self._totals: dict[str, NDArray] = {}
-        self._gram = new_gram(dimension)
-        self._in_gram: set[tuple[Statistics, float]] = set()
-
-    def select(self, contributions: Iterable[Contribution]) -> None:
-        """Describe these contributions from now on."""
-        parts = defaultdict(list)
-        for contribution in contributions:
-            parts[contribution.label].append(contribution.statistics)
-        self.labels = sorted(parts)
-        self._totals = {label: self._total(label, parts[label]) for label in self.labels}
-        self._parts = dict(parts)
-        self.counts = np.array([sum(p.count for p in parts[label]) for label in self.labels], float)
-        self.means = np.stack(list(self._totals.values())) / self.counts[:, None]
+        self.frames_read = 0
+        """Since the last `state`, so this is what starting from it would have to read."""
+        self.state_outdated = False
+        """Whether a lesson in the last `state` has left its class."""
+        self._memory = memory
+        self._balanced = True
+        self._in_state = IdSet()
+        self._classes: dict[str, _ClassSums]
+        self._clear()
+        if state:
+            self._restore(state)
 
     @property
     def freedom(self) -> float:
@@ -43,21 +79,132 @@ class Moments:
 
     def covariance(self, balanced: bool) -> NDArray[np.float64]:
         """The lower triangle, in a new array."""
-        weights = np.ones(len(self.labels))
-        if balanced:
-            # Powers of two change only when a class doubles, so its sum is rarely redone.
-            weights = 0.5 ** np.ceil(np.log2(np.maximum(self.counts / _CLASS_VOICE, 1)))
-        by_class = zip(self.labels, weights.tolist(), strict=True)
-        wanted = {(part, weight) for label, weight in by_class for part in self._parts[label]}
-        removed = [(part, -weight) for part, weight in self._in_gram - wanted]
-        add_grams(self._gram, removed + list(wanted - self._in_gram))
-        self._in_gram = wanted
-        scale = 1 / max(weights @ (self.counts - 1), 1)
-        centres = self.means * np.sqrt(weights * self.counts)[:, None]
-        return blas.dsyrk(-scale, centres.T, scale, self._gram, lower=1)
+        if balanced != self._balanced:
+            self._balanced = balanced
+            self.update()
+        freedom = sum(sums.weight * (sums.count - 1) for sums in self._classes.values())
+        return self._scatter.matrix / max(freedom, 1)
 
-    def _total(self, label: str, parts: list[Statistics]) -> NDArray:
-        before = self._parts.get(label, [])
-        if before and parts[: len(before)] == before:
-            return sum((part.total() for part in parts[len(before) :]), self._totals[label])
-        return sum((part.total() for part in parts[1:]), parts[0].total())
+    def update(self) -> None:
+        """Take in the lessons that the memory has gained."""
+        counts = self._memory.counts
+        with self._changing():
+            for label, count in counts.items():
+                sums, weight = self._classes.get(label), self._weight(count)
+                if not sums or (sums.count, sums.weight) != (count, weight):
+                    self._update_class(label, weight)
+        self.labels = sorted(counts)
+        self.counts = np.array([counts[label] for label in self.labels], float)
+        self.means = np.array([self._classes[label].total for label in self.labels])
+        self.means = self.means.reshape(-1, self.dimension) / self.counts[:, None]
+
+    def exclude(self, lessons: Sequence[Lesson]) -> None:
+        """Take these out now, as their features are about to be erased."""
+        leaving = defaultdict(list)
+        for lesson in lessons:
+            self.state_outdated |= lesson.id in self._in_state
+            if (sums := self._classes.get(lesson.label)) and lesson.id in sums.lessons:
+                leaving[lesson.label].append(lesson)
+        if not leaving:
+            return
+        with self._changing():
+            for label, members in leaving.items():
+                sums = self._classes[label]
+                self._add_centre(sums, +1)
+                sums.total = sums.total - self._add_lessons(members, -sums.weight)
+                sums.count -= sum(lesson.frames for lesson in members)
+                sums.lessons -= {lesson.id for lesson in members}
+                self._add_centre(sums, -1)
+                if not sums.count:
+                    del self._classes[label]
+        if not self._classes:
+            self._clear()
+
+    def state(self) -> State:
+        classes = self._classes.items()
+        self._note_state(IdSet.of(each for _, sums in classes for each in sums.lessons))
+        return {
+            "balanced": self._balanced,
+            "scatter": to_triangle(self._scatter.matrix),
+            "totals": np.array([sums.total for _, sums in classes]),
+            "classes": [
+                {"label": label, "weight": sums.weight, "lessons": IdSet.of(sums.lessons).bounds}
+                for label, sums in classes
+            ],
+        }
+
+    def no_state(self) -> State:
+        """For when the next start is to read every lesson."""
+        self._note_state(IdSet())
+        return {}
+
+    def _note_state(self, lessons: IdSet) -> None:
+        self._in_state, self.state_outdated, self.frames_read = lessons, False, 0
+
+    def _restore(self, state: State) -> None:
+        classes = {}
+        for entry, total in zip(state["classes"], state["totals"], strict=True):
+            held, ids = self._memory.by_class.get(entry["label"], {}), set()
+            for lesson_id in IdSet.parse(entry["lessons"]):
+                if lesson_id not in held:
+                    self.state_outdated = True
+                    return
+                ids.add(lesson_id)
+            count = sum(held[lesson_id].frames for lesson_id in ids)
+            classes[entry["label"]] = _ClassSums(ids, count, total, float(entry["weight"]))
+        self._classes, self._balanced = classes, bool(state["balanced"])
+        self._scatter = _Scatter(from_triangle(state["scatter"], self.dimension))
+        self._note_state(IdSet.of(each for sums in classes.values() for each in sums.lessons))
+
+    def _weight(self, count: int) -> float:
+        # Powers of two change only when a class doubles, so its sum is rarely redone.
+        halvings = ((count - 1) // _CLASS_VOICE).bit_length()
+        return 0.5**halvings if self._balanced else 1.0
+
+    def _update_class(self, label: str, weight: float) -> None:
+        held = self._memory.by_class[label]
+        sums = self._classes.setdefault(label, _ClassSums(set(), 0, np.zeros(self.dimension), 0.0))
+        self._add_centre(sums, +1)
+        if weight != sums.weight:
+            self._add_lessons((held[each] for each in sorted(sums.lessons)), weight - sums.weight)
+        new = sorted(held.keys() - sums.lessons)
+        sums.total = sums.total + self._add_lessons((held[each] for each in new), weight)
+        sums.count, sums.weight = self._memory.counts[label], weight
+        sums.lessons.update(new)
+        self._add_centre(sums, -1)
+
+    def _add_centre(self, sums: _ClassSums, sign: int) -> None:
+        """The scatter about a mean is the Gram matrix less this term."""
+        if sums.count:
+            self._scatter.add(sums.total[None], sign * sums.weight / sums.count)
+
+    def _add_lessons(self, lessons: Iterable[Lesson], weight: float) -> NDArray[np.float64]:
+        """Add their Gram matrices, and return the sum of their rows."""
+        total = np.zeros(self.dimension)
+        for lesson in lessons:
+            features = self._memory.features(lesson)
+            self.frames_read += lesson.frames
+            if lesson.form == "sums":
+                lesson_total, gram = feature_sums(features, self.dimension)
+                self._scatter.matrix += weight * gram
+                total += lesson_total
+            else:
+                rows = feature_rows(features, self.dimension).astype(np.float64)
+                self._scatter.add(rows, weight)
+                total += rows.sum(0)
+        return total
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        try:
+            with one_blas_thread(), reporting_damage("the memory"):
+                yield
+                self._scatter.flush()
+        except BaseException:
+            # Half-made sums are of no use, and the lessons give them again.
+            self._clear()
+            raise
+
+    def _clear(self) -> None:
+        self._classes = {}
+        self._scatter = _Scatter(np.zeros((self.dimension, self.dimension), order="F"))

@@ -1,5 +1,7 @@
 """What the gradient methods share: rollback, undo of the last take, and class edits."""
 
+import json
+import math
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,28 +11,34 @@ from typing import NamedTuple
 import numpy as np
 
 from cl_learner.inputs import Image
+from cl_learner.memory.memory import Memory
 from cl_learner.settings import Settings
-from cl_learner.strategies.base import Classifier, Samples, State, Strategy
+from cl_learner.strategies.base import Classifier, State, Strategy
 from cl_learner.strategies.gradient.model import Model
-from cl_learner.vision.resize import resize_batch
+from cl_learner.vision.encoders import Encoder, PixelEncoder, Samples
 
 _REMEMBERED_TAKES = 100
+_ARRAY_OVERHEAD = 128
+_LABEL_MENTIONS = 8
+"""The counters and buffers that may be keyed by a class."""
 
 
-class Picture(NamedTuple):
+class Exemplar(NamedTuple):
+    """A sample at the backbone's size, held for training."""
+
     label: str
     pixels: Image
 
 
-def unzip(pictures: Sequence[Picture]) -> tuple[Samples, list[str]]:
+def unzip(pictures: Sequence[Exemplar]) -> tuple[Samples, list[str]]:
     return np.stack([p.pixels for p in pictures]), [p.label for p in pictures]
 
 
-def relabel(pictures: Sequence[Picture], old: str, new: str | None) -> list[Picture]:
+def relabel(pictures: Sequence[Exemplar], old: str, new: str | None) -> list[Exemplar]:
     """Rename a class's pictures, or with no new name drop them."""
     if new is None:
         return [p for p in pictures if p.label != old]
-    return [Picture(new, p.pixels) if p.label == old else p for p in pictures]
+    return [Exemplar(new, p.pixels) if p.label == old else p for p in pictures]
 
 
 def move_count(counts: Counter[str], old: str, new: str | None) -> None:
@@ -40,8 +48,10 @@ def move_count(counts: Counter[str], old: str, new: str | None) -> None:
 
 
 class GradientStrategy(Strategy):
-    def __init__(self, settings: Settings, state: State | None = None) -> None:
-        super().__init__(settings)
+    def __init__(
+        self, settings: Settings, encoder: Encoder, memory: Memory, state: State | None = None
+    ) -> None:
+        super().__init__(settings, encoder, memory)
         self.model = Model(settings, pretrained=state is None)
         self.rng = np.random.default_rng(settings.seed)
         self.counts: Counter[str] = Counter()
@@ -57,13 +67,18 @@ class GradientStrategy(Strategy):
         self._recent_takes: list[str] = list(state["recent_takes"])
         self._before_take: State | None = state["before_take"]
         self._classifier: Classifier | None = None
+        self._corrected = False
+
+    @staticmethod
+    def open_encoder(settings: Settings) -> Encoder:
+        return PixelEncoder(settings)
 
     @abstractmethod
     def _start(self) -> None:
         """Create the method's own, empty memory."""
 
     @abstractmethod
-    def _learn_experience(self, experience: list[Picture]) -> None: ...
+    def _learn_experience(self, experience: list[Exemplar]) -> None: ...
 
     @abstractmethod
     def _finish_session(self) -> None: ...
@@ -86,11 +101,16 @@ class GradientStrategy(Strategy):
     def takes(self) -> list[str]:
         return self._recent_takes[-1:] if self._before_take else []
 
-    def encode(self, images: Sequence[Image], purpose: str) -> Samples:
-        return resize_batch(images, self.settings)
+    @property
+    def last_take(self) -> str:
+        return "".join(self.takes)
+
+    @property
+    def checkpoint_due(self) -> bool:
+        return self._corrected
 
     def learn(self, samples: Samples, labels: Sequence[str], take: str) -> None:
-        pictures = [Picture(label, row.copy()) for label, row in zip(labels, samples, strict=True)]
+        pictures = [Exemplar(label, row.copy()) for label, row in zip(labels, samples, strict=True)]
         size = self.settings.experience_size
         with self._rollback_on_error() as before:
             for start in range(0, len(pictures), size):
@@ -101,7 +121,7 @@ class GradientStrategy(Strategy):
             self.model.check_outputs(samples)
         if self._recent_takes[-1:] != [take]:
             # Rolling back a take that another one interrupted would remove only its end.
-            self._before_take = None if take in self._recent_takes else before
+            self._before_take = before if take and take not in self._recent_takes else None
             self._recent_takes = [*self._recent_takes[-_REMEMBERED_TAKES:], take]
 
     def end_session(self) -> None:
@@ -117,7 +137,9 @@ class GradientStrategy(Strategy):
     def undo(self, take: str) -> None:
         assert self._before_take is not None
         self._restore(self._before_take)
+        self._recent_takes.pop()
         self._before_take = self._classifier = None
+        self._corrected = True
 
     def forget(self, label: str) -> None:
         if label in self.model.labels:
@@ -136,12 +158,26 @@ class GradientStrategy(Strategy):
         self._edit_class(old, new)
 
     def state(self) -> State:
+        self._corrected = False
         return {
             "fingerprint": self.fingerprint,
             "current": self._capture(),
             "recent_takes": list(self._recent_takes),
             "before_take": self._before_take,
         }
+
+    def state_bytes(self, more_samples: int, more_classes: int) -> int:
+        name = max(map(len, map(json.dumps, self.counts)), default=0) + _ARRAY_OVERHEAD
+        # As a pillar, an exemplar has two rows of features too.
+        exemplar = math.prod(self.encoder.shape) + 8 * self.model.extractor.dimension + 3 * name
+        held = (len(self.pictures()) + min(more_samples, self._room())) * exemplar
+        names = (len(self.counts) + more_classes) * _LABEL_MENTIONS * name
+        # The state from before the last take is kept too.
+        return 2 * (self.model.state_bytes(more_classes) + held + names)
+
+    def _room(self) -> int:
+        """The most exemplars that the method holds."""
+        return max(self.settings.memory_size, self.settings.session_buffer)
 
     def _close_session(self) -> None:
         self._finish_session()
@@ -154,6 +190,7 @@ class GradientStrategy(Strategy):
         self.model.prototypes = self.model.prototypes.relabelled(old, new)
         # Rolling back would bring the old name, and its pictures, back.
         self._before_take = self._classifier = None
+        self._corrected = True
 
     @contextmanager
     def _rollback_on_error(self) -> Iterator[State]:
@@ -183,7 +220,7 @@ class GradientStrategy(Strategy):
         self.session_size = state["session_size"]
         self._restore_memory(state["memory"])
 
-    def _train_step(self, pictures: Sequence[Picture]) -> None:
+    def _train_step(self, pictures: Sequence[Exemplar]) -> None:
         """One online step. As in Graffieti et al., the mirror images join the same batch."""
         pixels, labels = unzip(pictures)
         if self.settings.flip:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from cl_learner.inputs import Image
-from cl_learner.strategies.base import Samples, State
+from cl_learner.strategies.base import State
 from cl_learner.strategies.gradient import som
 from cl_learner.strategies.gradient.base import unzip
 from cl_learner.strategies.gradient.finetune import SessionStrategy
@@ -23,6 +23,7 @@ from cl_learner.strategies.gradient.pillars import (
     node_weights,
     plc_loss,
 )
+from cl_learner.vision.encoders import Samples
 from cl_learner.vision.network import extract
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from cl_learner.strategies.base import State
-from cl_learner.strategies.gradient.base import Picture, move_count
+from cl_learner.strategies.gradient.base import Exemplar, move_count
 from cl_learner.strategies.gradient.replay import Replay
 
 
@@ -23,7 +23,7 @@ class Cwr(Replay):
         super()._start()
         self.past: Counter[str] = Counter()
 
-    def _train(self, mini_batches: list[list[Picture]]) -> None:
+    def _train(self, mini_batches: list[list[Exemplar]]) -> None:
         # A picture counts once, however many passes it takes part in.
         distinct = {id(picture): picture for batch in mini_batches for picture in batch}
         current = Counter(picture.label for picture in distinct.values())

@@ -7,9 +7,10 @@ import numpy as np
 from torch import Tensor, nn
 
 from cl_learner.inputs import Image
-from cl_learner.strategies.base import Samples, State
-from cl_learner.strategies.gradient.base import GradientStrategy, Picture, relabel, unzip
+from cl_learner.strategies.base import State
+from cl_learner.strategies.gradient.base import Exemplar, GradientStrategy, relabel, unzip
 from cl_learner.strategies.gradient.memory import choose, offer
+from cl_learner.vision.encoders import Samples
 from cl_learner.vision.network import extract
 
 
@@ -17,10 +18,10 @@ class SessionStrategy(GradientStrategy):
     """Keeps a uniform sample of the session in `buffer`, and trains on it at the end."""
 
     def _start(self) -> None:
-        self.buffer: list[Picture] = []
+        self.buffer: list[Exemplar] = []
         self.offered = 0
 
-    def _learn_experience(self, experience: list[Picture]) -> None:
+    def _learn_experience(self, experience: list[Exemplar]) -> None:
         for picture in experience:
             self.offered += 1
             offer(self.buffer, picture, self.offered, self.settings.session_buffer, self.rng)
@@ -48,7 +49,7 @@ class SessionStrategy(GradientStrategy):
     def _loss(self, pixels: Samples, labels: Sequence[str]) -> Tensor:
         return self.model.cross_entropy(self.model.features(pixels), labels)
 
-    def _sample(self) -> list[Picture]:
+    def _sample(self) -> list[Exemplar]:
         """The sampling strategies of Tao et al."""
         sampling, count = self.settings.sampling, self.settings.sample_count
         if sampling == "all" or self.sessions_ended == 0 or not self.buffer:
@@ -74,7 +75,7 @@ class SessionStrategy(GradientStrategy):
         return {"buffer": list(self.buffer), "offered": self.offered}
 
     def _restore_memory(self, state: State) -> None:
-        self.buffer = [Picture(*picture) for picture in state["buffer"]]
+        self.buffer = [Exemplar(*picture) for picture in state["buffer"]]
         self.offered = state["offered"]
 
     def pictures(self) -> list[tuple[str, Image]]:
@@ -84,7 +85,7 @@ class SessionStrategy(GradientStrategy):
 class Naive(SessionStrategy):
     """Fine-tunes on new data alone: the yardstick of forgetting."""
 
-    def _learn_experience(self, experience: list[Picture]) -> None:
+    def _learn_experience(self, experience: list[Exemplar]) -> None:
         if self.settings.epochs:
             super()._learn_experience(experience)
         else:

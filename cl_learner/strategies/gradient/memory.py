@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from cl_learner.settings import Settings
+from cl_learner.settings.strategies import ReplaySettings
 from cl_learner.strategies.base import State
-from cl_learner.strategies.gradient.base import Picture, move_count, relabel
+from cl_learner.strategies.gradient.base import Exemplar, move_count, relabel
 
 T = TypeVar("T")
 
@@ -32,19 +32,19 @@ def choose(items: Sequence[T], count: int, rng: np.random.Generator) -> list[T]:
 class ReplayMemory:
     """Replay reads `main`. A session's pictures gather in `temporary` and move at its end."""
 
-    def __init__(self, settings: Settings, rng: np.random.Generator) -> None:
+    def __init__(self, settings: ReplaySettings, rng: np.random.Generator) -> None:
         self.settings = settings
         self.rng = rng
-        self.main: defaultdict[str, list[Picture]] = defaultdict(list)
-        self.temporary: defaultdict[str, list[Picture]] = defaultdict(list)
+        self.main: defaultdict[str, list[Exemplar]] = defaultdict(list)
+        self.temporary: defaultdict[str, list[Exemplar]] = defaultdict(list)
         self.seen: Counter[str] = Counter()
         self.sessions_with: Counter[str] = Counter()
         self.session = 1
 
-    def pictures(self) -> list[Picture]:
+    def pictures(self) -> list[Exemplar]:
         return _flatten(self.main) + _flatten(self.temporary)
 
-    def draw(self, count: int) -> list[Picture]:
+    def draw(self, count: int) -> list[Exemplar]:
         if not self.settings.replay_at_once:
             return choose(_flatten(self.main), count, self.rng)
         buffers = choose([buffer for buffer in self.main.values() if buffer], count, self.rng)
@@ -52,7 +52,7 @@ class ReplayMemory:
         drawn = (choose(b, share, self.rng) for b, share in zip(buffers, shares, strict=True))
         return [picture for pictures in drawn for picture in pictures]
 
-    def store(self, experience: Sequence[Picture]) -> None:
+    def store(self, experience: Sequence[Exemplar]) -> None:
         for picture in experience:
             key = picture.label if self.settings.balanced_memory else _SHARED_BUFFER
             if key not in self.main:
@@ -101,7 +101,7 @@ class ReplayMemory:
     def restore(self, state: State) -> None:
         for name, buffers in (("main", self.main), ("temporary", self.temporary)):
             buffers.clear()
-            buffers.update({key: [Picture(*p) for p in kept] for key, kept in state[name].items()})
+            buffers.update({key: [Exemplar(*p) for p in kept] for key, kept in state[name].items()})
         self.seen = Counter(state["seen"])
         self.sessions_with = Counter(state["sessions_with"])
         self.session = state["session"]
@@ -132,5 +132,5 @@ class ReplayMemory:
                     buffers[key] = choose(buffer, slots, self.rng)
 
 
-def _flatten(buffers: dict[str, list[Picture]]) -> list[Picture]:
+def _flatten(buffers: dict[str, list[Exemplar]]) -> list[Exemplar]:
     return [picture for buffer in buffers.values() for picture in buffer]

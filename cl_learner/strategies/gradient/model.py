@@ -11,9 +11,12 @@ from torch import Tensor, nn
 
 from cl_learner.errors import TrainingError
 from cl_learner.settings import Settings
-from cl_learner.strategies.base import Samples, State
+from cl_learner.strategies.base import State
 from cl_learner.strategies.gradient.prototypes import Prototypes
+from cl_learner.vision.encoders import Samples
 from cl_learner.vision.network import Extractor, extract, torch_device
+
+_TENSOR_OVERHEAD = 160
 
 
 def to_array(tensor: Tensor) -> NDArray:
@@ -26,11 +29,11 @@ class SoftmaxClassifier:
     extractor: Extractor
     head: Tensor
     prototypes: Prototypes
+    novelty_margin: float
 
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
         features = extract(self.extractor, samples)
-        margin = self.extractor.settings.novelty_margin
-        novelty = self.prototypes.novelty(to_array(features), margin)
+        novelty = self.prototypes.novelty(to_array(features), self.novelty_margin)
         return to_array((features @ self.head.T).softmax(1)), novelty
 
 
@@ -40,7 +43,8 @@ class Model:
     def __init__(self, settings: Settings, pretrained: bool) -> None:
         self.settings = settings
         self.device = torch_device(settings)
-        self.extractor = Extractor(settings, pretrained).placed_on(self.device)
+        self.extractor = Extractor(settings, settings.weights, pretrained).placed_on(self.device)
+        self.extractor.prepare_training(settings)
         self.labels: list[str] = []
         self.prototypes = Prototypes({})
         self.set_head(torch.zeros(settings.head_rows, self.extractor.dimension))
@@ -103,13 +107,24 @@ class Model:
     def classifier(self) -> SoftmaxClassifier:
         head = self.head.detach()[: len(self.labels)].clone()
         extractor = copy.deepcopy(self.extractor)
-        return SoftmaxClassifier(tuple(self.labels), extractor, head, self.prototypes)
+        margin = self.settings.novelty_margin
+        return SoftmaxClassifier(tuple(self.labels), extractor, head, self.prototypes, margin)
+
+    def state_bytes(self, more_classes: int) -> int:
+        """The most that `state` could take."""
+        moments = 2 if self.settings.optimizer == "adam" else int(self.settings.momentum > 0)
+        tensors = self.extractor.state_dict().values()
+        rows = (len(self.head) + more_classes) * self.extractor.dimension
+        values = sum(tensor.numel() for tensor in tensors) + 2 * rows
+        values += moments * (sum(weight.numel() for weight in self.trained) + rows)
+        return 4 * values + _TENSOR_OVERHEAD * len(tensors) * (1 + 2 * moments)
 
     def state(self) -> State:
         moments = self.optimizer.state_dict()["state"]
+        centres, spread, samples = self.prototypes
         return {
             "labels": list(self.labels),
-            "prototypes": self.prototypes,
+            "prototypes": [centres, spread, samples],
             "head": to_array(self.head),
             "weights": _to_arrays(self.extractor.state_dict()),
             "moments": {str(index): _to_arrays(values) for index, values in moments.items()},

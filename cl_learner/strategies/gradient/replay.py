@@ -2,23 +2,23 @@
 
 from cl_learner.inputs import Image
 from cl_learner.strategies.base import State
-from cl_learner.strategies.gradient.base import GradientStrategy, Picture, unzip
+from cl_learner.strategies.gradient.base import Exemplar, GradientStrategy, unzip
 from cl_learner.strategies.gradient.memory import ReplayMemory
 
 
 class Replay(GradientStrategy):
     def _start(self) -> None:
-        self.memory = ReplayMemory(self.settings, self.rng)
+        self.replay_memory = ReplayMemory(self.settings, self.rng)
 
-    def _learn_experience(self, experience: list[Picture]) -> None:
+    def _learn_experience(self, experience: list[Exemplar]) -> None:
         pixels, labels = unzip(experience)
         self.model.admit(labels, pixels if self.settings.warm_rows else None)
         self._train(self._mini_batches(experience))
-        self.memory.store(experience)
+        self.replay_memory.store(experience)
         if 0 < self.settings.session_limit <= self.session_size:
             self._close_session()
 
-    def _mini_batches(self, experience: list[Picture]) -> list[list[Picture]]:
+    def _mini_batches(self, experience: list[Exemplar]) -> list[list[Exemplar]]:
         settings = self.settings
         first_session = self.sessions_ended == 0
         passes = settings.first_session_passes if first_session else 1
@@ -26,29 +26,29 @@ class Replay(GradientStrategy):
             return [experience] * passes
         half = (settings.experience_size + 1) // 2
         halves = [experience[start : start + half] for start in range(0, len(experience), half)]
-        return [new + self.memory.draw(half) for new in halves * passes]
+        return [new + self.replay_memory.draw(half) for new in halves * passes]
 
-    def _train(self, mini_batches: list[list[Picture]]) -> None:
+    def _train(self, mini_batches: list[list[Exemplar]]) -> None:
         for mini_batch in mini_batches:
             self._train_step(mini_batch)
 
     def _finish_session(self) -> None:
-        self.memory.end_session()
+        self.replay_memory.end_session()
         # A short lesson gives too few online steps to set a new class apart from the old ones.
         size = self.settings.experience_size
-        rehearsal = [self.memory.draw(size) for _ in range(self.settings.session_steps)]
+        rehearsal = [self.replay_memory.draw(size) for _ in range(self.settings.session_steps)]
         if any(rehearsal):
             self._train(rehearsal)
             self.model.check_outputs(rehearsal[0][0].pixels[None])
 
     def _relabel(self, old: str, new: str | None) -> None:
-        self.memory.relabel(old, new)
+        self.replay_memory.relabel(old, new)
 
     def _memory_state(self) -> State:
-        return self.memory.state()
+        return self.replay_memory.state()
 
     def _restore_memory(self, state: State) -> None:
-        self.memory.restore(state)
+        self.replay_memory.restore(state)
 
     def pictures(self) -> list[tuple[str, Image]]:
-        return list(self.memory.pictures())
+        return list(self.replay_memory.pictures())

@@ -10,8 +10,8 @@ from cl_learner.errors import ImageError, StreamError
 from cl_learner.inputs import Image, Region, crop
 from cl_learner.streams.bags import topics
 from cl_learner.streams.bags.bag import Bag
+from cl_learner.streams.bags.events import LabelledMessage
 from cl_learner.streams.bags.faults import Faults
-from cl_learner.streams.bags.lessons import Lesson
 from cl_learner.streams.bags.messages import deserialize
 from cl_learner.streams.bags.records import Record
 from cl_learner.streams.bags.replay import replay
@@ -50,7 +50,7 @@ def read_bag(
 
 def _find_lessons(
     bag: Bag, path: Path, image_topic: str | None, label_topic: str | None, faults: Faults
-) -> tuple[list[list[Lesson]], list[Lesson]]:
+) -> tuple[list[list[LabelledMessage]], list[LabelledMessage]]:
     timeline = read_timeline(bag.records(), label_topic)
     images = topics.choose_images(timeline.topics, image_topic)
     labels = topics.choose_labels(timeline.topics, label_topic)
@@ -64,39 +64,41 @@ def _find_lessons(
     return taught.sessions(), tests.kept
 
 
-def _fetch(bag: Bag, path: Path, groups: list[list[Lesson]], faults: Faults) -> list[list[Sample]]:
-    lessons = [lesson for group in groups for lesson in group]
+def _fetch(
+    bag: Bag, path: Path, groups: list[list[LabelledMessage]], faults: Faults
+) -> list[list[Sample]]:
+    messages = [message for group in groups for message in group]
     try:
-        samples = _spool(bag.records(), path, lessons, faults)
+        samples = _spool(bag.records(), path, messages, faults)
     except OSError as error:
         raise StreamError(
             f"cannot copy its pictures to {tempfile.gettempdir()} ({error.strerror}); "
             "set TMPDIR to a folder with room"
         ) from error
-    return [[samples[lesson] for lesson in group if lesson in samples] for group in groups]
+    return [[samples[message] for message in group if message in samples] for group in groups]
 
 
 def _spool(
-    records: Iterable[Record], path: Path, lessons: list[Lesson], faults: Faults
-) -> dict[Lesson, Sample]:
+    records: Iterable[Record], path: Path, messages: list[LabelledMessage], faults: Faults
+) -> dict[LabelledMessage, Sample]:
     """Leave out a bad picture, as the node does: a user cannot easily take it out of a bag."""
     by_position = defaultdict(list)
-    for lesson in lessons:
-        by_position[lesson.position].append(lesson)
+    for message in messages:
+        by_position[message.position].append(message)
     spool, samples = Spool(), {}
     for position, record in enumerate(records):
         if position not in by_position:
             continue
         read = spool.keep(record)
         source = f"{path}, message {position + 1} on {record.topic.name}"
-        for lesson in by_position[position]:
-            sample = Sample(lesson.label, partial(_load, read, lesson.region, source), source)
+        for message in by_position[position]:
+            sample = Sample(message.label, partial(_load, read, message.region, source), source)
             try:
                 sample.load()
             except StreamError as error:
                 faults.add("unusable pictures", str(error))
             else:
-                samples[lesson] = sample
+                samples[message] = sample
     return samples
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from cl_learner.errors import InputError
 from cl_learner.inputs import check_label
 from cl_learner.pairing import Pair, Pairer
+from cl_learner.streams.bags.events import TeachingRun
 from cl_learner.streams.bags.faults import Faults
-from cl_learner.streams.bags.lessons import Lessons
 from cl_learner.streams.bags.messages import IMAGE_TYPES, LABEL, STRING
 from cl_learner.streams.bags.timeline import Entry
 from cl_learner.streams.bags.topics import EVENTS, TEST_LABELS
@@ -17,7 +17,7 @@ _LABEL_LEAD_SECONDS = 5.0
 _LABEL_LAG_FRAMES = 1000
 
 
-def replay(entries: Iterable[Entry], images: str, labels: str, faults: Faults) -> Lessons:
+def replay(entries: Iterable[Entry], images: str, labels: str, faults: Faults) -> TeachingRun:
     """The events apply to what was taught, and never to the test set."""
     names = {images, labels} if labels == TEST_LABELS else {images, labels, EVENTS}
     player = _Player(images, labels, faults)
@@ -29,12 +29,12 @@ def replay(entries: Iterable[Entry], images: str, labels: str, faults: Faults) -
         except InputError as error:
             faults.add(f"unusable messages on {entry.topic.name}", str(error))
     player.pairer.clear()
-    return player.lessons
+    return player.run
 
 
 class _Player:
     def __init__(self, images: str, labels: str, faults: Faults) -> None:
-        self.lessons = Lessons()
+        self.run = TeachingRun()
         self.pairer: Pairer[int] = Pairer(faults.add, _LABEL_LAG_FRAMES, 0, _LABEL_LEAD_SECONDS)
         self._images, self._labels = images, labels
         self._current_label = ""
@@ -54,12 +54,12 @@ class _Player:
         elif name == self._labels and type_ == STRING and entry.text.strip():
             self._current_label, self._current_since = check_label(entry.text), entry.seconds
         elif name == EVENTS:
-            self.lessons.apply(entry.text)
+            self.run.apply(entry.text)
 
     def _on_frame(self, entry: Entry) -> None:
         age = entry.seconds - self._current_since
         if self._current_label and 0 <= age <= _CURRENT_LABEL_SECONDS:
-            self.lessons.add(entry.position, self._current_label, None)
+            self.run.add(entry.position, self._current_label, None)
         else:
             self._keep(self.pairer.add_frame(entry.key, entry.position, 0, entry.seconds))
 
@@ -70,4 +70,4 @@ class _Player:
 
     def _keep(self, pairs: list[Pair[int]]) -> None:
         for pair in pairs:
-            self.lessons.add(pair.frame, pair.label, pair.region)
+            self.run.add(pair.frame, pair.label, pair.region)

@@ -10,7 +10,7 @@ from pathlib import Path
 from cl_learner.errors import InputError, StreamError
 from cl_learner.inputs import Image, check_image, check_label
 from cl_learner.streams.bags import messages, topics
-from cl_learner.streams.bags.lessons import event_text
+from cl_learner.streams.bags.events import event_text
 from cl_learner.streams.bags.mcap_file import McapFileWriter
 from cl_learner.streams.bags.metadata import write_metadata
 from cl_learner.streams.bags.records import Record, Topic

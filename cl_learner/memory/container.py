@@ -1,12 +1,10 @@
-"""The checksummed container of snapshots, journal entries and fleet messages.
+"""The checksummed container of snapshots, checkpoints and fleet messages.
 
-It is a safetensors file, so reading it runs no code. docs/reliability.md gives the layout.
+It is a safetensors file, so reading it runs no code. docs/format.md gives the layout.
 """
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,11 +12,15 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from cl_learner.errors import DamagedError, IncompatibleError
+from cl_learner.memory.checks import reporting_damage
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+Tree = dict[str, Any]
+"""Nested dicts and lists of plain values and arrays. Nobody changes those arrays afterwards."""
 
 
-def pack(tree: dict[str, Any]) -> bytes:
+def pack(tree: Tree) -> bytes:
     """Serialize nested dicts and lists. An array that occurs twice is stored once."""
     arrays: dict[str, NDArray] = {}
     names: dict[int, str] = {}
@@ -39,7 +41,11 @@ def pack(tree: dict[str, Any]) -> bytes:
     return safetensors.numpy.save(arrays)
 
 
-def unpack(data: bytes, source: str) -> dict[str, Any]:
+def unpack(data: bytes, source: str) -> Tree:
+    return unpack_with_version(data, source)[0]
+
+
+def unpack_with_version(data: bytes, source: str) -> tuple[Tree, int]:
     def inflate(node: Any) -> Any:
         if not isinstance(node, dict):
             return [inflate(item) for item in node] if isinstance(node, list) else node
@@ -47,41 +53,31 @@ def unpack(data: bytes, source: str) -> dict[str, Any]:
             return arrays[node["array"]]
         return {key: inflate(value) for key, value in node["dict"].items()}
 
-    with blaming(source):
+    with reporting_damage(source):
         arrays = safetensors.numpy.load(data)
         if arrays.pop("sha256").tobytes() != _checksum(arrays):
             raise DamagedError(f"{source} is damaged: its checksum does not match")
         index = json.loads(arrays["index"].tobytes())
-        if index["version"] > FORMAT_VERSION:
-            raise IncompatibleError(
-                f"{source} has format version {index['version']}, and this release reads up to "
-                f"{FORMAT_VERSION}: upgrade cl_learner"
-            )
-        return dict(inflate(index["content"]))
+        check_version(index["version"], source)
+        return dict(inflate(index["content"])), index["version"]
 
 
-@contextmanager
-def blaming(source: str) -> Iterator[None]:
-    """Code that trips over the shape of foreign data reports that data as damaged."""
-    try:
-        yield
-    except (
-        safetensors.SafetensorError,
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
-        raise DamagedError(
-            f"{source} is damaged, or not from cl_learner: {str(error)[:200]}"
-        ) from error
+def check_version(version: int, source: str) -> None:
+    if version > FORMAT_VERSION:
+        raise IncompatibleError(
+            f"{source} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}: upgrade cl_learner"
+        )
+
+
+def tensor_title(name: str, dtype: str, shape: tuple[int, ...]) -> bytes:
+    """What the checksum covers before a tensor's bytes."""
+    return f"{name} {dtype} {list(shape)}".encode()
 
 
 def _checksum(arrays: dict[str, NDArray]) -> bytes:
     digest = hashlib.sha256()
     for name, array in sorted(arrays.items()):
-        digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode())
+        digest.update(tensor_title(name, array.dtype.name, array.shape))
         digest.update(array.reshape(-1).view(np.uint8).data)
     return digest.digest()

@@ -13,7 +13,7 @@ def event_text(event: str, **fields: str) -> str:
 
 
 @dataclass(slots=True, eq=False)
-class Lesson:
+class LabelledMessage:
     position: int
     """Which of the bag's messages has the picture."""
     label: str
@@ -22,14 +22,14 @@ class Lesson:
     take: str | None = None
 
 
-class Lessons:
+class TeachingRun:
     def __init__(self) -> None:
-        self.kept: list[Lesson] = []
+        self.kept: list[LabelledMessage] = []
         self._session = 0
         self._take: str | None = None
 
     def add(self, position: int, label: str, region: Region | None) -> None:
-        self.kept.append(Lesson(position, label, region, self._session, self._take))
+        self.kept.append(LabelledMessage(position, label, region, self._session, self._take))
 
     def apply(self, text: str) -> None:
         """Apply what `event_text` wrote, or raise InputError."""
@@ -42,24 +42,24 @@ class Lessons:
                 self._undo(take)
             case {"event": "forget", "label": label}:
                 label = check_label(label)
-                self.kept = [lesson for lesson in self.kept if lesson.label != label]
+                self.kept = [message for message in self.kept if message.label != label]
             case {"event": "rename", "old": old, "new": new}:
                 self._rename(check_label(old), check_label(new))
             case _:
                 raise InputError(f"{text[:80]!r} is no known event")
 
-    def sessions(self) -> list[list[Lesson]]:
-        return [list(group) for _, group in groupby(self.kept, lambda lesson: lesson.session)]
+    def sessions(self) -> list[list[LabelledMessage]]:
+        return [list(group) for _, group in groupby(self.kept, lambda message: message.session)]
 
     def _undo(self, take: str) -> None:
         if not take:
-            take = next((lesson.take for lesson in reversed(self.kept) if lesson.take), "")
-        self.kept = [lesson for lesson in self.kept if lesson.take != take]
+            take = next((message.take for message in reversed(self.kept) if message.take), "")
+        self.kept = [message for message in self.kept if message.take != take]
 
     def _rename(self, old: str, new: str) -> None:
-        for lesson in self.kept:
-            if lesson.label == old:
-                lesson.label = new
+        for message in self.kept:
+            if message.label == old:
+                message.label = new
 
 
 def _parse(text: str) -> object:

@@ -1,0 +1,171 @@
+"""An encoder, a memory and a strategy, kept in step. `Learner` and the node are fronts on it."""
+
+from collections.abc import Callable, Sequence
+
+from cl_learner.errors import IncompatibleError, InputError, LearnerError
+from cl_learner.memory import migrations, teaching
+from cl_learner.memory.checkpoints import read_checkpoint, read_steps, write_checkpoint
+from cl_learner.memory.checks import reporting_damage
+from cl_learner.memory.commands import Absorb, Command, EndSession, Forget, Learn, Rename, Undo
+from cl_learner.memory.container import Tree
+from cl_learner.memory.exchange import Exchange
+from cl_learner.memory.identity import Description
+from cl_learner.memory.lessons import Form
+from cl_learner.memory.limits import check_limits
+from cl_learner.memory.memory import Changes, Memory
+from cl_learner.memory.snapshot import Snapshot
+from cl_learner.memory.store import Store
+from cl_learner.settings import MachineSettings, Settings, part_of
+from cl_learner.strategies import strategy_class
+from cl_learner.strategies.base import State
+from cl_learner.strategies.retraining import train_missing_classes
+from cl_learner.vision.encoders import Encoder
+
+
+class Core:
+    """For one thread at a time, apart from `encoder` and the classifiers that it gives."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store | None = None,
+        path: str = "",
+        encoder: Encoder | None = None,
+    ) -> None:
+        """Go on from what the store holds, which `path` names. An `encoder` must fit `settings`."""
+        self.settings = settings
+        self.store = store or Store()
+        self.path = path
+        source = path or "the snapshot"
+        if stored := Description.read(self.store, source):
+            # Before any backbone is loaded.
+            Description(settings, stored.fingerprint).check(stored.identity, source, path)
+        self.encoder = encoder or strategy_class(settings.strategy).open_encoder(settings)
+        with reporting_damage(source):
+            self.memory = Memory(self.store)
+            self.memory.check_width(self._width)
+            state = self._stored_state(stored.settings if stored else settings)
+            self.strategy = strategy_class(settings.strategy)(
+                settings, self.encoder, self.memory, state
+            )
+        self.description = Description(settings, self.strategy.fingerprint)
+        if stored:
+            self.description.check(stored.identity, source, path)
+        self.description.write(self.store)
+        self._exchange = Exchange(self.memory)
+        if train_missing_classes(self.strategy) or self.store.ids("steps"):
+            self.checkpoint()
+
+    def apply(self, command: Command, within_limits: bool = True) -> None:
+        """Carry the command out, or raise and change nothing."""
+        changes = self._changes_for(command)
+        if within_limits and changes:
+            self._check_limits(changes)
+        match command:
+            case Learn():
+                self.strategy.learn(command.samples, command.labels, command.take)
+            case EndSession():
+                self.strategy.end_session()
+            case Undo():
+                self.strategy.undo(command.take)
+            case Forget():
+                self.strategy.forget(command.label)
+            case Rename() if command.old != command.new:
+                self.strategy.rename(command.old, command.new)
+        self.memory.apply(changes)
+
+    def catch_up(self, commands: Sequence[Command], warn: Callable[[str], object]) -> None:
+        """Carry out what was accepted before a stop, whatever the limits are now."""
+        for command in commands:
+            try:
+                self.apply(command, within_limits=False)
+            except LearnerError as error:
+                warn(f"A stored {type(command).__name__} could not be carried out: {error}")
+        if commands and self.strategy.order_matters:
+            self.checkpoint()
+
+    def checkpoint(self) -> None:
+        write_checkpoint(self.store, self.strategy.state())
+
+    def snapshot(self) -> Snapshot:
+        """It shares the store, so write or copy it before the next change."""
+        self.checkpoint()
+        return Snapshot(self.description, self.store)
+
+    @property
+    def exchange(self) -> Exchange:
+        if self.strategy.order_matters:
+            raise IncompatibleError(
+                f"the {self.settings.strategy} strategy cannot merge; analytic, ncm and slda can"
+            )
+        return self._exchange
+
+    def share(self, inventory: Tree, pictures: bool, most_bytes: int | None = None) -> Tree:
+        with reporting_damage("the inventory"):
+            shared = self.exchange.share(migrations.inventory(inventory), pictures, most_bytes)
+        return {"identity": self.description.identity, **shared}
+
+    @property
+    def _width(self) -> int:
+        """The features that a lesson holds for each sample."""
+        return 0 if strategy_class(self.settings.strategy).order_matters else self.encoder.shape[0]
+
+    def _stored_state(self, stored: Settings) -> State | None:
+        state = read_checkpoint(self.store)
+        if state is None and self.store.ids("checkpoint"):
+            # It is damaged, and the steps that followed it are of no use alone.
+            write_checkpoint(self.store, {})
+        if not (steps := read_steps(self.store)):
+            return state
+        # Under the settings of that time, so that the steps give the model that they gave then.
+        then = stored.changed(part_of(self.settings.model_dump(), MachineSettings))
+        strategy = strategy_class(then.strategy)(then, self.encoder, self.memory, state)
+        for step in steps:
+            if isinstance(step, Learn):
+                strategy.learn(step.samples, step.labels, step.take)
+            else:
+                strategy.end_session()
+        return strategy.state()
+
+    def _changes_for(self, command: Command) -> Changes:
+        memory = self.memory
+        match command:
+            case Learn():
+                if command.recipe != self.encoder.recipe_name:
+                    raise InputError(f"these frames were encoded with {command.recipe}")
+                self.encoder.checked(command.samples)
+                form: Form = "rows" if self._width else "none"
+                return teaching.learning(memory, command, form, self.settings)
+            case Undo(take):
+                if take not in self.strategy.takes:
+                    raise InputError(
+                        f"cannot undo {take!r:.80}: it is unknown, already undone, or too far back "
+                        f"({len(self.strategy.takes)} can be undone; forget removes a whole class)"
+                    )
+                return teaching.undoing(memory, take)
+            case Forget(label):
+                return teaching.forgetting(memory, self._known_class(label))
+            case Rename(old, new) if self._known_class(old) != new:
+                return teaching.renaming(memory, old, new)
+            case Absorb():
+                return self._changes_from(command)
+        return Changes()
+
+    def _changes_from(self, command: Absorb) -> Changes:
+        exchange = self.exchange
+        with reporting_damage(command.source):
+            shared = migrations.shared(command.shared)
+            self.description.check(shared["identity"], command.source, command.path)
+            return exchange.changes_from(shared, self._width, self.settings.keep_pictures)
+
+    def _check_limits(self, changes: Changes) -> None:
+        lessons = [*changes.renamed, *(addition.lesson for addition in changes.added)]
+        more_samples = sum(addition.lesson.frames for addition in changes.added)
+        more_classes = len({lesson.label for lesson in lessons} - self.memory.counts.keys())
+        model_bytes = self.strategy.state_bytes(more_samples, more_classes)
+        check_limits(self.memory, changes, self.settings, model_bytes)
+
+    def _known_class(self, label: str) -> str:
+        if label not in self.strategy.classes:
+            raise InputError(f"there is no class named {label!r}")
+        return label

@@ -1,0 +1,45 @@
+"""A live learner's side of a fleet pull, in the bytes that travel. On the trainer's thread."""
+
+from cl_learner.errors import IncompatibleError, InputError
+from cl_learner.live.autosave import Autosave
+from cl_learner.live.context import Context
+from cl_learner.memory.commands import Absorb
+from cl_learner.memory.container import FORMAT_VERSION, Tree, pack, unpack_with_version
+
+ANSWER_BYTES = 4 << 20
+"""A pull comes in parts of about this size, so that neither side is held up for long."""
+
+
+class Sharing:
+    def __init__(self, context: Context, autosave: Autosave) -> None:
+        self._context = context
+        self._autosave = autosave
+
+    def digest(self) -> str:
+        return self._autosave.core.exchange.digest()
+
+    def inventory(self) -> bytes:
+        return pack(self._autosave.core.exchange.inventory())
+
+    def share(self, message: bytes) -> bytes:
+        inventory, version = self._unpack(message, "the inventory")
+        if version < FORMAT_VERSION:
+            raise IncompatibleError(
+                f"the caller has format version {version}, and this robot has {FORMAT_VERSION}: "
+                "upgrade cl_learner on the caller, and the two will share again"
+            )
+        pictures = self._context.options.fleet_pictures
+        return pack(self._autosave.core.share(inventory, pictures, ANSWER_BYTES))
+
+    def receive(self, message: bytes, source: str) -> bool:
+        """Return whether the peer has more, and it is worth asking again."""
+        memory = self._autosave.core.memory
+        shared, revision = self._unpack(message, source)[0], memory.revision
+        self._autosave.apply(Absorb(shared, source))
+        return bool(shared.get("more")) and memory.revision != revision
+
+    def _unpack(self, message: bytes, source: str) -> tuple[Tree, int]:
+        limit_mb = self._autosave.core.settings.max_snapshot_mb
+        if len(message) > limit_mb << 20:
+            raise InputError(f"{source} is over max_snapshot_mb, which is {limit_mb}")
+        return unpack_with_version(message, source)

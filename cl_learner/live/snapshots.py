@@ -1,0 +1,77 @@
+"""Saving, loading, merging and resetting a live learner. On the trainer's thread."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cl_learner.live.autosave import Autosave
+from cl_learner.live.context import Context
+from cl_learner.memory.checks import reporting_damage
+from cl_learner.memory.commands import Absorb
+from cl_learner.memory.exchange import Exchange
+from cl_learner.memory.folder import Folder
+from cl_learner.memory.ids import IdSet, LessonId
+from cl_learner.memory.memory import Memory
+from cl_learner.memory.snapshot import Snapshot
+from cl_learner.settings import Settings, resolve_stored
+
+
+@dataclass(frozen=True)
+class Saved:
+    path: Path
+    message: str
+
+
+class Snapshots:
+    def __init__(self, context: Context, autosave: Autosave, folder: Folder) -> None:
+        self._context = context
+        self._autosave = autosave
+        self._folder = folder
+
+    def save(self, name: str) -> Saved:
+        path, kept = self._folder.save(name, self._autosave.core.snapshot(), self._supersedes)
+        return Saved(path, f"Saved {path}.{_kept_note(kept)}")
+
+    def load(self, name: str) -> str:
+        snapshot = self._read(name)
+        # Each strategy has its own autosave, so a node keeps to one.
+        given = {**self._context.given, "strategy": self._autosave.core.settings.strategy}
+        note = self._replace(resolve_stored(snapshot.settings, given), snapshot)
+        return f"Loaded {len(self._autosave.core.strategy.classes)} classes.{note}"
+
+    def reset(self) -> str:
+        return "The learner is empty." + self._replace(self._autosave.core.settings, None)
+
+    def merge(self, name: str) -> str:
+        core, snapshot = self._autosave.core, self._read(name)
+        inventory = core.exchange.inventory()
+        with reporting_damage(snapshot.source):
+            theirs = Exchange(Memory(snapshot.state))
+            shared = theirs.share(inventory, self._context.options.fleet_pictures)
+        shared["identity"] = snapshot.identity
+        self._autosave.apply(Absorb(shared, snapshot.source, snapshot.path))
+        return f"Merged: there are {len(core.strategy.classes)} classes."
+
+    def _read(self, name: str) -> Snapshot:
+        return self._folder.read(name, self._autosave.core.settings.max_snapshot_mb)
+
+    def _replace(self, settings: Settings, snapshot: Snapshot | None) -> str:
+        old = self._autosave.core
+        new = self._autosave.prepare(settings, snapshot)
+        kept = self._folder.save_replaced(old.snapshot()) if old.strategy.classes else None
+        try:
+            self._autosave.replace(new)
+        finally:
+            if kept:
+                self._folder.bound_replaced(kept)
+        return _kept_note(kept)
+
+    def _supersedes(self, former: Snapshot) -> bool:
+        """Whether each lesson of that snapshot is still held here, or was removed on purpose."""
+        core = self._autosave.core
+        lessons = IdSet.of(map(LessonId.parse, former.state.ids("lessons")))
+        same = former.identity == core.description.identity
+        return not lessons or (same and not lessons - core.memory.known)
+
+
+def _kept_note(kept: Path | None) -> str:
+    return f" What it replaced is kept as {kept.name}." if kept else ""

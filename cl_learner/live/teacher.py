@@ -1,0 +1,115 @@
+"""Turns samples into takes and sessions, and applies corrections. On the trainer's thread."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cl_learner.errors import InputError, TrainingError
+from cl_learner.inputs import check_label, class_name
+from cl_learner.live.autosave import Autosave
+from cl_learner.live.context import Context
+from cl_learner.live.recorder import Recorder
+from cl_learner.live.requests import Correction
+from cl_learner.live.takes import LiveTake
+from cl_learner.live.work import EncodedSample
+from cl_learner.memory.commands import EndSession, Forget, Learn, Rename, Undo
+from cl_learner.memory.ids import new_id
+
+
+class Teacher:
+    def __init__(self, context: Context, autosave: Autosave, recorder: Recorder) -> None:
+        self._context = context
+        self._autosave = autosave
+        self._recorder = recorder
+        self._streamed_take = ""
+        self._session_size = 0
+        # A resumed learner may be in the middle of a session.
+        self.session_open = bool(autosave.core.strategy.classes)
+
+    def learn(self, samples: list[EncodedSample]) -> list[EncodedSample]:
+        """The samples are of one take. Return those that were learned; the rest are counted."""
+        take, labels = samples[0].take, [sample.label for sample in samples]
+        self._streamed_take = "" if take else self._streamed_take or new_id()
+        command = learn_command(samples, self._streamed_take, self._context.robot)
+        try:
+            self._autosave.apply(command)
+        except Exception as error:
+            if isinstance(error, InputError) and len(set(labels)) > 1:
+                # One class too many must not cost the others their samples.
+                by_class = (
+                    [s for s in samples if s.label == name] for name in dict.fromkeys(labels)
+                )
+                return [sample for group in by_class for sample in self.learn(group)]
+            if take:
+                take.error = str(error)
+            self._context.backlog.leave(labels, "samples_failed")
+            self._context.health.fail(error)
+            return []
+        self._recorder.record(command, [sample.recorded_image for sample in samples])
+        if take:
+            take.learned += len(samples)
+        self._session_size += len(samples)
+        self.session_open = True
+        return samples
+
+    def end_session(self) -> str:
+        self.session_open = False
+        self._autosave.apply(EndSession())
+        self.end_streamed_take()
+        if self._session_size:
+            self._session_size = 0
+            self._recorder.record(EndSession())
+            self._context.health.count("sessions_ended")
+        return "The session has ended."
+
+    def end_streamed_take(self) -> None:
+        self._streamed_take = ""
+
+    def finish_take(self, take: LiveTake) -> str:
+        if not take.learned:
+            raise InputError(f"nothing was learned: {take.error or 'no frame arrived'}")
+        # A correction, a reset or a peer may have taken frames away while the take ran.
+        lessons = self._autosave.core.memory.by_take.get(take.id, {}).values()
+        held = sum(lesson.frames for lesson in lessons if lesson.label == take.label)
+        gone, take.learned = take.learned - held, held
+        if not held:
+            raise InputError(f"nothing is left of it: {gone} frames were removed or renamed")
+        try:
+            self.end_session()
+        except TrainingError as error:
+            raise TrainingError(f"the take was kept, but training on it failed: {error}") from error
+        message = f"Learned {held} frames of {take.label}."
+        if gone:
+            message += f" Another {gone} were removed or renamed before the take ended."
+        return f"{message} Some were lost: {take.error}." if take.error else message
+
+    def correct(self, asked: Correction) -> str:
+        strategy = self._autosave.core.strategy
+        command: Correction
+        match asked:
+            case Undo(take):
+                if not (take := take or strategy.last_take):
+                    raise InputError("there is no take that can be undone")
+                command, message = Undo(take), f"Undid take {take}."
+            case Forget(label):
+                command, message = Forget(class_name(label, strategy.classes)), f"Forgot {label}."
+            case Rename(old, new):
+                command = Rename(class_name(old, strategy.classes), check_label(new))
+                message = f"Renamed {old} to {new}."
+        self._autosave.apply(command)
+        self._recorder.record(command)
+        self.end_streamed_take()
+        return message
+
+
+def learn_command(samples: Sequence[EncodedSample], streamed_take: str, robot: str) -> Learn:
+    first = samples[0]
+    return Learn(
+        samples=np.stack([sample.encoded for sample in samples]),
+        labels=[sample.label for sample in samples],
+        take=first.take.id if first.take else streamed_take,
+        recipe=first.recipe,
+        pictures=[sample.picture for sample in samples],
+        camera=first.camera,
+        robot=robot,
+    )

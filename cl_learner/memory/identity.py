@@ -1,0 +1,98 @@
+"""What two learners must have in common for one to use what the other learned."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from cl_learner.errors import IncompatibleError, SettingsError
+from cl_learner.memory import checks
+from cl_learner.memory.store import Store
+from cl_learner.settings import PRESETS, Settings, read_config, resolve
+
+Identity = dict[str, Any]
+
+_DESCRIPTION = ("learner", "description")
+
+
+@dataclass(frozen=True)
+class Description:
+    """How a store's lessons were encoded and learned."""
+
+    settings: Settings
+    fingerprint: str
+    """Of the pretrained weights."""
+
+    @property
+    def identity(self) -> Identity:
+        return {
+            "strategy": self.settings.strategy,
+            **self.settings.recipe_values,
+            "recipe": self.settings.recipe_name,
+            "backbone weights": self.fingerprint,
+        }
+
+    def write(self, store: Store) -> None:
+        record = {
+            "settings": self.settings.model_dump(mode="json"),
+            "recipe": self.settings.recipe_name,
+            "fingerprint": self.fingerprint,
+        }
+        store.put(*_DESCRIPTION, json.dumps(record).encode())
+
+    @classmethod
+    def read(cls, store: Store, source: str) -> "Description | None":
+        if not store.size_of(*_DESCRIPTION):
+            return None
+        with checks.reporting_damage(source):
+            record = json.loads(store[_DESCRIPTION])
+            checks.known_fields(record, ("settings", "recipe", "fingerprint"), source)
+            settings = stored_settings(record["settings"], source)
+            if record["recipe"] != settings.recipe_name:
+                raise IncompatibleError(
+                    f"{source} has the recipe {record['recipe']!s:.80}, which this release "
+                    "does not know: upgrade cl_learner"
+                )
+            return cls(settings, checks.text(record["fingerprint"]))
+
+    def check(self, theirs: Identity, source: str, path: str = "") -> None:
+        """`path` is where `source` is stored, if anywhere."""
+        ours = self.identity
+        for name in {**ours, **theirs}:
+            if name not in ours:
+                raise IncompatibleError(
+                    f"{source} was made with {name!s:.80} = {theirs[name]!s:.80}, which this "
+                    "release does not know: upgrade cl_learner"
+                )
+            if theirs.get(name) != ours[name]:
+                command = ["cl-learner", "upgrade", path or "SNAPSHOT_OR_FOLDER"]
+                command += [*_options_for(self.settings), "--out", "NEW"]
+                raise IncompatibleError(
+                    f"{source} was made with {name} = {theirs.get(name)!s:.80}, and this learner "
+                    f"has {name} = {ours[name]}. To move it over from its kept pictures, run: "
+                    f"{shlex.join(command)}"
+                )
+
+
+def stored_settings(values: dict[str, Any], source: str) -> Settings:
+    """They passed a checksum, so what cannot be understood is newer, not damaged."""
+    try:
+        return Settings(**values)
+    except SettingsError as error:
+        raise IncompatibleError(
+            f"{source} is from a newer release, so upgrade cl_learner: {error}"
+        ) from error
+
+
+def _options_for(settings: Settings) -> list[str]:
+    """The nearest preset, and what the settings' recipe has beyond it."""
+    choices = []
+    for path in sorted(PRESETS.glob("*.yaml"), key=lambda path: path.stem != settings.strategy):
+        preset = resolve(**read_config(path))
+        if preset.strategy == settings.strategy:
+            options = ["--config", path.stem]
+            for name, value in {**settings.recipe_values, "weights": settings.weights}.items():
+                if getattr(settings, name) != getattr(preset, name):
+                    options += ["--set", f"{name}={value}"]
+            choices.append(options)
+    return min(choices, key=len)

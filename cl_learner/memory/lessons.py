@@ -1,0 +1,124 @@
+"""A lesson: some samples of one class, learned together. The unit of storing and sharing."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cl_learner.errors import IncompatibleError
+from cl_learner.memory import checks
+from cl_learner.memory.ids import LessonId
+
+Form = Literal["rows", "sums", "none"]
+"""A row of features a sample; the sums that the first release folded old rows into; or nothing,
+for a strategy that learns from pixels."""
+
+_FIELDS = ("label", "renames", "take", "frames", "form", "order", "time", "camera", "robot", "own")
+_MAX_FEATURE = float(np.finfo(np.float16).max)
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    """Renaming makes a new one with the same id. Nothing else about it ever changes."""
+
+    id: LessonId
+    label: str
+    take: str
+    """Empty where the first release could no longer undo it."""
+    frames: int
+    form: Form
+    order: int
+    """Nanoseconds, but above those of every lesson held then, even if the clock went back."""
+    time: float = 0.0
+    camera: str = ""
+    robot: str = ""
+    renames: int = 0
+    own: bool = False
+    """Taught to this learner, not merged into it. The one field that is not shared."""
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "label": self.label,
+            "renames": self.renames,
+            "take": self.take,
+            "frames": self.frames,
+            "form": self.form,
+            "order": self.order,
+            "time": self.time,
+            "camera": self.camera,
+            "robot": self.robot,
+            "own": self.own,
+        }
+
+    @classmethod
+    def from_record(cls, lesson_id: str, record: Any) -> "Lesson":
+        checks.known_fields(record, _FIELDS, "a lesson")
+        if record["form"] not in ("rows", "sums", "none"):
+            raise IncompatibleError(
+                f"a lesson has the form {record['form']!r:.80}: upgrade cl_learner"
+            )
+        if not math.isfinite(record["time"]):
+            raise ValueError("a lesson's time is not finite")
+        return cls(
+            id=LessonId.parse(lesson_id),
+            label=checks.label(record["label"]),
+            take=checks.text(record["take"]),
+            frames=checks.whole_number(record["frames"], least=1),
+            form=record["form"],
+            order=checks.whole_number(record["order"]),
+            time=float(record["time"]),
+            camera=checks.text(record["camera"]),
+            robot=checks.text(record["robot"]),
+            renames=checks.whole_number(record["renames"]),
+            own=bool(record["own"]),
+        )
+
+    def check_size(self, size: int, width: int) -> None:
+        """`size` is the bytes of its features, and `width` is 0 where there should be none."""
+        sizes = {"rows": 2 * self.frames * width, "sums": 4 * width * (width + 3), "none": 0}
+        if size != sizes[self.form] or (self.form == "none") != (width == 0):
+            raise ValueError(f"a lesson's {self.form} do not fit {width} features")
+
+
+def feature_rows(features: bytes, width: int) -> NDArray[np.float16]:
+    # NumPy's own test is slow in half precision. All exponent bits set means not finite.
+    if (np.frombuffer(features, "<u2") & 0x7C00).max() == 0x7C00:
+        raise ValueError("a lesson holds values that are not finite")
+    return np.frombuffer(features, "<f2").reshape(-1, width)
+
+
+def feature_sums(features: bytes, width: int) -> tuple[NDArray, NDArray]:
+    """The sum of the rows, and the lower triangle of their Gram matrix."""
+    values = np.frombuffer(features, "<f8")
+    return values[:width], from_triangle(values[width:], width)
+
+
+def check_features(lesson: Lesson, features: bytes, width: int) -> None:
+    """Refuse what no real samples have, so that whatever is accepted can be solved."""
+    lesson.check_size(len(features), width)
+    if lesson.form == "rows":
+        feature_rows(features, width)
+    elif lesson.form == "sums":
+        total, gram = feature_sums(features, width)
+        if not np.abs(np.frombuffer(features, "<f8")).max() <= lesson.frames * _MAX_FEATURE**2:
+            raise ValueError("a lesson holds values that are not finite or out of range")
+        rounding = np.eye(width) * (1e-9 * abs(gram.trace()) + 1e-12)
+        np.linalg.cholesky(gram - np.outer(total, total) / lesson.frames + rounding)
+
+
+def to_triangle(matrix: NDArray) -> NDArray:
+    """The lower triangle, column by column."""
+    return matrix.T[_upper(len(matrix))]
+
+
+def from_triangle(values: NDArray, width: int) -> NDArray[np.float64]:
+    # Fortran order lets BLAS update it in place.
+    matrix = np.zeros((width, width), order="F")
+    matrix.T[_upper(width)] = values
+    return matrix
+
+
+def _upper(width: int) -> NDArray[np.bool_]:
+    return ~np.tri(width, k=-1, dtype=bool)

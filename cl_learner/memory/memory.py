@@ -1,0 +1,168 @@
+"""The lessons that a learner holds. They are the truth, and every model is derived from them."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from cl_learner.memory.album import Album
+from cl_learner.memory.ids import IdSet, LessonId, new_id
+from cl_learner.memory.lessons import Lesson
+from cl_learner.memory.pictures import Picture
+from cl_learner.memory.store import Store
+
+Lessons = dict[LessonId, Lesson]
+
+
+@dataclass(frozen=True)
+class Addition:
+    lesson: Lesson
+    features: bytes
+    pictures: Sequence[Picture] = ()
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Teaching, each correction and merging all come down to these."""
+
+    added: Sequence[Addition] = ()
+    renamed: Sequence[Lesson] = ()
+    """Held lessons, under their new names."""
+    removed: IdSet = field(default_factory=IdSet)
+    """Held or not: a peer may have removed a lesson that has not yet arrived."""
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.renamed or self.removed)
+
+
+class Memory:
+    """Features and pictures stay in the store until they are asked for."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.origin = new_id()
+        self.lessons: Lessons = {}
+        self.by_class: dict[str, Lessons] = {}
+        self.by_take: dict[str, Lessons] = {}
+        self.counts: dict[str, int] = {}
+        self.own_takes: dict[str, None] = {}
+        """An ordered set: the takes taught to this learner, the latest last."""
+        self.newest_order = 0
+        self.revision = 0
+        """Rises with every change."""
+        self.corrections = 0
+        """Rises when a lesson is removed or renamed."""
+        self.before_leaving: Callable[[Sequence[Lesson]], None] = lambda lessons: None
+        """Told of lessons that are about to leave their class, while their features exist."""
+        self._load_lessons()
+        self.album = Album(store, self.lessons)
+        removed = store.read_kind("removed")
+        self.removed = IdSet.parse({origin: json.loads(runs) for origin, runs in removed.items()})
+        held = IdSet.of(self.lessons)
+        self.known = held | self.removed
+        """Held or removed. A lesson lost to damage is neither, so a peer can give it back."""
+        for lesson_id in held & self.removed:
+            self._erase(self.lessons[lesson_id])
+
+    def check_width(self, width: int) -> None:
+        for lesson in self.lessons.values():
+            lesson.check_size(self.store.size_of("features", str(lesson.id)), width)
+
+    def features(self, lesson: Lesson) -> bytes:
+        return b"" if lesson.form == "none" else self.store["features", str(lesson.id)]
+
+    def held_among(self, ids: IdSet) -> list[Lesson]:
+        return [self.lessons[each] for each in (ids & self.known) - self.removed] if ids else []
+
+    def apply(self, changes: Changes) -> None:
+        if not changes:
+            return
+        removed = self.held_among(changes.removed)
+        former = [self.lessons[lesson.id] for lesson in changes.renamed]
+        self.before_leaving([*removed, *former])
+        self.revision += 1
+        for lesson in removed:
+            self._erase(lesson)
+        for old, new in zip(former, changes.renamed, strict=True):
+            self._leave_class(old)
+            self._index(new)
+            self._write(new)
+        for addition in changes.added:
+            self._add(addition)
+        if changes.removed:
+            self.removed |= changes.removed
+            for origin in changes.removed.bounds:
+                self.store.put("removed", origin, json.dumps(self.removed.bounds[origin]).encode())
+        self.known |= changes.removed | IdSet.of(each.lesson.id for each in changes.added)
+        if changes.removed or changes.renamed or any(a.lesson.renames for a in changes.added):
+            self.corrections += 1
+        self._keep_pictures(changes.added)
+
+    def _load_lessons(self) -> None:
+        store = self.store
+        records = store.read_kind("lessons").items()
+        for lesson in oldest_first(Lesson.from_record(i, json.loads(body)) for i, body in records):
+            if lesson.form == "none" or str(lesson.id) in store.ids("features"):
+                self._index(lesson)
+                self._note_newest(lesson)
+            else:
+                store.delete("lessons", str(lesson.id))
+        for orphan in store.ids("features") - store.ids("lessons"):
+            store.delete("features", orphan)
+
+    def _add(self, addition: Addition) -> None:
+        lesson = addition.lesson
+        self._index(lesson)
+        self._note_newest(lesson)
+        self._write(lesson)
+        if addition.features:
+            self.store.put("features", str(lesson.id), addition.features)
+
+    def _keep_pictures(self, additions: Iterable[Addition]) -> None:
+        by_class: dict[str, dict[LessonId, Sequence[Picture]]] = {}
+        for each in additions:
+            if each.pictures:
+                by_class.setdefault(each.lesson.label, {})[each.lesson.id] = each.pictures
+        for label, offered in by_class.items():
+            self.album.offer(offered, self.by_class[label])
+
+    def _index(self, lesson: Lesson) -> None:
+        self.lessons[lesson.id] = lesson
+        self.by_class.setdefault(lesson.label, {})[lesson.id] = lesson
+        self.counts[lesson.label] = self.counts.get(lesson.label, 0) + lesson.frames
+        if lesson.take:
+            self.by_take.setdefault(lesson.take, {})[lesson.id] = lesson
+
+    def _note_newest(self, lesson: Lesson) -> None:
+        self.newest_order = max(self.newest_order, lesson.order)
+        if lesson.own and lesson.take:
+            self.own_takes.pop(lesson.take, None)
+            self.own_takes[lesson.take] = None
+
+    def _write(self, lesson: Lesson) -> None:
+        self.store.put("lessons", str(lesson.id), lesson_bytes(lesson))
+
+    def _leave_class(self, lesson: Lesson) -> None:
+        del self.by_class[lesson.label][lesson.id]
+        self.counts[lesson.label] -= lesson.frames
+        if not self.counts[lesson.label]:
+            del self.by_class[lesson.label], self.counts[lesson.label]
+
+    def _erase(self, lesson: Lesson) -> None:
+        self._leave_class(lesson)
+        del self.lessons[lesson.id]
+        if lesson.take:
+            del self.by_take[lesson.take][lesson.id]
+            if not self.by_take[lesson.take]:
+                del self.by_take[lesson.take]
+                self.own_takes.pop(lesson.take, None)
+        self.album.erase(lesson.id)
+        self.store.delete("lessons", str(lesson.id))
+        self.store.delete("features", str(lesson.id))
+
+
+def lesson_bytes(lesson: Lesson) -> bytes:
+    return json.dumps(lesson.record()).encode()
+
+
+def oldest_first(lessons: Iterable[Lesson]) -> list[Lesson]:
+    return sorted(lessons, key=lambda lesson: (lesson.order, lesson.id))

@@ -1,0 +1,33 @@
+"""Typed settings: the one source of ROS parameters, command-line options and the reference."""
+
+from cl_learner.settings.combined import (
+    Settings,
+    part_of,
+    resolve,
+    resolve_stored,
+    unused_settings_note,
+)
+from cl_learner.settings.files import PRESETS, parse_assignments, read_config
+from cl_learner.settings.general import MachineSettings, MemorySettings, PredictionSettings
+from cl_learner.settings.options import Options, setting, unknown_setting
+from cl_learner.settings.recipe import Recipe
+from cl_learner.settings.strategies import StrategyName
+
+__all__ = [
+    "PRESETS",
+    "MachineSettings",
+    "MemorySettings",
+    "Options",
+    "PredictionSettings",
+    "Recipe",
+    "Settings",
+    "StrategyName",
+    "parse_assignments",
+    "part_of",
+    "read_config",
+    "resolve",
+    "resolve_stored",
+    "setting",
+    "unknown_setting",
+    "unused_settings_note",
+]

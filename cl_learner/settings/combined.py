@@ -1,0 +1,57 @@
+"""All groups as one flat set of names, which is how Python, ROS and the command line take them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cl_learner.settings.files import PRESETS, read_config
+from cl_learner.settings.general import MachineSettings, MemorySettings, PredictionSettings
+from cl_learner.settings.options import Options
+from cl_learner.settings.recipe import Recipe
+from cl_learner.settings.strategies import (
+    OWN_SETTINGS,
+    BoclSettings,
+    ClosedFormSettings,
+    CwrSettings,
+    StrategySettings,
+)
+
+
+class Settings(
+    BoclSettings,
+    CwrSettings,
+    ClosedFormSettings,
+    PredictionSettings,
+    MemorySettings,
+    MachineSettings,
+    Recipe,
+):
+    """Defaults here are `analytic`'s; `config/<strategy>.yaml` overrides them for the others."""
+
+
+def part_of(values: Mapping[str, Any], group: type[Options]) -> dict[str, Any]:
+    """Those of the values that belong to the group."""
+    return {name: value for name, value in values.items() if name in group.model_fields}
+
+
+def resolve(**values: Any) -> Settings:
+    """The settings of a new learner: the values, on top of their strategy's preset."""
+    strategy = StrategySettings(**part_of(values, StrategySettings)).strategy
+    return Settings(**{**read_config(PRESETS / f"{strategy}.yaml"), **values})
+
+
+def resolve_stored(stored: Settings, given: Mapping[str, Any]) -> Settings:
+    """The settings of a stored learner: the given values on top of its own, never a preset's."""
+    values = stored.model_dump(exclude=set(MachineSettings.model_fields))
+    if stored.weights and Path(stored.weights).expanduser().is_file():
+        values["weights"] = stored.weights
+    return Settings(**{**values, **given})
+
+
+def unused_settings_note(settings: Settings) -> str:
+    """Names the settings of other strategies that were changed in vain. Empty if there are none."""
+    own, preset = OWN_SETTINGS.get(settings.strategy, Settings), resolve(strategy=settings.strategy)
+    foreign = {name for group in OWN_SETTINGS.values() for name in group.model_fields}
+    foreign -= own.model_fields.keys()
+    unused = sorted(name for name in foreign if getattr(settings, name) != getattr(preset, name))
+    return f"The {settings.strategy} strategy does not use {', '.join(unused)}." if unused else ""

@@ -1,0 +1,40 @@
+"""The settings of the machine, the memory and the predictions, whatever the strategy."""
+
+from typing import Literal
+
+from cl_learner.settings.options import Options, setting
+
+
+class MachineSettings(Options):
+    """These describe the machine, so a snapshot does not bring them along."""
+
+    weights: str = setting("", "A local weights file for the backbone. Empty downloads them.")
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where the backbone runs.")
+    engine: Literal["auto", "onnx", "torch"] = setting(
+        "auto", "What runs a frozen backbone. auto is ONNX Runtime on a CPU and torch on CUDA."
+    )
+    threads: int = setting(0, "CPU threads for the backbone. 0 is the library's choice.", ge=0)
+    max_snapshot_mb: int = setting(
+        2048, "A larger snapshot is not read, and a lesson that would make one is refused.", ge=1
+    )
+
+
+class MemorySettings(Options):
+    """What is kept of the lessons."""
+
+    max_classes: int = setting(1000, "Teaching more classes than this is refused.", ge=1)
+    max_class_frames: int = setting(
+        10_000, "Teaching a class past this drops its oldest lessons, down to nine tenths.", ge=10
+    )
+    keep_pictures: bool = setting(True, "Keep a few pictures of each take.")
+    undo_takes: int = setting(100, "No effect: undo reaches every take.", ge=1)
+    undo_frames: int = setting(5000, "No effect, likewise.", ge=1)
+
+
+class PredictionSettings(Options):
+    """These may change at any time."""
+
+    novelty_threshold: float = setting(
+        0.5, "Above this novelty an object is unknown. 0.5 is the learner's own line.", ge=0, le=1
+    )
+    top_classes: int = setting(5, "Classes listed in a prediction.", ge=1, le=1000)

@@ -1,1 +1,0 @@
-"""Snapshots, the journal and the folder that holds them."""

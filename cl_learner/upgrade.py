@@ -1,0 +1,112 @@
+"""Moves what was taught to another recipe or strategy, from the kept pictures."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cl_learner.core import Core
+from cl_learner.errors import InputError
+from cl_learner.memory.lessons import Lesson
+from cl_learner.memory.limits import check_limits
+from cl_learner.memory.memory import Addition, Changes, Memory, oldest_first
+from cl_learner.memory.mirror import Warn
+from cl_learner.memory.snapshot import Snapshot
+from cl_learner.memory.store import Store
+from cl_learner.settings import (
+    MachineSettings,
+    MemorySettings,
+    Settings,
+    part_of,
+    resolve,
+    resolve_stored,
+)
+from cl_learner.settings.strategies import is_closed_form
+from cl_learner.strategies.retraining import train_missing_classes
+
+
+@dataclass(frozen=True)
+class Upgraded:
+    core: Core
+    taught: dict[str, int]
+    """The original's classes."""
+    left_behind: Counter[tuple[str, str]]
+    """Frames by class and take, for the takes that have no picture."""
+
+
+def target_settings(
+    stored: Settings, preset: Mapping[str, Any], overrides: Mapping[str, Any]
+) -> Settings:
+    """Without a preset the settings stay. The memory's own settings stay either way."""
+    if not preset and "strategy" not in overrides:
+        return resolve_stored(stored, overrides)
+    kept = part_of(stored.model_dump(), MemorySettings)
+    return resolve(**{**kept, **preset, **overrides})
+
+
+def upgrade(
+    snapshot: Snapshot,
+    settings: Settings,
+    warn: Warn,
+    progress: Callable[[list[Lesson]], Iterable[Lesson]] = iter,
+) -> Upgraded:
+    """Lessons keep their ids, so robots that upgrade one by one still count each lesson once."""
+    source = _caught_up(snapshot, settings, warn)
+    core, stored = Core(settings), snapshot.settings
+    same_features = (stored.recipe_name, snapshot.fingerprint) == (
+        settings.recipe_name,
+        core.strategy.fingerprint,
+    )
+    closed_form = is_closed_form(settings.strategy)
+    same_network = same_features and not closed_form and stored.strategy == settings.strategy
+    whole = same_network or (same_features and closed_form and is_closed_form(stored.strategy))
+
+    additions = []
+    for lesson in progress(oldest_first(source.lessons.values())):
+        pictures = source.album.of(lesson.id)
+        if whole:
+            additions.append(Addition(lesson, source.features(lesson), pictures))
+        elif pictures:
+            samples = core.encoder.encode([each.sample() for each in pictures if closed_form])
+            moved = replace(lesson, frames=len(pictures), form="rows" if closed_form else "none")
+            additions.append(Addition(moved, samples.astype("<f2").tobytes(), pictures))
+    if source.lessons and not additions:
+        raise InputError(f"{snapshot.source} has no pictures of: {', '.join(source.counts)}")
+
+    changes = Changes(additions, removed=source.removed)
+    frames = sum(addition.lesson.frames for addition in additions)
+    model_bytes = core.strategy.state_bytes(frames, len(source.counts))
+    check_limits(core.memory, changes, settings, 0 if same_network else model_bytes)
+    core.memory.apply(changes)
+    if same_network:
+        _copy_network(source.store, core.store)
+        core = Core(settings, core.store)
+    train_missing_classes(core.strategy)
+    if not settings.keep_pictures:
+        for lesson_id in core.memory.lessons:
+            core.memory.album.erase(lesson_id)
+    return Upgraded(core, dict(source.counts), _left_behind(source, core.memory))
+
+
+def _caught_up(snapshot: Snapshot, settings: Settings, warn: Warn) -> Memory:
+    """The old backbone is loaded only if a stopped node left work to do."""
+    if not snapshot.waiting and not snapshot.state.ids("steps"):
+        return Memory(snapshot.state)
+    machine = part_of(settings.model_dump(exclude={"weights"}), MachineSettings)
+    core = Core(resolve_stored(snapshot.settings, machine), snapshot.state, snapshot.path)
+    core.catch_up(snapshot.waiting, warn)
+    return core.memory
+
+
+def _copy_network(source: Store, target: Store) -> None:
+    for name, body in source.read_kind("checkpoint").items():
+        target.put("checkpoint", name, body)
+
+
+def _left_behind(source: Memory, target: Memory) -> Counter[tuple[str, str]]:
+    moved = {(lesson.label, lesson.take) for lesson in target.lessons.values()}
+    frames: Counter[tuple[str, str]] = Counter()
+    for lesson in source.lessons.values():
+        if (lesson.label, lesson.take) not in moved:
+            frames[lesson.label, lesson.take] += lesson.frames
+    return frames

@@ -1,0 +1,87 @@
+"""Encoders turn images into the form that a strategy learns from and predicts on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cl_learner.errors import InputError
+from cl_learner.inputs import Image
+from cl_learner.settings import MachineSettings, Recipe
+from cl_learner.vision.engines import open_engine
+from cl_learner.vision.handover import Handover
+from cl_learner.vision.resize import resize_batch
+
+Samples = NDArray[Any]
+"""What an encoder gives: one entry for each image."""
+
+_BATCH = 16
+
+
+class Encoder(ABC):
+    shape: tuple[int, ...]
+    """Of one sample."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.recipe_name = recipe.recipe_name
+
+    @abstractmethod
+    def encode(self, images: Sequence[Image], purpose: str = "") -> Samples:
+        """Thread-safe without a purpose. Work for one, learn or predict, may serve the other."""
+
+    def checked(self, samples: Any) -> Samples:
+        """Refuse what this encoder cannot have made."""
+        samples = np.asarray(samples)
+        if samples.shape[1:] != self.shape or samples.dtype.kind not in "fiu":
+            raise InputError(
+                f"each encoded sample must have the shape {self.shape}, as `encode` gives it, "
+                f"not {samples.shape[1:]} {samples.dtype}"
+            )
+        return samples
+
+
+class FeatureEncoder(Encoder):
+    """A frozen backbone."""
+
+    def __init__(self, recipe: Recipe, machine: MachineSettings) -> None:
+        super().__init__(recipe)
+        self.engine = open_engine(recipe, machine)
+        self.shape = (self.engine.dimension,)
+        self._handover = Handover()
+
+    def encode(self, images: Sequence[Image], purpose: str = "") -> Samples:
+        # Half precision halves the store and the fleet's traffic.
+        rows = np.empty((len(images), *self.shape), np.float16)
+        for start in range(0, len(images), _BATCH):
+            pixels = resize_batch(images[start : start + _BATCH], self.recipe)
+            run = self.engine.run
+            batch = self._handover.encode(pixels, purpose, run) if purpose else run(pixels)
+            rows[start : start + _BATCH] = batch
+        return rows
+
+    def checked(self, samples: Any) -> Samples:
+        with np.errstate(over="ignore"):
+            rows = super().checked(samples).astype(np.float16, copy=False)
+        if not np.isfinite(rows).all():
+            raise InputError("the backbone gave features that are not finite")
+        return rows
+
+
+class PixelEncoder(Encoder):
+    """Only resizes, for a strategy that trains the backbone itself."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe)
+        self.shape = (recipe.image_size, recipe.image_size, 3)
+
+    def encode(self, images: Sequence[Image], purpose: str = "") -> Samples:
+        return resize_batch(images, self.recipe)
+
+    def checked(self, samples: Any) -> Samples:
+        pixels = super().checked(samples)
+        if pixels.dtype != np.uint8:
+            raise InputError(f"encoded samples must be uint8 pixels, not {pixels.dtype}")
+        return pixels

@@ -1,0 +1,18 @@
+import shutil
+
+import pytest
+
+from harness.power_cuts import RUN, power_cut_trial
+
+pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+
+
+def test_a_cut_at_each_write_keeps_what_was_acknowledged(tiny, tmp_path):
+    outcome = power_cut_trial(tmp_path, tiny())
+    assert outcome["acknowledged"] == len(RUN)
+    assert outcome["write"] > outcome["sync"] > 5 * len(RUN)
+
+
+def test_the_same_with_a_networks_steps_and_checkpoint(tiny, tmp_path):
+    outcome = power_cut_trial(tmp_path, tiny("cwr", stages=[0], session_steps=0), steps=3, every=20)
+    assert outcome["acknowledged"] == 3
