@@ -11,7 +11,7 @@ from cl_learner.memory.container import Tree
 from cl_learner.memory.exchange import Exchange
 from cl_learner.memory.identity import Description
 from cl_learner.memory.lessons import Form
-from cl_learner.memory.limits import check_limits
+from cl_learner.memory.limits import limit_passed
 from cl_learner.memory.memory import Changes, Memory
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.memory.store import Store
@@ -59,8 +59,10 @@ class Core:
     def apply(self, command: Command, within_limits: bool = True) -> None:
         """Carry the command out, or raise and change nothing."""
         changes = self._changes_for(command)
-        if within_limits and changes:
-            self._check_limits(changes)
+        if within_limits and changes and (limit := self.limit_passed(changes)):
+            if isinstance(command, Absorb):
+                raise IncompatibleError(f"merging {command.source} would pass {limit}")
+            raise InputError(f"that would pass {limit}")
         match command:
             case Learn():
                 self.strategy.learn(command.samples, command.labels, command.take)
@@ -83,6 +85,13 @@ class Core:
                 warn(f"A stored {type(command).__name__} could not be carried out: {error}")
         if commands and self.strategy.order_matters:
             self.checkpoint()
+
+    def limit_passed(self, changes: Changes) -> str:
+        lessons = [*changes.renamed, *(addition.lesson for addition in changes.added)]
+        more_samples = sum(addition.lesson.frames for addition in changes.added)
+        more_classes = len({lesson.label for lesson in lessons} - self.memory.counts.keys())
+        model_bytes = self.strategy.state_bytes(more_samples, more_classes)
+        return limit_passed(self.memory, changes, self.settings, model_bytes)
 
     def checkpoint(self) -> None:
         write_checkpoint(self.store, self.strategy.state())
@@ -157,13 +166,6 @@ class Core:
             shared = migrations.shared(command.shared)
             self.description.check(shared["identity"], command.source, command.path)
             return exchange.changes_from(shared, self._width, self.settings.keep_pictures)
-
-    def _check_limits(self, changes: Changes) -> None:
-        lessons = [*changes.renamed, *(addition.lesson for addition in changes.added)]
-        more_samples = sum(addition.lesson.frames for addition in changes.added)
-        more_classes = len({lesson.label for lesson in lessons} - self.memory.counts.keys())
-        model_bytes = self.strategy.state_bytes(more_samples, more_classes)
-        check_limits(self.memory, changes, self.settings, model_bytes)
 
     def _known_class(self, label: str) -> str:
         if label not in self.strategy.classes:

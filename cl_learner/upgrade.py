@@ -8,7 +8,6 @@ from typing import Any
 from cl_learner.core import Core
 from cl_learner.errors import InputError
 from cl_learner.memory.lessons import Lesson
-from cl_learner.memory.limits import check_limits
 from cl_learner.memory.memory import Addition, Changes, Memory, oldest_first
 from cl_learner.memory.mirror import Warn
 from cl_learner.memory.snapshot import Snapshot
@@ -74,9 +73,8 @@ def upgrade(
         raise InputError(f"{snapshot.source} has no pictures of: {', '.join(source.counts)}")
 
     changes = Changes(additions, removed=source.removed)
-    frames = sum(addition.lesson.frames for addition in additions)
-    model_bytes = core.strategy.state_bytes(frames, len(source.counts))
-    check_limits(core.memory, changes, settings, 0 if same_network else model_bytes)
+    if limit := core.limit_passed(changes):
+        raise InputError(f"the upgraded learner would pass {limit}")
     core.memory.apply(changes)
     if same_network:
         _copy_network(source.store, core.store)

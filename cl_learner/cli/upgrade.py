@@ -72,5 +72,6 @@ def _report(result: upgrading.Upgraded) -> list[str]:
         lines.append(f"Left out, as there are no pictures of them: {', '.join(lost)}")
     takes = Counter(label for label, _ in result.left_behind if label in moved)
     for label, count in takes.items():
-        lines.append(f"Left out, as there are no pictures of them: {count} takes of {label}")
+        what = f"{count} take{'s' * (count > 1)} of {label}"
+        lines.append(f"Left out, as there are no pictures of them: {what}")
     return lines

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from cl_learner.errors import InputError
 from cl_learner.memory.memory import Changes, Memory, lesson_bytes
 from cl_learner.memory.store import RECORD_OVERHEAD
 from cl_learner.settings import Settings
@@ -13,10 +12,11 @@ _RUN_BYTES = 64
 """The most that a run of ids takes as text. Removing a lesson may add one, so each has it ready."""
 
 
-def check_limits(memory: Memory, changes: Changes, settings: Settings, model_bytes: int) -> None:
-    """`model_bytes` is the most that the checkpoint may take afterwards.
+def limit_passed(memory: Memory, changes: Changes, settings: Settings, model_bytes: int) -> str:
+    """Which limit the changes would pass, or nothing.
 
-    A change that makes nothing larger always passes, so that a memory over a limit can be mended.
+    `model_bytes` is the most that the checkpoint may take afterwards. A change that makes nothing
+    larger is always allowed, so that a memory over a limit can be mended.
     """
     removed = memory.held_among(changes.removed)
     former = [memory.lessons[lesson.id] for lesson in changes.renamed]
@@ -29,7 +29,7 @@ def check_limits(memory: Memory, changes: Changes, settings: Settings, model_byt
     new = sum(label not in memory.counts for label in frames)
     gone = sum(memory.counts.get(label, 0) + change == 0 for label, change in frames.items())
     if new > gone and len(memory.counts) + new - gone > settings.max_classes:
-        raise InputError(f"that would pass max_classes, which is {settings.max_classes}")
+        return f"max_classes, which is {settings.max_classes}"
 
     growth = sum(len(lesson_bytes(lesson)) for lesson in arriving)
     growth -= sum(len(lesson_bytes(lesson)) for lesson in former)
@@ -38,11 +38,9 @@ def check_limits(memory: Memory, changes: Changes, settings: Settings, model_byt
         bodies = [addition.features, *(picture.record() for picture in addition.pictures)]
         growth += sum(map(len, bodies)) + (1 + len(bodies)) * RECORD_OVERHEAD + _RUN_BYTES
     if not changes.added and growth <= 0:
-        return
+        return ""
     size = memory.store.snapshot_bytes("lessons", "features", "pictures", "removed")
     size += _RESERVE + _RUN_BYTES * len(memory.lessons) + model_bytes + growth
     if size > settings.max_snapshot_mb << 20:
-        raise InputError(
-            f"that would pass max_snapshot_mb, which is {settings.max_snapshot_mb}: "
-            "raise it, or forget a class"
-        )
+        return f"max_snapshot_mb, which is {settings.max_snapshot_mb}: raise it, or forget a class"
+    return ""

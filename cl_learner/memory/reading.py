@@ -15,7 +15,7 @@ from cl_learner.settings import MachineSettings, part_of
 
 
 def read_stored(path: Path, given: Mapping[str, Any], warn: Warn) -> Snapshot:
-    """`given` are the settings that the user gave. The result is in RAM; the disk is not changed."""
+    """`given` are the user's settings. The result is in RAM; the disk is not changed."""
     if not path.is_dir():
         machine = MachineSettings(**part_of(given, MachineSettings))
         return Snapshot.read(path, machine.max_snapshot_mb)

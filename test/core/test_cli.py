@@ -1,5 +1,7 @@
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +10,9 @@ from PIL import Image
 from cl_learner import Learner
 from cl_learner.live.requests import Reset, Save
 from harness.cli import assignments, photos, run
+from harness.compare import contents, teach
 from harness.rig import Rig
-from harness.tiny import THINGS, pictures
+from harness.tiny import RELEASED, THINGS, pictures
 
 
 def test_teach_add_merge_predict_and_inspect(tiny, tmp_path):
@@ -65,3 +68,42 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(tiny, tmp_path):
     Learner(**tiny()).save(tmp_path / "file")
     Image.new("1", (30_000, 30_000)).save(tmp_path / "bomb.png")
     assert "limit" in cl_learner("predict", tmp_path / "file", tmp_path / "bomb.png").stderr
+
+
+def test_erase_lists_its_own_files_first_and_takes_no_other(tiny, tmp_path):
+    shutil.copytree(RELEASED / "folders/analytic", tmp_path, dirs_exist_ok=True)
+    Rig(tmp_path, {"weights": tiny()["weights"]}).close(60)
+    ours = set(contents(tmp_path))
+    shutil.copy(tiny()["weights"], tmp_path / "weights.safetensors")
+    for name in ("autosave/notes.odt", "autosave/analytic/notes.odt", "empty.safetensors"):
+        (tmp_path / name).touch()
+    before = set(contents(tmp_path))
+    asked = run("erase", tmp_path, typed="n\n", status=1)
+    assert set(map(Path, asked.partition("Erase these")[0].splitlines())) == ours
+    assert set(contents(tmp_path)) == before
+    run("erase", tmp_path, typed="y\n")
+    assert set(contents(tmp_path)) == before - ours
+
+
+def test_commands_that_teach_one_file_at_once_all_count(tiny, tmp_path):
+    file, teachers = tmp_path / "out" / "file", []
+    for number, thing in enumerate(THINGS[:3]):
+        words = ["teach", photos(tmp_path / str(number), thing), "--snapshot", file]
+        command = [sys.executable, "-m", "cl_learner.cli.main", *words, *assignments(tiny())]
+        teachers.append(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+    assert [teacher.wait() for teacher in teachers] == [0, 0, 0]
+    assert Learner.load(file).classes == dict.fromkeys(THINGS[:3], 8)
+    assert list(file.parent.iterdir()) == [file]
+
+
+def test_merge_takes_pictures_when_asked_and_never_drops_those_of_its_output(new, tmp_path):
+    def kept(name):
+        return {take.label for take in Learner.load(tmp_path / name).history if take.pictures}
+
+    a, b = tmp_path / "a", tmp_path / "b"
+    for path, thing in ((a, THINGS[0]), (b, THINGS[1])):
+        teach(learner := new(), thing)
+        learner.save(path)
+    run("merge", a, b, "--out", tmp_path / "both", "--pictures")
+    assert f"pictures in {a} were left out" in run("merge", a, b, "--out", b)
+    assert (kept("both"), kept("b")) == (set(THINGS[:2]), {THINGS[1]})

@@ -11,7 +11,13 @@ from safetensors.torch import load_file
 
 from cl_learner import Learner
 from cl_learner.errors import BackboneError, SettingsError
-from cl_learner.settings import PRESETS, parse_assignments, read_config, resolve
+from cl_learner.settings import (
+    PRESETS,
+    parse_assignments,
+    read_config,
+    resolve,
+    unused_settings_note,
+)
 from cl_learner.vision.onnx_engine import cache_folder
 
 
@@ -115,3 +121,10 @@ def test_onnx_runtime_leaves_no_device_id_or_telemetry(tiny, tmp_path):
     code += "learner.predict([numpy.zeros((8, 8, 3), 'u1')])"
     subprocess.run([sys.executable, "-c", code], check=True, env=environment)
     assert [path.suffix for path in tmp_path.rglob("*") if path.is_file()] == [".onnx"]
+
+
+def test_another_strategys_setting_is_accepted_and_said_to_be_unused(tiny):
+    assert unused_settings_note(resolve(**resolve(strategy="cwr").model_dump())) == ""
+    code = f"import cl_learner; cl_learner.Learner(**{tiny(pillars=9, head_lr=1.0)})"
+    done = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True)
+    assert "The analytic strategy does not use head_lr, pillars." in done.stderr

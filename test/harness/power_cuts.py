@@ -93,7 +93,7 @@ def _torn(safe, now, rng):
     return b"".join(blocks)[:size]
 
 
-def power_cut_trial(scratch, settings, steps=len(RUN), every=1):
+def power_cut_trial(scratch, settings, steps, every=1):
     """Raises at the first disk that does not resume to what was acknowledged, or is under way."""
     spy, root = scratch / "spy.so", scratch / "disk"
     source = Path(__file__).with_name("disk_spy.c")
@@ -107,8 +107,8 @@ def power_cut_trial(scratch, settings, steps=len(RUN), every=1):
     states, done = [{}, *(classes for _, classes in RUN[:steps])], 0
     with (
         subprocess.Popen(command, env=environment, pass_fds=(spy_out, spy_in)) as child,
-        open(events) as lines,
-        open(resume, "wb", buffering=0) as answers,
+        os.fdopen(events) as lines,
+        os.fdopen(resume, "wb", buffering=0) as answers,
     ):
         os.close(spy_out)
         os.close(spy_in)

@@ -9,6 +9,7 @@ from cl_learner.inputs import Image
 from cl_learner.streams.synthetic import draw
 
 SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+RELEASED = Path(__file__).resolve().parents[1] / "released" / "version1"
 THINGS = ("red ring", "green square", "blue triangle", "yellow star", "purple disc")
 
 

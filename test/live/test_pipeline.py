@@ -6,9 +6,10 @@ import pytest
 from cl_learner import Learner
 from cl_learner.errors import InputError
 from cl_learner.live.overlay import draw_overlay
+from cl_learner.live.requests import Load, Reset, Save
 from cl_learner.live.smoothing import Smoother
 from cl_learner.live.takes import LiveTake, box_to_teach
-from cl_learner.memory.commands import EndSession, Rename, Undo
+from cl_learner.memory.commands import EndSession, Forget, Rename, Undo
 from cl_learner.prediction import Prediction
 from cl_learner.streams import open_stream
 from harness.rig import Rig, message, wait_for
@@ -157,3 +158,46 @@ def test_a_short_flood(tiny, tmp_path):
     assert outcome["offered"] == 4000 == outcome["learned"] + outcome["shed"]
     assert outcome["largest_backlog"] <= 128
     assert min(outcome["early_class_accuracy"], outcome["late_class_accuracy"]) >= 80
+
+
+@pytest.mark.parametrize("strategy", ["analytic", "cwr"])
+@pytest.mark.parametrize(
+    "interruption", [Undo(""), Forget(RED), Rename(RED, "mug"), Load("empty"), Reset()], ids=repr
+)
+def test_a_goal_reports_only_what_is_left_of_it(tiny, tmp_path, strategy, interruption):
+    with Rig(tmp_path, tiny(strategy), duplicate_threshold=0) as rig:
+        rig.ask(Save("empty"))
+        done = rig.start_goal(take := LiveTake(RED, frames=9))
+        for number, image in enumerate(pictures(RED, 9)):
+            if number == 6:
+                rig.ask(interruption)
+            rig.add_frame(message(image))
+        assert done.result(60).startswith(f"Learned 3 frames of {RED}. Another 6 were removed")
+        assert take.learned == rig.model.classes[RED] == 3
+
+
+def test_a_goal_with_nothing_left_fails(tiny, tmp_path):
+    with Rig(tmp_path, tiny()) as rig:
+        done = rig.start_goal(LiveTake(RED, frames=9))
+        rig.add_frame(message(pictures(RED, 1)[0]))
+        rig.ask(Reset())
+        rig.finish_take()
+        with pytest.raises(InputError, match="nothing is left"):
+            done.result(60)
+
+
+def test_a_listener_that_raises_costs_no_sample(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(Rig, "_hear", lambda *_: 1 / 0)
+    with Rig(tmp_path, tiny()) as rig:
+        assert rig.teach(RED, pictures(RED, 5)).learned == 5
+        assert "ZeroDivisionError" in rig.error
+
+
+@pytest.mark.parametrize("strategy", ["analytic", "cwr"])
+def test_labels_streamed_after_an_undo_are_a_new_take(tiny, tmp_path, strategy):
+    with Rig(tmp_path, tiny(strategy), session_idle_seconds=0) as rig:
+        said = set()
+        for thing in (RED, GREEN):
+            rig.stream(thing, pictures(thing, 10))
+            said.add(rig.ask(Undo("")))
+        assert (len(said), rig.model.classes) == (2, {})

@@ -54,9 +54,11 @@ def files(folder, strategy="analytic"):
 @contextmanager
 def resumed(path, settings):
     warnings = []
-    with Folder(path) as folder:
-        with closing(Autosave(folder, settings, True, warnings.append)) as autosave:
-            yield autosave.core, warnings
+    with (
+        Folder(path) as folder,
+        closing(Autosave(folder, settings, True, warnings.append)) as autosave,
+    ):
+        yield autosave.core, warnings
 
 
 def spoil(path, kind):

@@ -8,7 +8,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C co
 
 
 def test_a_cut_at_each_write_keeps_what_was_acknowledged(tiny, tmp_path):
-    outcome = power_cut_trial(tmp_path, tiny())
+    outcome = power_cut_trial(tmp_path, tiny(), steps=len(RUN))
     assert outcome["acknowledged"] == len(RUN)
     assert outcome["write"] > outcome["sync"] > 5 * len(RUN)
 

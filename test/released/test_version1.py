@@ -20,10 +20,9 @@ from harness.cli import assignments, run
 from harness.compare import contents, flip, teach
 from harness.rig import Rig
 from harness.scenes import SIZES, scene
-from harness.tiny import THINGS, pictures
+from harness.tiny import RELEASED, THINGS, pictures
 
-FILES = Path(__file__).parent / "version1"
-EXPECTED = json.loads((FILES / "expected.json").read_text())
+EXPECTED = json.loads((RELEASED / "expected.json").read_text())
 PROBES = [scene(kind, 99) for kind in range(4)]
 RED, GREEN, BLUE, YELLOW, PURPLE = THINGS
 
@@ -43,7 +42,7 @@ def check(learner, name):
 
 @pytest.fixture
 def load(tiny):
-    return lambda name: Learner.load(FILES / name, weights=tiny()["weights"])
+    return lambda name: Learner.load(RELEASED / name, weights=tiny()["weights"])
 
 
 @pytest.fixture
@@ -55,7 +54,7 @@ def machine(tiny):
 @pytest.mark.parametrize("name", [name for name in EXPECTED if name.endswith(".safetensors")])
 def test_each_snapshot_opens_whole_and_goes_on_without_pictures(name, load, tmp_path):
     pretrained = Path(name).stem in ("analytic", "accurate", "ncm", "slda")
-    learner = Learner.load(FILES / name) if pretrained else load(name)
+    learner = Learner.load(RELEASED / name) if pretrained else load(name)
     check(learner, name)
     assert learner.takes == EXPECTED[name]["takes"]
     assert sum(take.frames for take in learner.history) == sum(learner.classes.values())
@@ -70,17 +69,17 @@ def test_each_snapshot_opens_whole_and_goes_on_without_pictures(name, load, tmp_
 
 def test_pictures_are_kept_once_asked_for(tiny):
     asked = {"weights": tiny()["weights"], "keep_pictures": True}
-    teach(learner := Learner.load(FILES / "fleet/early.safetensors", **asked), RED, 2)
+    teach(learner := Learner.load(RELEASED / "fleet/early.safetensors", **asked), RED, 2)
     assert [len(take.pictures) for take in learner.history][-2:] == [0, 2]
 
 
 @pytest.mark.parametrize("strategy", get_args(StrategyName))
 def test_released_snapshots_keep_their_predictions(tiny, strategy):
-    expected = json.loads((FILES / "strategies" / "v1-expected.json").read_text())[strategy]
+    expected = json.loads((RELEASED / "strategies" / "v1-expected.json").read_text())[strategy]
     learner = Learner.load(
-        FILES / "strategies" / f"v1-{strategy}.safetensors", weights=tiny()["weights"]
+        RELEASED / "strategies" / f"v1-{strategy}.safetensors", weights=tiny()["weights"]
     )
-    probes = safetensors.numpy.load_file(FILES / "strategies" / "probes.safetensors")["images"]
+    probes = safetensors.numpy.load_file(RELEASED / "strategies" / "probes.safetensors")["images"]
     assert learner.classes == expected["classes"]
     for found, scores in zip(learner.predict(probes), expected["scores"], strict=True):
         assert dict(found.top) == pytest.approx(scores, abs=0.01)
@@ -101,8 +100,8 @@ def test_released_snapshots_keep_their_predictions(tiny, strategy):
     ],
 )
 def test_a_recipe_keeps_its_name_and_its_features(preset, name):
-    learner = Learner.load(FILES / f"presets/{preset}.safetensors")
-    released = safetensors.numpy.load_file(FILES / "features.safetensors")[preset].astype(float)
+    learner = Learner.load(RELEASED / f"presets/{preset}.safetensors")
+    released = safetensors.numpy.load_file(RELEASED / "features.safetensors")[preset].astype(float)
     found = learner.encode([scene(kind, 0, size) for kind, size in enumerate(SIZES)])
     assert learner.identity["recipe"] == name
     assert np.all(
@@ -117,13 +116,13 @@ def test_a_new_learner_merges_an_old_snapshot_whatever_the_default(default_size,
     )
     learner = Learner()
     assert learner.settings.image_size == default_size
-    learner.merge(Learner.load(FILES / "presets/analytic.safetensors"))
+    learner.merge(Learner.load(RELEASED / "presets/analytic.safetensors"))
     check(learner, "presets/analytic.safetensors")
 
 
 @pytest.mark.parametrize("strategy", ["analytic", "cwr"])
 def test_a_crashed_folder_resumes_under_its_own_settings(strategy, machine, tmp_path):
-    folder = shutil.copytree(FILES / "folders" / strategy, tmp_path / "folder")
+    folder = shutil.copytree(RELEASED / "folders" / strategy, tmp_path / "folder")
     before, name = contents(folder), f"folders/{strategy}"
     check(Learner.load(folder, **machine), name)
     assert contents(folder) == before
@@ -143,13 +142,13 @@ def test_a_crashed_folder_resumes_under_its_own_settings(strategy, machine, tmp_
 def test_a_damaged_old_folder_loses_at_most_the_entry_that_was_hit(machine, tmp_path):
     whole = EXPECTED["folders/analytic"]["classes"]
     for number, names in enumerate([["2.safetensors"], ["1.safetensors", "2.safetensors"]]):
-        folder = shutil.copytree(FILES / "folders/analytic", tmp_path / str(number))
+        folder = shutil.copytree(RELEASED / "folders/analytic", tmp_path / str(number))
         for name in names:
             flip(folder / f"autosave/analytic/0000000{name}", -50)
         # With no snapshot left, only the node's parameters say how it folded its lessons.
         with Rig(folder, {**machine, **({"undo_takes": 2} if number else {})}) as rig:
             assert rig.model.classes == whole and names[0] in rig.warnings[-1]
-    folder = shutil.copytree(FILES / "folders/analytic", tmp_path / "journal")
+    folder = shutil.copytree(RELEASED / "folders/analytic", tmp_path / "journal")
     journal = folder / "autosave/analytic/00000002.journal"
     flip(journal, journal.stat().st_size // 2)
     with Rig(folder, machine) as rig:
@@ -158,7 +157,7 @@ def test_a_damaged_old_folder_loses_at_most_the_entry_that_was_hit(machine, tmp_
 
 
 def test_a_node_loads_and_merges_old_files(tiny, tmp_path):
-    shutil.copytree(FILES / "fleet", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(RELEASED / "fleet", tmp_path, dirs_exist_ok=True)
     with Rig(tmp_path, tiny()) as rig:
         rig.ask(Load("peer"))
         rig.ask(Merge("folded"))
@@ -166,7 +165,7 @@ def test_a_node_loads_and_merges_old_files(tiny, tmp_path):
 
 
 def test_a_default_node_takes_an_old_file_with_its_recipe(tmp_path):
-    shutil.copy(FILES / "presets/accurate.safetensors", tmp_path)
+    shutil.copy(RELEASED / "presets/accurate.safetensors", tmp_path)
     for load_first in (True, False):
         with Rig(tmp_path, {}) as rig:
             if load_first:
@@ -186,21 +185,21 @@ def test_robots_of_an_old_fleet_count_folded_lessons_once(load, new):
 @pytest.mark.parametrize("name", ["whole", "for-peer"])
 def test_an_old_fleet_message_is_absorbed(name, load):
     learner = load("fleet/peer.safetensors")
-    learner.absorb(unpack((FILES / f"fleet/{name}.message").read_bytes(), name), name)
+    learner.absorb(unpack((RELEASED / f"fleet/{name}.message").read_bytes(), name), name)
     check(learner, "fleet/merged")
 
 
 def test_a_released_robot_that_pulls_is_refused_by_name(tiny, tmp_path):
     with Rig(tmp_path, tiny()) as rig:
         with pytest.raises(IncompatibleError, match="caller has format version 1"):
-            rig.ask(Share((FILES / "fleet/inventory.message").read_bytes()))
-        rig.ask(Receive((FILES / "fleet/whole.message").read_bytes(), "the peer"))
+            rig.ask(Share((RELEASED / "fleet/inventory.message").read_bytes()))
+        rig.ask(Receive((RELEASED / "fleet/whole.message").read_bytes(), "the peer"))
         assert_as_released(rig.predict, rig.model.classes, "fleet/folded.safetensors")
 
 
 def test_folded_lessons_are_never_dropped_for_size(tiny):
     limits = {"weights": tiny()["weights"], "max_class_frames": 100}
-    learner = Learner.load(FILES / "fleet/folded.safetensors", **limits)
+    learner = Learner.load(RELEASED / "fleet/folded.safetensors", **limits)
     before = learner.classes[RED]
     teach(learner, RED, 2)
     assert learner.classes[RED] == before + 2 > 100
@@ -213,12 +212,12 @@ def test_a_name_that_is_now_too_long_can_be_corrected(load):
 
 
 def test_the_recorded_bag_replays_to_the_same_model(tiny, tmp_path):
-    run("teach", FILES / "bag", "--snapshot", tmp_path / "file", *assignments(tiny()))
+    run("teach", RELEASED / "bag", "--snapshot", tmp_path / "file", *assignments(tiny()))
     check(Learner.load(tmp_path / "file"), "bag")
 
 
 def test_upgrade_carries_the_features_or_names_what_has_no_pictures(tmp_path):
-    old = FILES / "presets/ncm.safetensors"
+    old = RELEASED / "presets/ncm.safetensors"
     with pytest.raises(InputError, match="no pictures of: mug, кружка, box"):
         run("upgrade", old, "--strategy", "analytic", "--out", tmp_path / "new")
     run("upgrade", old, "--strategy", "slda", "--out", tmp_path / "new")
@@ -226,6 +225,6 @@ def test_upgrade_carries_the_features_or_names_what_has_no_pictures(tmp_path):
 
 
 def test_every_released_setting_is_still_accepted():
-    stored = unpack((FILES / "presets/cwr.safetensors").read_bytes(), "file")["settings"]
+    stored = unpack((RELEASED / "presets/cwr.safetensors").read_bytes(), "file")["settings"]
     assert len(stored) == 59
     assert resolve(**stored).model_dump(mode="json", include=set(stored)) == stored
