@@ -20,4 +20,4 @@ test: setup
 	$(ENV) ROS_PYTHON_CHECK_FIELDS=1 pytest $(ARGS)
 
 lint: setup
-	$(ENV) ruff check . && ruff format --check . && mypy
+	$(ENV) ruff check . && ruff format --check . && mypy && lint-imports

@@ -76,7 +76,15 @@ setup(
     ],
     extras_require={
         # launch_testing's pytest plugin on Humble and Jazzy fails from pytest 9.1 on.
-        "dev": ["hypothesis", "mypy", "pytest>=7,<9.1", "ruff", "types-psutil", "types-PyYAML"],
+        "dev": [
+            "hypothesis",
+            "import-linter>=2.6",
+            "mypy",
+            "pytest>=7,<9.1",
+            "ruff",
+            "types-psutil",
+            "types-PyYAML",
+        ],
         "avalanche": ["avalanche-lib>=0.6"],
     },
 )

@@ -7,6 +7,10 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
+# First, as it turns ONNX Runtime's telemetry off.
+import cl_learner  # noqa: F401
+
+# isort: split
 import numpy as np
 import onnxruntime
 import typer

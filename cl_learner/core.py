@@ -1,6 +1,6 @@
 """An encoder, a memory and a strategy, kept in step. `Learner` and the node are fronts on it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from cl_learner.errors import IncompatibleError, InputError, LearnerError
 from cl_learner.memory import migrations, teaching
@@ -13,6 +13,7 @@ from cl_learner.memory.identity import Description
 from cl_learner.memory.lessons import Form
 from cl_learner.memory.limits import limit_passed
 from cl_learner.memory.memory import Changes, Memory
+from cl_learner.memory.mirror import Warn
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.memory.store import Store
 from cl_learner.settings import MachineSettings, Settings, part_of
@@ -76,7 +77,7 @@ class Core:
                 self.strategy.rename(command.old, command.new)
         self.memory.apply(changes)
 
-    def catch_up(self, commands: Sequence[Command], warn: Callable[[str], object]) -> None:
+    def catch_up(self, commands: Sequence[Command], warn: Warn) -> None:
         """Carry out what was accepted before a stop, whatever the limits are now."""
         for command in commands:
             try:

@@ -28,6 +28,7 @@ from cl_learner.memory.reading import read_stored
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.prediction import Prediction, predictions
 from cl_learner.settings import (
+    MemorySettings,
     Recipe,
     Settings,
     part_of,
@@ -205,5 +206,6 @@ class Learner:
         undecided = self._given is not None and not part_of(self._given, Recipe)
         differs = ours.strategy == theirs.strategy and ours.recipe_name != theirs.recipe_name
         if undecided and differs and other.classes and not self._core.memory.known:
-            return Core(resolve_stored(theirs, self._given or {}))
+            memory = part_of(ours.model_dump(), MemorySettings)
+            return Core(resolve_stored(theirs, {**memory, **(self._given or {})}))
         return self._core

@@ -25,7 +25,7 @@ MAX_WAITING_BYTES = 256 << 20
 _BATCH = 8
 _MAX_FRAME_ID = 256
 
-Part = tuple[Frame, Region | None]
+Cutout = tuple[Frame, Region | None]
 
 
 @dataclass(frozen=True)
@@ -142,8 +142,8 @@ class Perception:
     ) -> None:
         """A sample is removed from `samples` once it has been counted or passed on."""
         region = self._context.options.default_region
-        shown: list[Part] = [(frame, region)] if frame and self._usable(frame, region) else []
-        boxed: list[Part] = [(boxes.frame, box) for box in boxes.regions] if boxes else []
+        shown: list[Cutout] = [(frame, region)] if frame and self._usable(frame, region) else []
+        boxed: list[Cutout] = [(boxes.frame, box) for box in boxes.regions] if boxes else []
         boxed = [part for part in boxed if self._usable(*part)]
         for sample in list(samples):
             if not self._worth_learning(sample):
@@ -220,13 +220,13 @@ class Perception:
     def _key(self, region: Region | None) -> tuple[str, Region | None]:
         return self._model.encoder.recipe_name, region
 
-    def _encode(self, parts: list[Part]) -> None:
+    def _encode(self, parts: list[Cutout]) -> None:
         new = [(f, box) for f, box in dict.fromkeys(parts) if self._key(box) not in f.encoded]
         results = self._model.encoder.encode([self._image(*part) for part in new])
         for (frame, region), encoded in zip(new, results, strict=True):
             frame.encoded[self._key(region)] = encoded.copy()
 
-    def _predict(self, parts: list[Part]) -> list[Prediction]:
+    def _predict(self, parts: list[Cutout]) -> list[Prediction]:
         encoded = np.array([frame.encoded[self._key(region)] for frame, region in parts])
         return predictions(self._model.classifier, encoded, self._context.prediction)
 

@@ -17,7 +17,7 @@ from cl_learner.live.questions import Questions
 from cl_learner.live.recorder import Recorder
 from cl_learner.live.requests import FinishTake, Request
 from cl_learner.live.takes import LiveTake, box_to_teach
-from cl_learner.live.trainer import Model, Trainer
+from cl_learner.live.trainer import Published, Trainer
 from cl_learner.live.work import Frame, Job, LiveSample
 from cl_learner.memory.folder import Folder
 from cl_learner.pairing import AMBIGUOUS, DUPLICATE, UNMATCHED, Key, Pair, Pairer, key_of
@@ -61,7 +61,7 @@ class Pipeline:
         )
 
     @property
-    def model(self) -> Model:
+    def model(self) -> Published:
         return self._trainer.model
 
     @property

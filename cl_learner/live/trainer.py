@@ -30,7 +30,7 @@ _REST_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Model:
+class Published:
     """The last complete model, for other threads to read."""
 
     settings: Settings
@@ -159,10 +159,9 @@ class Trainer:
                 return self._sharing.receive(answer, source)
 
     def _rest(self) -> None:
-        if self._context.backlog:
-            return
         quiet = time.monotonic() - self.queue.last_sample_at
-        if self._teacher.session_open and 0 < self._context.options.session_idle_seconds < quiet:
+        idle = 0 < self._context.options.session_idle_seconds < quiet and not self._context.backlog
+        if idle and self._teacher.session_open:
             self._teacher.end_session()
         elif quiet < _REST_SECONDS or not self._autosave.rest():
             return
@@ -175,10 +174,10 @@ class Trainer:
         if model.classifier is not old.classifier or _facts(model) != _facts(old):
             self.model = model
 
-    def _current_model(self) -> Model:
+    def _current_model(self) -> Published:
         core = self._autosave.core
         strategy = core.strategy
-        return Model(
+        return Published(
             core.settings, core.encoder, strategy.classifier(), strategy.classes, strategy.last_take
         )
 
@@ -202,5 +201,5 @@ class Trainer:
             self._health.refuse("save_failures", error)
 
 
-def _facts(model: Model) -> tuple:
+def _facts(model: Published) -> tuple:
     return id(model.settings), model.classes, model.last_take

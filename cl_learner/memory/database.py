@@ -14,7 +14,7 @@ from cl_learner.disk import storage_errors
 from cl_learner.errors import DamagedError, StorageError
 from cl_learner.memory.container import FORMAT_VERSION, check_version
 
-Key = tuple[str, str]
+RecordKey = tuple[str, str]
 """A record's kind and id."""
 
 KINDS = ("learner", "lessons", "features", "pictures", "removed", "checkpoint", "steps")
@@ -32,11 +32,11 @@ class Head:
     commit: int
     tally: int
     """The sum of `tally_of` all records, which shows when one has gone missing."""
-    changed: list[Key]
+    changed: list[RecordKey]
     """By this commit, so that a copy that missed it can catch up."""
 
 
-def tally_of(key: Key, size: int) -> int:
+def tally_of(key: RecordKey, size: int) -> int:
     return zlib.crc32(f"{key[0]} {key[1]} {size}".encode())
 
 
@@ -56,7 +56,7 @@ class Database:
         changed = [(kind, name) for kind, name in record["changed"]]
         return Head(record["commit"], record["tally"], changed)
 
-    def sizes(self, head: Head) -> dict[Key, int]:
+    def sizes(self, head: Head) -> dict[RecordKey, int]:
         """Every record's size, from the indexes alone."""
         with self._reading():
             query = "SELECT id, size FROM {0} INDEXED BY {0}_sizes ORDER BY id"
@@ -69,7 +69,7 @@ class Database:
             raise DamagedError(f"{self.path} is damaged: its list of records is not whole")
         return sizes
 
-    def salvage(self) -> dict[Key, int]:
+    def salvage(self) -> dict[RecordKey, int]:
         """The sizes of the records that can still be read."""
         keys = set()
         with suppress(DamagedError), self._reading():
@@ -86,7 +86,7 @@ class Database:
                 sizes[key] = len(self.read(key))
         return sizes
 
-    def read(self, key: Key) -> bytes:
+    def read(self, key: RecordKey) -> bytes:
         with self._reading():
             query = f"SELECT checksum, body FROM {key[0]} WHERE id = ?"
             rows = self._execute(query, key[1]).fetchall()
@@ -128,7 +128,7 @@ class Database:
             with self._connection:
                 yield
 
-    def write(self, records: Iterable[tuple[Key, bytes | None]]) -> None:
+    def write(self, records: Iterable[tuple[RecordKey, bytes | None]]) -> None:
         """Inside a transaction. None deletes."""
         for (kind, name), body in records:
             self._execute(f"DELETE FROM {kind} WHERE id = ?", name)
@@ -185,5 +185,5 @@ class Database:
             raise DamagedError(f"{self.path} is damaged: {error!s:.200}") from error
 
 
-def _checksum(key: Key, body: bytes) -> int:
+def _checksum(key: RecordKey, body: bytes) -> int:
     return zlib.crc32(body, tally_of(key, len(body)))

@@ -51,7 +51,7 @@ class Memory:
         """Rises with every change."""
         self.corrections = 0
         """Rises when a lesson is removed or renamed."""
-        self.before_leaving: Callable[[Sequence[Lesson]], None] = lambda lessons: None
+        self.before_leaving: Callable[[Sequence[Lesson]], None] = _ignore
         """Told of lessons that are about to leave their class, while their features exist."""
         self._load_lessons()
         self.album = Album(store, self.lessons)
@@ -158,6 +158,10 @@ class Memory:
         self.album.erase(lesson.id)
         self.store.delete("lessons", str(lesson.id))
         self.store.delete("features", str(lesson.id))
+
+
+def _ignore(lessons: Sequence[Lesson]) -> None:
+    pass
 
 
 def lesson_bytes(lesson: Lesson) -> bytes:

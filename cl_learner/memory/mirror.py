@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cl_learner.disk import partial_file, set_aside, storage_errors, sync_file, sync_folder
 from cl_learner.errors import DamagedError, StorageError
-from cl_learner.memory.database import Database, Head, Key, tally_of
+from cl_learner.memory.database import Database, Head, RecordKey, tally_of
 
 FILE_NAMES = ("memory.sqlite", "spare.sqlite")
 JOURNAL_SUFFIX = "-journal"
@@ -38,7 +38,7 @@ class Mirror:
     def found_damage(self) -> bool:
         return bool(self._damage)
 
-    def open(self) -> tuple[dict[Key, int], dict[Key, bytes | None]]:
+    def open(self) -> tuple[dict[RecordKey, int], dict[RecordKey, bytes | None]]:
         """Return each record's size, and the changes that only one file has. Writes nothing."""
         self._copies = [Database(path, self.writable) for path in self._paths if path.exists()]
         whole = []
@@ -76,7 +76,7 @@ class Mirror:
         self._commit, self._copies = head.commit, [newest]
         return sizes, {}
 
-    def read(self, key: Key, from_both: bool = False) -> bytes | None:
+    def read(self, key: RecordKey, from_both: bool = False) -> bytes | None:
         """None if neither file has it intact."""
         body = None
         for copy in self._copies:
@@ -94,7 +94,7 @@ class Mirror:
             return self._copies[0].read_kind(kind) if self._copies else {}
         return {}
 
-    def write(self, changes: Mapping[Key, bytes | None], tally: int) -> bool:
+    def write(self, changes: Mapping[RecordKey, bytes | None], tally: int) -> bool:
         """Commit the changes. Return false if only `rewrite` can."""
         if self._in_step and not all(copy.is_in_place() for copy in self._copies):
             if any(copy.path.exists() and not copy.is_in_place() for copy in self._copies):
@@ -115,7 +115,7 @@ class Mirror:
         self._commit = head.commit
         return True
 
-    def rewrite(self, records: Iterable[tuple[Key, bytes]]) -> None:
+    def rewrite(self, records: Iterable[tuple[RecordKey, bytes]]) -> None:
         """Replace both files by new ones with these records. Damaged files are set aside."""
         with (
             storage_errors(f"write in {self.folder}"),
@@ -155,7 +155,7 @@ class Mirror:
         self._in_step = False
 
 
-def _build(path: Path, records: Iterable[tuple[Key, bytes]], commit: int) -> None:
+def _build(path: Path, records: Iterable[tuple[RecordKey, bytes]], commit: int) -> None:
     tally = 0
     with closing(Database(path)) as database:
         database.create_tables()
@@ -166,5 +166,5 @@ def _build(path: Path, records: Iterable[tuple[Key, bytes]], commit: int) -> Non
             database.write_head(Head(commit, tally, []))
 
 
-def _without(sizes: dict[Key, int], keys: Mapping[Key, object]) -> dict[Key, int]:
+def _without(sizes: dict[RecordKey, int], keys: Mapping[RecordKey, object]) -> dict[RecordKey, int]:
     return {key: size for key, size in sizes.items() if key not in keys}

@@ -19,7 +19,7 @@ from cl_learner.errors import DamagedError, IncompatibleError, StorageError
 from cl_learner.memory import migrations
 from cl_learner.memory.checks import reporting_damage, whole_number
 from cl_learner.memory.container import FORMAT_VERSION, tensor_title, unpack_with_version
-from cl_learner.memory.database import KINDS, Key
+from cl_learner.memory.database import KINDS, RecordKey
 from cl_learner.memory.store import RECORD_OVERHEAD, Store
 
 _INDEX = json.dumps(
@@ -93,7 +93,7 @@ def _parse(file: io.BufferedIOBase, left: int, note: Callable[[bytes], None], so
     return store
 
 
-def _title(key: Key, size: int) -> bytes:
+def _title(key: RecordKey, size: int) -> bytes:
     return f"{key[0]} {key[1]} {size}\n".encode()
 
 

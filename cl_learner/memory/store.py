@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, KeysView
 
 from cl_learner.errors import DamagedError
-from cl_learner.memory.database import KINDS, Key, tally_of
+from cl_learner.memory.database import KINDS, RecordKey, tally_of
 from cl_learner.memory.mirror import Mirror
 
 RECORD_OVERHEAD = 128
@@ -15,15 +15,15 @@ RECORD_OVERHEAD = 128
 class Store:
     """Changes count at once, and reach the disk together at `commit`."""
 
-    def __init__(self, records: Iterable[tuple[Key, bytes]] = ()) -> None:
+    def __init__(self, records: Iterable[tuple[RecordKey, bytes]] = ()) -> None:
         self.lost = 0
         """Records that turned out to be damaged in both files. They are no longer listed."""
         self._mirror: Mirror | None = None
         self._sizes: dict[str, dict[str, int]] = {kind: {} for kind in KINDS}
         self._bytes: Counter[str] = Counter()
         self._tally = 0
-        self._unsaved: dict[Key, bytes | None] = {}
-        self._unverified: list[Key] = []
+        self._unsaved: dict[RecordKey, bytes | None] = {}
+        self._unverified: list[RecordKey] = []
         for (kind, name), body in records:
             self.put(kind, name, body)
 
@@ -44,7 +44,7 @@ class Store:
     def ids(self, kind: str) -> KeysView[str]:
         return self._sizes[kind].keys()
 
-    def sizes(self) -> Iterator[tuple[Key, int]]:
+    def sizes(self) -> Iterator[tuple[RecordKey, int]]:
         for kind, sizes in self._sizes.items():
             yield from (((kind, name), size) for name, size in sizes.items())
 
@@ -55,7 +55,7 @@ class Store:
     def snapshot_bytes(self, *kinds: str) -> int:
         return sum(self._bytes[kind] + RECORD_OVERHEAD * len(self._sizes[kind]) for kind in kinds)
 
-    def __getitem__(self, key: Key) -> bytes:
+    def __getitem__(self, key: RecordKey) -> bytes:
         if (body := self._read(key)) is None:
             # Find all other losses now, so that opening the learner once more is enough.
             self.verify()
@@ -114,12 +114,12 @@ class Store:
         """Like `move_to` for a mirror that has no files yet, but left to the next commit."""
         self._mirror = mirror
 
-    def _intact_records(self) -> Iterator[tuple[Key, bytes]]:
+    def _intact_records(self) -> Iterator[tuple[RecordKey, bytes]]:
         for key, _ in list(self.sizes()):
             if (body := self._read(key, from_both=True)) is not None:
                 yield key, body
 
-    def _read(self, key: Key, from_both: bool = False) -> bytes | None:
+    def _read(self, key: RecordKey, from_both: bool = False) -> bytes | None:
         if key[1] not in self._sizes[key[0]]:
             return None
         if key in self._unsaved or not self._mirror:
@@ -129,12 +129,12 @@ class Store:
             self.lost += 1
         return body
 
-    def _list(self, key: Key, size: int) -> None:
+    def _list(self, key: RecordKey, size: int) -> None:
         self._sizes[key[0]][key[1]] = size
         self._bytes[key[0]] += size
         self._tally += tally_of(key, size)
 
-    def _unlist(self, key: Key) -> None:
+    def _unlist(self, key: RecordKey) -> None:
         if (size := self._sizes[key[0]].pop(key[1], None)) is not None:
             self._bytes[key[0]] -= size
             self._tally -= tally_of(key, size)

@@ -8,7 +8,13 @@ import numpy as np
 from cl_learner.errors import ImageError, StreamError
 from cl_learner.inputs import Image
 from cl_learner.streams import core50_lookalike
-from cl_learner.streams.core50_frames import CATEGORIES, OBJECTS, Frame, find_frames, has_frames
+from cl_learner.streams.core50_frames import (
+    CATEGORIES,
+    OBJECTS,
+    Core50File,
+    find_frames,
+    has_frames,
+)
 from cl_learner.streams.lists import ListReader, find_entry, session_lists
 from cl_learner.streams.options import Scenario, StreamOptions
 from cl_learner.streams.sources import lazy_sample
@@ -51,7 +57,7 @@ def _lists_folder(path: Path, name: str) -> Path | None:
 
 
 def _from_lists(
-    name: str, frames: dict[str, Frame], lists: Path, run: int, names: Sequence[str]
+    name: str, frames: dict[str, Core50File], lists: Path, run: int, names: Sequence[str]
 ) -> Stream:
     def read_picture(relative: str) -> Image:
         frame = frames.get(PurePosixPath(relative).name.upper())
@@ -67,7 +73,9 @@ def _from_lists(
     return Stream(name, sessions, reader.read(folder / "test_filelist.txt"), notes=reader.notes)
 
 
-def _training_sessions(path: Path, frames: dict[str, Frame], run: int) -> list[list[Frame]]:
+def _training_sessions(
+    path: Path, frames: dict[str, Core50File], run: int
+) -> list[list[Core50File]]:
     """Run 0 plays the sessions by number; any other run shuffles them."""
     order = np.random.default_rng(run).permutation(_TRAIN_SESSIONS) if run else _TRAIN_SESSIONS
     sessions = [_frames_of(frames, int(number)) for number in order]
@@ -76,18 +84,18 @@ def _training_sessions(path: Path, frames: dict[str, Frame], run: int) -> list[l
     return [session for session in sessions if session]
 
 
-def _frames_of(frames: dict[str, Frame], *sessions: int) -> list[Frame]:
+def _frames_of(frames: dict[str, Core50File], *sessions: int) -> list[Core50File]:
     return [frame for frame in frames.values() if frame.session in sessions]
 
 
 def _from_frames(
     name: str,
-    frames: dict[str, Frame],
-    sessions: list[list[Frame]],
+    frames: dict[str, Core50File],
+    sessions: list[list[Core50File]],
     names: Sequence[str],
     note: str,
 ) -> Stream:
-    def samples(chosen: list[Frame]) -> list[Sample]:
+    def samples(chosen: list[Core50File]) -> list[Sample]:
         return [lazy_sample(names[frame.object], frame.read, frame.source) for frame in chosen]
 
     notes = [note]

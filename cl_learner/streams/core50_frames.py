@@ -25,7 +25,7 @@ _MAX_FRAME_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
+class Core50File:
     session: int
     """From 1, as in the folder names."""
     object: int
@@ -47,7 +47,7 @@ def has_frames(path: Path) -> bool:
         return any(_NAME.fullmatch(PurePosixPath(name).name) for name in archive.namelist())
 
 
-def find_frames(path: Path) -> dict[str, Frame]:
+def find_frames(path: Path) -> dict[str, Core50File]:
     """Return the frames by upper-case file name, in order of session, object and time."""
     if path.is_dir():
         files = path.glob(f"{_place(path)}[Cc]_*")
@@ -59,9 +59,9 @@ def find_frames(path: Path) -> dict[str, Frame]:
     )
 
 
-def _index(files: Iterable[tuple[str, Callable[[], Image], str]]) -> dict[str, Frame]:
+def _index(files: Iterable[tuple[str, Callable[[], Image], str]]) -> dict[str, Core50File]:
     frames = {
-        name.upper(): Frame(int(match[1]), int(match[2]) - 1, read, source)
+        name.upper(): Core50File(int(match[1]), int(match[2]) - 1, read, source)
         for name, read, source in files
         if (match := _NAME.fullmatch(name))
     }

@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from cl_learner.streams.core50_frames import Frame
+from cl_learner.streams.core50_frames import Core50File
 
 NOTE = (
     "A look-alike of CORe50-UB, cut from CORe50 with a seed because the authors' lists were not "
@@ -19,7 +19,7 @@ _SHORT_SESSIONS = 2
 _SHORT_TOTAL = 2.2
 
 
-def unbalance(sessions: list[list[Frame]], seed: int) -> list[list[Frame]]:
+def unbalance(sessions: list[list[Core50File]], seed: int) -> list[list[Core50File]]:
     """Cut each of the given sessions down to an unbalanced one."""
     rng = np.random.default_rng(seed)
     short = rng.permutation(np.arange(1, len(sessions)))[:_SHORT_SESSIONS]
@@ -37,7 +37,9 @@ def _short_shares(rng: np.random.Generator) -> np.ndarray:
     return shares
 
 
-def _cut(session: list[Frame], shares: np.ndarray, rng: np.random.Generator) -> list[Frame]:
+def _cut(
+    session: list[Core50File], shares: np.ndarray, rng: np.random.Generator
+) -> list[Core50File]:
     """Take one unbroken clip of each object's video, and play the clips in random order."""
     clips = []
     for _, frames in groupby(session, key=lambda frame: frame.object):

@@ -1,3 +1,5 @@
+"""What import-linter, which checks the layers, cannot say."""
+
 import ast
 import sys
 from pathlib import Path
@@ -6,7 +8,6 @@ import cl_learner
 
 PACKAGE = Path(cl_learner.__file__).parent
 ROS = ("rcl", "launch", "ament", "cl_interfaces", "cv_bridge", "cl_learner.ros.")
-LAYERS = ["vision", "strategies", "learner", "streams", "evaluation", "live", "cli", "ros"]
 
 
 def modules_in(path):
@@ -29,13 +30,6 @@ def is_ros(module):
 
 def test_only_the_ros_package_imports_ros():
     assert {room for room, module in imports() if is_ros(module)} == {"ros"}
-
-
-def test_imports_point_one_way():
-    for room, module in imports():
-        target = module.split(".")[1] if module.startswith("cl_learner.") else None
-        if room in LAYERS and target in LAYERS:
-            assert LAYERS.index(target) <= LAYERS.index(room), f"{room} imports {module}"
 
 
 def test_launch_files_need_no_library_from_pip():

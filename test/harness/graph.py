@@ -147,7 +147,19 @@ class Graph:
         self.predictions.clear()
         self.until(lambda: (self.show(image), self.pause(0.1)) and self.predictions)
         self.until(self.labels.get_subscription_count)
-        self.pause(0.2)
+        # Once the newest frame is answered, none of these is still on its way.
+        self.until(lambda: self._answered(self.show(image), seconds=3))
+
+    def _answered(self, header: Header, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        self.until(lambda: self.predictions[-1].header == header or time.monotonic() > deadline)
+        return self.predictions[-1].header == header
+
+    def send_label(self, header: Header, label: str) -> None:
+        """Returns once the learner has it. No other label may be on its way."""
+        received = self.count("labels_received")
+        self.labels.publish(Label(header=header, label=label))
+        self.until(lambda: self.count("labels_received") > received)
 
     def listen(self, kind: type, topic: str, profile: Any = 100) -> list:
         heard: list = []

@@ -44,8 +44,10 @@ def test_a_frame_is_encoded_once_for_predicting_and_a_late_label(tiny, tmp_path)
 
 
 def test_idleness_flushes_a_part_filled_experience_and_ends_the_session(tiny, tmp_path):
-    with Rig(tmp_path, tiny("bocl"), session_idle_seconds=0.2) as rig:
+    with Rig(tmp_path, tiny("bocl"), session_idle_seconds=0) as rig:
         rig.stream(RED, pictures(RED, 3))
+        wait_for(lambda: len(rig._trainer.queue) == 3)
+        rig.context.options = rig.context.options.changed({"session_idle_seconds": 0.01})
         wait_for(lambda: rig.model.classifier)
         assert rig.health.counts()["sessions_ended"] == 1
         assert rig.model.classes == {RED: 3}

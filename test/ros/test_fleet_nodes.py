@@ -9,10 +9,14 @@ from cl_interfaces.msg import FleetDigest
 from cl_interfaces.srv import FleetPull
 
 from cl_learner import Learner
+from cl_learner.live.sharing import ANSWER_BYTES
 from cl_learner.memory.container import pack
+from cl_learner.memory.pictures import Picture
 from cl_learner.ros.messages import byte_array
 from harness.graph import Graph
+from harness.scenes import scene
 from harness.tiny import THINGS, pictures
+from harness.trials import fill
 
 RED, GREEN, BLUE = THINGS[:3]
 
@@ -66,3 +70,19 @@ def test_bad_contributions_are_refused(graph, tiny):
         timer.cancel()
     assert (answers, graph.classes()) == ([], {})
     assert graph.teach(RED, pictures(RED, 2)).success
+
+
+def test_a_large_pull_comes_in_parts(graph, tiny, tmp_path):
+    topic = f"{graph.namespace}/fleet"
+    kept = [Picture.of(scene(kind)) for kind in range(12)]
+    fill(tmp_path / "store", tiny(), classes=30, frames=12, kept=kept)
+    graph.start_learner(
+        **tiny(), fleet=True, fleet_topic=topic, fleet_pictures=True, fleet_period=0.2
+    )
+    (tmp_path / "late").mkdir()
+    with Graph(tmp_path / "late") as late:
+        process = join(late, tiny(), topic)
+        late.until(lambda: len(late.statuses[-1].classes) == 30)
+        assert late.count("fleet_pulls") > late.count("fleet_bytes") // ANSWER_BYTES >= 1
+        process.stop()
+    assert [len(take.boxes) for take in Learner.load(tmp_path / "late/store").history] == [12] * 30

@@ -8,6 +8,8 @@ pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
 from cl_interfaces.msg import Label
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image
@@ -25,7 +27,8 @@ def test_silence_is_explained_once_and_any_camera_may_come_and_go(graph, tiny):
     diagnostics = graph.listen(DiagnosticArray, "/diagnostics")
     learner = graph.start_learner(**tiny())
     graph.until(lambda: diagnostics and diagnostics[-1].status[0].level == DiagnosticStatus.WARN)
-    graph.pause(1)
+    warned = len(diagnostics)
+    graph.until(lambda: len(diagnostics) > warned)
     assert learner.output.count("nothing publishes it") == 1
     assert f"Image topics: {graph.namespace}/elsewhere" in learner.output
 
@@ -94,18 +97,20 @@ def test_teaching_works_with_any_stamps(running):
 
 def test_labels_pair_once_in_either_order_or_are_counted(graph, tiny):
     graph.plug_camera()
-    graph.start_learner(**tiny(), label_timeout=1, frame_buffer=3)
+    graph.start_learner(**tiny(), label_timeout=1000, frame_buffer=3)
     graph.await_camera(PICTURE)
     gone, early = graph.predict(PICTURE).header, graph.header()
-    graph.labels.publish(Label(header=early, label="../<b>early</b> é"))
-    graph.pause(0.2)
+    graph.send_label(early, "../<b>early</b> é")
     graph.predict(PICTURE, early)
     late = [graph.predict(PICTURE).header for _ in range(3)][-1]
     for header, label in ((late, "007"), (late, "007"), (gone, "gone"), (late, "x" * 999)):
         graph.labels.publish(Label(header=header, label=label))
-    graph.until(
-        lambda: graph.count("labels_unmatched") == 1 and graph.count("samples_learned") == 2
+    graph.until(lambda: (graph.count("labels_received"), graph.count("samples_learned")) == (5, 2))
+    # Deactivating gives up on the labels that still wait.
+    graph.call(
+        "change_state", ChangeState, transition=Transition(id=Transition.TRANSITION_DEACTIVATE)
     )
+    graph.until(lambda: graph.count("labels_unmatched") == 1)
     assert graph.classes() == {"../<b>early</b> é": 1, "007": 1}
     assert (graph.count("labels_duplicate"), graph.count("labels_invalid")) == (1, 1)
 
@@ -116,14 +121,14 @@ def test_a_looping_bag_with_sim_time(graph, tiny):
     graph.start_learner(**tiny(), use_sim_time=True)
     graph.await_camera(PICTURE)
     graph.until(clock.get_subscription_count)
-    for label in (RED, GREEN):
+    for label, labels_so_far in ((RED, 3), (GREEN, 8)):
         for second, image in enumerate(pictures(label, 4), 100):
             header = Header(stamp=Time(seconds=second).to_msg())
             clock.publish(Clock(clock=header.stamp))
-            graph.pause(0.1)
+            graph.until(lambda now=header.stamp: graph.statuses[-1].header.stamp == now)
             graph.predict(image, header, label if (label, second) != (RED, 101) else "")
-        graph.labels.publish(Label(header=Header(stamp=Time(seconds=99).to_msg()), label="stale"))
-        graph.pause(0.2)
+        graph.until(lambda sent=labels_so_far: graph.count("labels_received") == sent)
+        graph.send_label(Header(stamp=Time(seconds=99).to_msg()), "stale")
     graph.predict(PICTURE, Header(stamp=Time(seconds=98).to_msg()))
     graph.predict(PICTURE, Header(stamp=Time(seconds=99).to_msg()))
     graph.until(lambda: graph.count("labels_unmatched") == 2)

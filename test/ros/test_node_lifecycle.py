@@ -1,4 +1,5 @@
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
-from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
 from rclpy.action import get_action_server_names_and_types_by_node
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
@@ -19,7 +20,8 @@ from std_srvs.srv import Trigger
 from cl_learner import Learner
 from cl_learner.live.options import LiveOptions
 from cl_learner.settings import Settings
-from harness.tiny import THINGS, pictures
+from harness.node_trials import node_kill_trial
+from harness.tiny import RELEASED, THINGS, pictures
 
 STANDARD = ("rcl_interfaces", "lifecycle_msgs", "type_description_interfaces", "vision_msgs")
 RED = THINGS[0]
@@ -154,3 +156,26 @@ def test_the_reference_lists_exactly_the_nodes_interface(running):
         if package not in STANDARD and "_action" not in name:
             found.add((name, f"{package}/{type_name}"))
     assert found == {entry for entry in documented if not entry[1].startswith("vision_msgs")}
+
+
+def test_kill_9_during_goals_loses_nothing_acknowledged(graph, tiny, tmp_path):
+    outcome = node_kill_trial(tmp_path, tiny(), kills=3)
+    assert (outcome["lost"], outcome["invented"]) == (0, 0)
+    assert outcome["takes_acknowledged"] >= 3
+
+
+def test_parameters_report_the_settings_that_a_stored_learner_brought(graph, tiny, tmp_path):
+    def sharpness():
+        return (
+            graph.call("get_parameters", GetParameters, names=["sharpness"]).values[0].double_value
+        )
+
+    shutil.copytree(RELEASED / "folders/analytic", tmp_path / "store")
+    Learner(**tiny(sharpness=3)).save(tmp_path / "store/other.safetensors")
+    graph.start_learner(weights=tiny()["weights"])
+    size, keep = graph.call(
+        "get_parameters", GetParameters, names=["image_size", "keep_pictures"]
+    ).values
+    assert (size.integer_value, keep.bool_value, len(graph.classes())) == (16, False, 4)
+    assert sharpness() == 13 and graph.call("load_snapshot", name="other").success
+    graph.until(lambda: sharpness() == 3)

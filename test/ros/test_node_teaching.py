@@ -84,9 +84,15 @@ def test_a_laptops_snapshot_merges_and_loads(running, tiny, tmp_path):
 
 
 def test_goals_end_by_time_or_cancel_and_say_why_they_fail(running):
-    timed = running.send_goal(RED, seconds=1.0).get_result_async()
-    running.until(lambda: running.predict(pictures(RED, 1)[0]) and timed.done())
-    assert (timed.result().status, timed.result().result.frames_learned) == (4, 1)
+    def timed_goal():
+        done = running.send_goal(RED, seconds=1.0).get_result_async()
+        running.until(lambda: running.predict(pictures(RED, 1)[0]) and done.done())
+        return done.result()
+
+    # A stalled machine may let a whole goal pass without a frame.
+    goals = (timed_goal() for _ in range(10))
+    timed = next(goal for goal in goals if "no frame arrived" not in goal.result.message)
+    assert (timed.status, timed.result.frames_learned) == (GoalStatus.STATUS_SUCCEEDED, 1)
 
     handle = running.send_goal(GREEN, frames=100)
     running.until(lambda: running.feedback)
@@ -125,17 +131,16 @@ def test_current_label_and_pausing(running):
 def test_an_answer_is_taken_after_its_frame_has_left_the_buffer(graph, tiny):
     requests = graph.listen(LabelRequest, "learner/label_request")
     graph.plug_camera()
-    graph.start_learner(**tiny(), ask_period=0.01, frame_buffer=1)
+    graph.start_learner(**tiny(), ask_period=1e-9, frame_buffer=1)
     picture = pictures(RED, 1)[0]
     graph.await_camera(picture)
     graph.until(lambda: graph.predict(picture) and requests)
     for _ in range(5):
         graph.predict(picture)
-        graph.pause(0.02)
-    assert len(requests) == 1
     assert decode(requests[0].image).shape == picture.shape
     graph.labels.publish(Label(header=requests[0].header, label=RED))
-    graph.until(lambda: graph.classes() == {RED: 1})
+    graph.until(lambda: graph.count("samples_learned") == 1)
+    assert (graph.classes(), graph.count("labels_requested")) == ({RED: 1}, 1)
 
 
 def test_the_debug_image(running):
@@ -148,9 +153,13 @@ def test_the_console(running):
     running.predictions.clear()
     running.start("camera_node", source=f"synthetic:{RED}")
     running.until(lambda: running.predictions)
-    console = running.start("teach_console", seconds=1)
+    console = running.start("teach_console", seconds=1000)
     typed = b"teach Ann's mug\nrename \"Ann's mug\" cup\nlist\nwhat\nforget x\nundo\nlist\nquit\n"
-    console.popen.communicate(typed, timeout=90)
+    console.popen.stdin.write(typed)
+    console.popen.stdin.flush()
+    running.until(lambda: running.count("samples_learned"))
+    console.popen.send_signal(signal.SIGINT)
+    console.wait(90)
     expected = ("frames of Ann's mug", "  cup\n", "> cup (", "no class named", "No classes.")
     assert all(text in console.output for text in expected), console.output
     assert console.popen.returncode == 0

@@ -6,7 +6,7 @@ import pytest
 
 from cl_learner.errors import StreamError
 from cl_learner.streams import StreamOptions, check_stream, open_stream
-from cl_learner.streams.core50_frames import Frame
+from cl_learner.streams.core50_frames import Core50File
 from cl_learner.streams.core50_lookalike import unbalance
 
 
@@ -69,7 +69,7 @@ def test_without_the_lists_it_is_called_a_look_alike(root):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_look_alike_has_the_papers_proportions(seed):
-    session = [Frame(1, item, None, str(time)) for item in range(50) for time in range(300)]
+    session = [Core50File(1, item, None, str(time)) for item in range(50) for time in range(300)]
     sessions = unbalance([session] * 8, seed)
     assert sessions == unbalance([session] * 8, seed) != unbalance([session] * 8, seed + 1)
     counts = Counter(frame.category for session in sessions for frame in session)

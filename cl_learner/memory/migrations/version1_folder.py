@@ -4,7 +4,7 @@ The files are only read.
 """
 
 import struct
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from cl_learner.memory.identity import Description
 from cl_learner.memory.ids import new_id
 from cl_learner.memory.migrations import version1
 from cl_learner.memory.migrations.version1_ledger import Ledger
+from cl_learner.memory.mirror import Warn
 from cl_learner.memory.store import Store
 from cl_learner.settings import Recipe, part_of, resolve
 from cl_learner.settings.strategies import is_closed_form
@@ -27,9 +28,8 @@ FILE_PATTERNS = (_SNAPSHOTS, _JOURNALS, "home")
 _MARK = b"CLJOURNL"
 _HEADER = struct.Struct("<8sQ")
 
-Warn = Callable[[str], object]
-Entry = tuple[str, Tree]
-"""An operation and its arguments."""
+Operation = tuple[str, Tree]
+"""A journal entry: its name and its arguments."""
 
 
 def has_autosave(folder: Path) -> bool:
@@ -78,7 +78,7 @@ def _presumed(identity: Tree, given: Mapping[str, Any]) -> Tree:
     return {"settings": values, "fingerprint": identity["backbone weights"]}
 
 
-def _entries(path: Path, warn: Warn) -> Iterator[Entry]:
+def _entries(path: Path, warn: Warn) -> Iterator[Operation]:
     data, position, lost = path.read_bytes(), 0, 0
     while 0 <= position < len(data):
         start = position + _HEADER.size
@@ -95,7 +95,7 @@ def _entries(path: Path, warn: Warn) -> Iterator[Entry]:
         warn(f"Skipped {lost} cut or damaged entries of {path}.")
 
 
-def _replay(ledger: Ledger, entries: list[Entry], description: Description) -> None:
+def _replay(ledger: Ledger, entries: list[Operation], description: Description) -> None:
     settings = description.settings
     ledger.origins = ledger.origins or [new_id()]
     for operation, arguments in entries:
