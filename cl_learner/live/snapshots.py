@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from cl_learner.errors import StorageError
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
 from cl_learner.memory.checks import reporting_damage
@@ -60,9 +61,14 @@ class Snapshots:
         kept = self._folder.save_replaced(old.snapshot()) if old.strategy.classes else None
         try:
             self._autosave.replace(new)
-        finally:
+        except StorageError:
             if kept:
-                self._folder.bound_replaced(kept)
+                # The copy is needless once the learner that stays is on disk again.
+                self._autosave.commit()
+                kept.unlink()
+            raise
+        if kept:
+            self._folder.bound_replaced(kept)
         return _kept_note(kept)
 
     def _supersedes(self, former: Snapshot) -> bool:

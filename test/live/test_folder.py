@@ -1,5 +1,7 @@
 """What a node does to the files in its folder."""
 
+import errno
+import itertools
 import os
 import signal
 import subprocess
@@ -12,6 +14,7 @@ from cl_learner.errors import IncompatibleError, InputError, StorageError
 from cl_learner.live.requests import Load, Merge, Reset, Save
 from cl_learner.memory import folder
 from cl_learner.memory.commands import Forget
+from cl_learner.memory.mirror import Mirror
 from harness.compare import contents, flip
 from harness.rig import Rig
 from harness.tiny import THINGS, pictures
@@ -101,6 +104,25 @@ def test_resets_never_fill_the_folder(tiny, tmp_path, monkeypatch):
     assert len(list(tmp_path.glob("replaced-2*"))) == folder.MAX_REPLACED
     assert Learner.load(tmp_path / newest).classes == {str(number): 1}
     assert (tmp_path / "replaced-by-hand.safetensors").exists()
+
+
+def test_a_reset_that_fails_half_way_changes_nothing(tiny, tmp_path, monkeypatch):
+    real, calls = Mirror._put_in_place, itertools.count()
+
+    def second_fails(*arguments):
+        if next(calls) == 1:
+            raise OSError(errno.EIO, "Input/output error")
+        real(*arguments)
+
+    with Rig(tmp_path / "store", tiny()) as rig:
+        rig.teach(RED, pictures(RED, 3))
+        monkeypatch.setattr(Mirror, "_put_in_place", second_fails)
+        with pytest.raises(StorageError, match="Input/output error"):
+            rig.ask(Reset())
+        assert (
+            Learner.load(rig.crash_copy(tmp_path / "copy")).classes == rig.model.classes == {RED: 3}
+        )
+    assert not list(tmp_path.glob("store/replaced-*"))
 
 
 def test_what_a_killed_save_left_is_cleaned_and_a_running_one_is_not(tiny, tmp_path):
