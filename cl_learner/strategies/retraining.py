@@ -5,7 +5,9 @@ import random
 from cl_learner.memory import teaching
 from cl_learner.strategies.base import Strategy
 
-_SESSION_PICTURES = 500
+_SESSIONS = 20
+"""Each session ends in a rehearsal, and a few pictures need many of those."""
+_LEAST_SESSION = 20
 
 
 def train_missing_classes(strategy: Strategy) -> bool:
@@ -20,7 +22,7 @@ def train_missing_classes(strategy: Strategy) -> bool:
             memory.apply(teaching.forgetting(memory, label))
     # All classes are at hand, so nothing is gained by meeting them one after another.
     random.Random(strategy.settings.seed).shuffle(kept)
-    size = min(_SESSION_PICTURES, strategy.settings.session_buffer)
+    size = min(max(_LEAST_SESSION, len(kept) // _SESSIONS), strategy.settings.session_buffer)
     for start in range(0, len(kept), size):
         labels, session = zip(*kept[start : start + size], strict=True)
         samples = strategy.encoder.encode([picture.sample() for picture in session])
