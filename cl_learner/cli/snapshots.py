@@ -1,8 +1,9 @@
 """The commands that make, use and look into snapshots."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.progress import track
@@ -10,13 +11,15 @@ from rich.progress import track
 from cl_learner.cli.contact_sheet import write_contact_sheet
 from cl_learner.disk import sole_writer
 from cl_learner.errors import SettingsError, StorageError, StreamError
+from cl_learner.inputs import Image
 from cl_learner.learner import Learner
 from cl_learner.memory.folder import Folder
 from cl_learner.memory.history import history_of
 from cl_learner.memory.ids import new_id
 from cl_learner.memory.memory import Memory
 from cl_learner.memory.reading import read_stored
-from cl_learner.settings import parse_assignments, read_config
+from cl_learner.memory.snapshot import Snapshot
+from cl_learner.settings import parse_assignments, read_config, resolve_stored
 from cl_learner.settings.strategies import is_closed_form
 from cl_learner.streams import Stream, check_stream, open_stream
 from cl_learner.vision.files import image_files, read_image
@@ -92,14 +95,8 @@ def inspect(
     for name, value in settings.model_dump(mode="json").items():
         print(f"  {name}: {value}")
     if sheet:
-        takes = history_of(Memory(snapshot.state))
-        pictures = [(take.label, picture) for take in takes for picture in take.pictures]
-        if not is_closed_form(settings.strategy):
-            rehearsed = Learner.load(path, **values).strategy.pictures()
-            pictures += [(f"{label}, for training", picture) for label, picture in rehearsed]
-        if pictures:
-            write_contact_sheet(pictures, sheet)
-        print(f"{len(pictures)} stored pictures" + (f"; see {sheet}." if pictures else "."))
+        count = write_contact_sheet(_stored_pictures(snapshot, values), sheet)
+        print(f"{count} stored pictures" + (f"; see {sheet}." if count else "."))
 
 
 def merge(
@@ -153,6 +150,15 @@ def warn(message: str) -> None:
 
 def class_lines(classes: dict[str, int]) -> list[str]:
     return [f"{count:8}  {label}" for label, count in classes.items()]
+
+
+def _stored_pictures(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[tuple[str, Image]]:
+    for take in history_of(Memory(snapshot.state)):
+        yield from ((take.label, picture) for picture in take.pictures)
+    if not is_closed_form(snapshot.settings.strategy):
+        learner = Learner.restore(snapshot, resolve_stored(snapshot.settings, values))
+        for label, picture in learner.strategy.pictures():
+            yield f"{label}, for training", picture
 
 
 def _teach_stream(learner: Learner, stream: Stream) -> None:
