@@ -29,8 +29,8 @@ class Upgraded:
     core: Core
     taught: dict[str, int]
     """The original's classes."""
-    left_behind: Counter[tuple[str, str]]
-    """Frames by class and take, for the takes that have no picture."""
+    left_behind: Counter[str]
+    """By class, the number of takes that have no picture."""
 
 
 def target_settings(
@@ -101,10 +101,7 @@ def _copy_network(source: Store, target: Store) -> None:
         target.put("checkpoint", name, body)
 
 
-def _left_behind(source: Memory, target: Memory) -> Counter[tuple[str, str]]:
+def _left_behind(source: Memory, target: Memory) -> Counter[str]:
     moved = {(lesson.label, lesson.take) for lesson in target.lessons.values()}
-    frames: Counter[tuple[str, str]] = Counter()
-    for lesson in source.lessons.values():
-        if (lesson.label, lesson.take) not in moved:
-            frames[lesson.label, lesson.take] += lesson.frames
-    return frames
+    taught = dict.fromkeys((lesson.label, lesson.take) for lesson in source.lessons.values())
+    return Counter(label for label, take in taught if (label, take) not in moved)

@@ -55,7 +55,7 @@ def teach(
         learner = Learner.load(snapshot, **values) if snapshot.exists() else Learner(**values)
         _teach_stream(learner, stream)
         learner.save(snapshot)
-    print("\n".join([*stream.notes, *class_lines(learner.classes), f"Saved {snapshot}."]))
+    print("\n".join([*stream.notes, *_class_lines(learner.classes), f"Saved {snapshot}."]))
 
 
 def predict(
@@ -88,7 +88,7 @@ def inspect(
     print(f"backbone: {settings.backbone}, weights {snapshot.fingerprint}")
     print(f"recipe: {settings.recipe_name}")
     print(f"kept pictures: {len(snapshot.state.ids('pictures'))}")
-    print("\n".join([f"classes: {len(classes)}", *class_lines(classes)]))
+    print("\n".join([f"classes: {len(classes)}", *_class_lines(classes)]))
     if snapshot.waiting or snapshot.state.ids("steps"):
         print("Its node's next start will add the latest lessons to these counts.")
     print("settings:")
@@ -123,7 +123,7 @@ def merge(
             if not pictures and any(take.boxes for take in other.history):
                 print(f"The pictures in {path} were left out; --pictures takes them too.")
         learner.save(out)
-    print("\n".join([*class_lines(learner.classes), f"Saved {out}."]))
+    print("\n".join([*_class_lines(learner.classes), f"Saved {out}."]))
 
 
 def erase(
@@ -148,7 +148,7 @@ def warn(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def class_lines(classes: dict[str, int]) -> list[str]:
+def _class_lines(classes: dict[str, int]) -> list[str]:
     return [f"{count:8}  {label}" for label, count in classes.items()]
 
 

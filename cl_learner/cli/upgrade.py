@@ -1,6 +1,5 @@
 """The `upgrade` command."""
 
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -70,8 +69,8 @@ def _report(result: upgrading.Upgraded) -> list[str]:
     ]
     if lost := [label for label in result.taught if label not in moved]:
         lines.append(f"Left out, as there are no pictures of them: {', '.join(lost)}")
-    takes = Counter(label for label, _ in result.left_behind if label in moved)
-    for label, count in takes.items():
-        what = f"{count} take{'s' * (count > 1)} of {label}"
-        lines.append(f"Left out, as there are no pictures of them: {what}")
+    for label, count in result.left_behind.items():
+        if label in moved:
+            what = f"{count} take{'s' * (count > 1)} of {label}"
+            lines.append(f"Left out, as there are no pictures of them: {what}")
     return lines

@@ -24,9 +24,6 @@ class Album:
         for orphan in self._names.keys() - lessons.keys():
             self.erase(orphan)
 
-    def __len__(self) -> int:
-        return len(self._store.ids("pictures"))
-
     def of(self, lesson: LessonId) -> list[Picture]:
         with reporting_damage("a kept picture"):
             records = (self._store["pictures", name] for name in self._names.get(lesson, ()))

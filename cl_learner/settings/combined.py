@@ -6,7 +6,7 @@ from typing import Any
 
 from cl_learner.settings.files import PRESETS, read_config
 from cl_learner.settings.general import MachineSettings, MemorySettings, PredictionSettings
-from cl_learner.settings.options import Options
+from cl_learner.settings.options import part_of
 from cl_learner.settings.recipe import Recipe
 from cl_learner.settings.strategies import (
     OWN_SETTINGS,
@@ -27,11 +27,6 @@ class Settings(
     Recipe,
 ):
     """Defaults here are `analytic`'s; `config/<strategy>.yaml` overrides them for the others."""
-
-
-def part_of(values: Mapping[str, Any], group: type[Options]) -> dict[str, Any]:
-    """Those of the values that belong to the group."""
-    return {name: value for name, value in values.items() if name in group.model_fields}
 
 
 def resolve(**values: Any) -> Settings:

@@ -46,8 +46,7 @@ class Options(pydantic.BaseModel):
 
     def changed(self: _O, values: Mapping[str, Any]) -> _O:
         """A validated copy, with those of the values that belong to this group."""
-        own = {name: value for name, value in values.items() if name in type(self).model_fields}
-        return type(self)(**{**self.model_dump(), **own})
+        return type(self)(**{**self.model_dump(), **part_of(values, type(self))})
 
     @classmethod
     def _explain(cls, problem: Any) -> str:
@@ -55,6 +54,11 @@ class Options(pydantic.BaseModel):
         if problem["type"] == "extra_forbidden":
             return unknown_setting(name, cls.model_fields)
         return f"setting {name} = {problem['input']!r:.80}: {problem['msg']}"
+
+
+def part_of(values: Mapping[str, Any], group: type[Options]) -> dict[str, Any]:
+    """Those of the values that belong to the group."""
+    return {name: value for name, value in values.items() if name in group.model_fields}
 
 
 def unknown_setting(name: str, known: Iterable[str]) -> str:

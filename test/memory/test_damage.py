@@ -104,7 +104,7 @@ def test_damage_to_different_records_of_both_files_costs_nothing(tiny, intact, c
     for path, kind in zip(copy(), ("features", "lessons"), strict=True):
         spoil(path, kind)
     with resumed(tmp_path / "copy", tiny()) as (core, warnings):
-        assert len(warnings) == 2 and len(core.memory.album) == 20
+        assert len(warnings) == 2 and len(core.store.ids("pictures")) == 20
     assert_same(Learner.load(tmp_path / "copy"), Learner.load(intact))
 
 

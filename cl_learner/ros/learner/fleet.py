@@ -100,9 +100,11 @@ class Fleet:
             if not await self._receive_all(peer):
                 return
         except (LearnerError, NameValidationException):
-            self._digest = await self._ask(GetDigest())
-            self._settled[peer] = (theirs, self._digest)
+            await self._settle(peer, theirs)
             raise
+        await self._settle(peer, theirs)
+
+    async def _settle(self, peer: str, theirs: str) -> None:
         self._digest = await self._ask(GetDigest())
         self._settled[peer] = (theirs, self._digest)
 
