@@ -7,11 +7,12 @@
   <license>Apache-2.0</license>
 
   <!-- torch and the other Python libraries come from pip: setup.py lists them. -->
-  <!-- vision_msgs is optional: it is used where it is installed. -->
+  <!-- vision_msgs and tf2_msgs are optional: they are used where they are installed. -->
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>cl_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>lifecycle_msgs</exec_depend>
@@ -21,6 +22,7 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
 
   <test_depend>cv_bridge</test_depend>
   <test_depend>launch_testing</test_depend>

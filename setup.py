@@ -31,6 +31,7 @@ ROS_FILES = [
     ("bin", ["resource/cl-learner"]),
     *shared("launch", "*.launch.py"),
     *shared("config", "*.yaml"),
+    *shared("config", "*.rviz"),
 ]
 
 # pip puts every script on PATH, where a `camera` or a `teach` has no business, so a wheel gets
@@ -48,6 +49,7 @@ setup(
     packages=find_packages(include=["cl_learner", "cl_learner.*"]),
     package_data={
         "": ["*.html", "*.css"],
+        "cl_learner.vision": ["photos/*"],
         "cl_learner": ["py.typed", "presets/*.yaml", "presets/*/*.yaml"],
     },
     data_files=[] if FOR_PIP else ROS_FILES,
@@ -61,6 +63,7 @@ setup(
         "opencv-python-headless>=4.8",
         "pillow>=9.1",
         "psutil>=5.9",
+        "pycocotools>=2.0.7",
         "pydantic>=2",
         "pyyaml>=5.4",
         "rich>=13",

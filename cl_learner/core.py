@@ -1,8 +1,10 @@
-"""An encoder, a memory and a strategy, kept in step. `Learner` and the node are fronts on it."""
+"""A memory, and the models derived from it, kept in step. `Learner` and the node are its fronts."""
 
 from collections.abc import Sequence
 
 from cl_learner.errors import IncompatibleError, InputError, LearnerError
+from cl_learner.finding.detector import RECORD_BYTES
+from cl_learner.finding.detectors import Detectors, erase_detectors
 from cl_learner.memory import migrations, teaching
 from cl_learner.memory.checkpoints import read_checkpoint, read_steps, write_checkpoint
 from cl_learner.memory.checks import reporting_damage
@@ -54,6 +56,9 @@ class Core:
             self.description.check(stored.identity, source, path)
         self.description.write(self.store)
         self._exchange = Exchange(self.memory)
+        self.detectors = Detectors(settings, self.memory) if settings.find else None
+        if not settings.find:
+            erase_detectors(self.store)
         if train_missing_classes(self.strategy) or self.store.ids("steps"):
             self.checkpoint()
 
@@ -76,6 +81,8 @@ class Core:
             case Rename() if command.old != command.new:
                 self.strategy.rename(command.old, command.new)
         self.memory.apply(changes)
+        if self.detectors and changes:
+            self.detectors.note_changes()
 
     def catch_up(self, commands: Sequence[Command], warn: Warn) -> None:
         """Carry out what was accepted before a stop, whatever the limits are now."""
@@ -92,6 +99,8 @@ class Core:
         more_samples = sum(addition.lesson.frames for addition in changes.added)
         more_classes = len({lesson.label for lesson in lessons} - self.memory.counts.keys())
         model_bytes = self.strategy.state_bytes(more_samples, more_classes)
+        if self.detectors:
+            model_bytes += (len(self.memory.counts) + more_classes) * RECORD_BYTES
         return limit_passed(self.memory, changes, self.settings, model_bytes)
 
     def checkpoint(self) -> None:

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Container
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +15,9 @@ Image = NDArray[np.uint8]
 
 Region = tuple[int, int, int, int]
 """x, y, width, height, in pixels."""
+
+Box = tuple[float, float, float, float]
+"""A region that need not lie on whole pixels."""
 
 MAX_PIXELS = 64_000_000
 MAX_LABEL_LENGTH = 256
@@ -117,3 +121,12 @@ def crop(image: Image, region: Region | None) -> Image:
         return image
     x, y, width, height = clip(image, region)
     return image[y : y + height, x : x + width]
+
+
+def shrunk(image: Image, size: tuple[int, int]) -> Image:
+    # Area averaging is quick only by a factor of two, and linear resizing aliases beyond it.
+    halvings = min(max(image.shape[1] // size[0], 1).bit_length() - 1, 2)
+    small = cv2.resize(image, (size[0] << halvings, size[1] << halvings))
+    for _ in range(halvings):
+        small = cv2.resize(small, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return np.asarray(small, np.uint8)

@@ -1,13 +1,15 @@
 """The public learner: images and names in, predictions out."""
 
 import logging
+import numbers
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from cl_learner.core import Core
-from cl_learner.errors import InputError
+from cl_learner.errors import InputError, SettingsError
+from cl_learner.finding.found import OWN_LINE, Found
 from cl_learner.inputs import (
     Image,
     check_boxes,
@@ -51,6 +53,7 @@ class Learner:
 
     _given: dict[str, Any] | None = None
     """The settings that were asked for, unless it was loaded."""
+    _said_missing: Sequence[str] = ()
 
     def __init__(
         self, strategy: str | None = None, config: str | Path | None = None, **settings: Any
@@ -101,13 +104,15 @@ class Learner:
         """Learn one label an image, and return the id that `undo` takes.
 
         A box is (x, y, width, height) in pixels; None means the whole image. Give the id of an
-        earlier call as `take`, to undo both as one.
+        earlier call as `take`, to undo both as one. With `find`, an image without a box shows an
+        object near its middle, or an empty scene if its label is "background".
         """
         images = check_images(images)
         labels = check_labels(labels, len(images))
         regions = check_boxes(boxes, len(images))
         samples = self._core.encoder.encode(list(map(crop, images, regions)), "learn")
-        pictures = list(map(Picture.of, images, regions)) if self.settings.keep_pictures else []
+        shown = zip(images, regions, strict=True) if self.settings.keep_pictures else ()
+        pictures = [Picture.of(image, region, whole=self.settings.find) for image, region in shown]
         return self._learn(samples, labels, take, pictures)
 
     def end_session(self) -> None:
@@ -116,6 +121,23 @@ class Learner:
 
     def predict(self, images: Sequence[Image]) -> list[Prediction]:
         return self.predict_encoded(self.encode(images, "predict"))
+
+    def find(self, images: Sequence[Image], min_score: float | None = None) -> list[list[Found]]:
+        """The taught objects in each image, the best first. It needs `find=True`.
+
+        `min_score` runs from 0 to 1; None is the learner's own line, which is 0.5. The first call
+        after teaching takes a few seconds for each class that changed.
+        """
+        images, line = check_images(images), OWN_LINE if min_score is None else min_score
+        if not isinstance(line, numbers.Real) or not 0 <= line <= 1:
+            raise InputError(f"min_score must be from 0 to 1, or None, not {min_score!r:.80}")
+        if not (detectors := self._core.detectors):
+            raise SettingsError(
+                f"this {self.settings.strategy} learner does not find objects: that takes the "
+                "analytic strategy, with find=True"
+            )
+        self._update_detectors()
+        return [detectors.finder().search(image, line) for image in images]
 
     def encode(self, images: Sequence[Image], purpose: str = "") -> Samples:
         """The work that `predict_encoded` and `learn_encoded` share; thread-safe by default."""
@@ -140,14 +162,16 @@ class Learner:
         """If the class `new` exists, the two are joined."""
         self._core.apply(Rename(class_name(old, self.classes), check_label(new)))
 
-    def merge(self, other: "Learner", pictures: bool = False) -> None:
+    def merge(self, other: "Learner", pictures: bool | None = None) -> None:
         """Add what the other learner knows. Nothing that both hold counts twice.
 
-        A new learner for which no recipe was chosen takes the other's.
+        A new learner for which no recipe was chosen takes the other's. The other's kept pictures
+        come too if `pictures` is true or, by default, if this learner needs them to find objects.
         """
         if not isinstance(other, Learner):
             raise InputError(f"can merge only a Learner, not {type(other).__name__}")
         core = self._core_for_merging(other)
+        pictures = self.settings.find if pictures is None else pictures
         shared, path = other.share(self.inventory(), pictures), other._core.path
         core.apply(Absorb(shared, path or "the other learner", path))
         self._core = core
@@ -160,8 +184,8 @@ class Learner:
         """What this learner holds, so that another's `share` can leave it out."""
         return self._core.exchange.inventory()
 
-    def share(self, inventory: Tree, pictures: bool = False) -> Tree:
-        return self._core.share(inventory, pictures)
+    def share(self, inventory: Tree, pictures: bool | None = None) -> Tree:
+        return self._core.share(inventory, self.settings.find if pictures is None else pictures)
 
     def absorb(self, shared: Tree, source: str) -> None:
         """Merge the result of another learner's `share`."""
@@ -175,6 +199,7 @@ class Learner:
         return replace(self._core.snapshot(), state=self._core.store.copy())
 
     def save(self, path: str | Path) -> None:
+        self._update_detectors()
         self._core.snapshot().write(path)
 
     @classmethod
@@ -200,6 +225,13 @@ class Learner:
         samples = encoder.checked(samples)
         self._core.apply(Learn(samples, labels, take, encoder.recipe_name, pictures))
         return take
+
+    def _update_detectors(self) -> None:
+        if detectors := self._core.detectors:
+            detectors.update_all()
+            if (missing := detectors.without_pictures()) not in ([], self._said_missing):
+                _log.warning(f"These have no pictures, so cannot be found: {', '.join(missing)}")
+            self._said_missing = missing
 
     def _core_for_merging(self, other: "Learner") -> Core:
         ours, theirs = self.settings, other.settings

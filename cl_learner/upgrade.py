@@ -80,6 +80,9 @@ def upgrade(
         _copy_network(source.store, core.store)
         core = Core(settings, core.store)
     train_missing_classes(core.strategy)
+    if core.detectors:
+        core.detectors.note_changes()
+        core.detectors.update_all()
     if not settings.keep_pictures:
         for lesson_id in core.memory.lessons:
             core.memory.album.erase(lesson_id)

@@ -11,10 +11,14 @@ from cl_learner.ros.launching import (
     parameter_names,
 )
 
+TOPICS = ("image", "label", "detections", "depth", "camera_info")
 ARGUMENTS = {
     "image": "The camera's topic, raw or compressed. Default: image.",
     "label": "The topic of cl_interfaces/Label. Default: label.",
     "detections": "The detector's topic, with use_detections:=true. Default: detections.",
+    "find": "true finds taught objects anywhere in the frame.",
+    "depth": "With find, a depth image that is aligned to colour. Default: depth.",
+    "camera_info": "With find, the colour camera's CameraInfo. Default: camera_info.",
     "namespace": "The node's namespace.",
     "strategy": "analytic (the default), cwr, bocl or a baseline.",
     "config": "A YAML file of parameters, or a preset's name.",
@@ -29,9 +33,7 @@ def start_learner(context: LaunchContext) -> list:
         executable="learner",
         namespace=given["namespace"] or None,
         parameters=[given_parameters(context, known)],
-        remappings=[
-            (name, given[name]) for name in ("image", "label", "detections") if given[name]
-        ],
+        remappings=[(name, given[name]) for name in TOPICS if given[name]],
         output="screen",
     )
     return [*misspelt_arguments(context, {*ARGUMENTS, *known}), learner]

@@ -6,6 +6,7 @@ from typing import get_args
 from cl_learner.live.options import LIVE_OPTIONS, LiveOptions
 from cl_learner.ros.options import CameraOptions, PlayerOptions
 from cl_learner.settings import (
+    FindSettings,
     MachineSettings,
     MemorySettings,
     Options,
@@ -17,6 +18,7 @@ from cl_learner.settings import (
 LEARNER_GROUPS = (
     strategies.StrategySettings,
     PredictionSettings,
+    FindSettings,
     MemorySettings,
     MachineSettings,
     Recipe,

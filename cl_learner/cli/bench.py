@@ -54,13 +54,18 @@ def bench(
     """Score strategies on a stream and write a report. Repeat the command to resume it."""
     from cl_learner.evaluation.plan import plan_rows
     from cl_learner.settings import parse_assignments
-    from cl_learner.streams import StreamOptions, hold_out, open_stream
+    from cl_learner.streams import StreamOptions, hold_out, is_detection_source, open_stream
 
     overrides = parse_assignments(assignments or [])
     plan = plan_rows(config or [], _split(strategy), overrides, _seeds(seed))
     stream = open_stream(source, StreamOptions(scenario, run, sessions, image_topic, label_topic))
     # Names come from the user's files, so nothing in them may be read as rich's markup.
     console = Console(markup=False, emoji=False, highlight=False)
+    if any(runs[0].find for runs in plan.values()) and is_detection_source(source):
+        from cl_learner.cli.bench_finding import bench_finding
+
+        bench_finding(source, plan, holdout, out, console)
+        return
     if not stream.test and any(stream.sessions):
         console.print(f"{stream.name} has no test set, so some of its takes are held out.")
         holdout = True

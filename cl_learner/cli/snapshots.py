@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
+import PIL.Image
 import typer
 from rich.progress import track
 
 from cl_learner.cli.contact_sheet import write_contact_sheet
-from cl_learner.disk import sole_writer
+from cl_learner.disk import make_folder, sole_writer
 from cl_learner.errors import SettingsError, StorageError, StreamError
 from cl_learner.inputs import Image
 from cl_learner.learner import Learner
@@ -21,7 +22,9 @@ from cl_learner.memory.reading import read_stored
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.settings import parse_assignments, read_config, resolve_stored
 from cl_learner.settings.strategies import is_closed_form
-from cl_learner.streams import Stream, check_stream, open_stream
+from cl_learner.streams import Stream, check_stream, is_detection_source, open_stream
+from cl_learner.streams.detection import open_detection_set, teach_boxes
+from cl_learner.vision.drawing import colour_of, with_boxes
 from cl_learner.vision.files import image_files, read_image
 
 SnapshotArgument = Annotated[
@@ -53,7 +56,12 @@ def teach(
         raise StorageError(f"{snapshot} is a folder; --snapshot names a file")
     with sole_writer(snapshot):
         learner = Learner.load(snapshot, **values) if snapshot.exists() else Learner(**values)
-        _teach_stream(learner, stream)
+        if learner.settings.find and is_detection_source(folder):
+            scenes, take = open_detection_set(folder), new_id()
+            for label in track(scenes.labels, "classes", transient=True):
+                teach_boxes(learner, scenes.train, label, take)
+        else:
+            _teach_stream(learner, stream)
         learner.save(snapshot)
     print("\n".join([*stream.notes, *_class_lines(learner.classes), f"Saved {snapshot}."]))
 
@@ -62,12 +70,24 @@ def predict(
     snapshot: SnapshotArgument,
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Files or folders.")],
     assignments: SetOption = None,
+    draw: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Draw the found boxes into PNG files there.")
+    ] = None,
+    min_score: Annotated[
+        float | None, typer.Option(help="The least score of a found object, from 0 to 1.")
+    ] = None,
 ) -> None:
-    """Print each picture's path, best class, score, and whether it is known, with tabs between."""
+    """Print each picture's path, best class, score, and whether it is known, with tabs between.
+
+    A snapshot that finds objects gives a line for each: then x, y, width and height follow.
+    """
     paths = [found for path in images for found in (image_files(path) if path.is_dir() else [path])]
     if not paths:
         raise StreamError(f"there are no pictures in {images[0]}")
     learner = Learner.load(snapshot, **parse_assignments(assignments or []))
+    if learner.settings.find or draw or min_score is not None:
+        _find_in(learner, paths, min_score, draw)
+        return
     for path in paths:
         (found,) = learner.predict([read_image(path)])
         verdict = "known" if found.known else "unknown"
@@ -119,6 +139,7 @@ def merge(
         learner = Learner.load(snapshots[0], **values)
         for path in snapshots[1:]:
             other = Learner.load(path, **values)
+            pictures = pictures or learner.settings.find
             learner.merge(other, pictures)
             if not pictures and any(take.boxes for take in other.history):
                 print(f"The pictures in {path} were left out; --pictures takes them too.")
@@ -146,6 +167,22 @@ def erase(
 
 def warn(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+def _find_in(
+    learner: Learner, paths: list[Path], min_score: float | None, out: Path | None
+) -> None:
+    for number, path in enumerate(paths, 1):
+        (objects,) = learner.find([image := read_image(path)], min_score)
+        for each in objects:
+            print(path, each.label, f"{each.score:.3f}", "known", *map(round, each.box), sep="\t")
+        if not objects:
+            print(path, "", "0.000", "unknown", sep="\t")
+        if out:
+            boxes = [(o.box, f"{o.label} {o.score:.2f}", colour_of(o.label)) for o in objects]
+            make_folder(out)
+            # The number keeps apart files of one name, and keeps the originals safe.
+            PIL.Image.fromarray(with_boxes(image, boxes)).save(out / f"{number:04}-{path.stem}.png")
 
 
 def _class_lines(classes: dict[str, int]) -> list[str]:

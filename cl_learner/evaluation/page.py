@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
-from importlib.resources import files
 from statistics import fmean
-from string import Template
 
 from cl_learner.evaluation import charts
+from cl_learner.evaluation.markup import cell, figure, filled, heading, shaded, side_by_side, table
 from cl_learner.evaluation.results import Row, RunResult, problems_of
 from cl_learner.evaluation.summary import summary_table
 
@@ -16,8 +15,8 @@ _MISTAKES_LISTED = 10
 
 def render_page(rows: Sequence[Row]) -> str:
     first = rows[0].runs[0]
-    template = files("cl_learner.evaluation").joinpath("page.html").read_text(encoding="utf-8")
-    return Template(template).substitute(
+    return filled(
+        "page.html",
         stream=escape(first.stream),
         problems=_problems(rows),
         notes="".join(f'<p class="note">{escape(note)}</p>' for note in first.notes),
@@ -35,10 +34,10 @@ def _problems(rows: Sequence[Row]) -> str:
 
 def _summary(rows: Sequence[Row]) -> str:
     header, *lines = summary_table(rows)
-    return _table(
+    return table(
         header,
         (
-            [f"<th>{_key(index)} {escape(name)}</th>", *map(_cell, cells)]
+            [f"<th>{_key(index)} {escape(name)}</th>", *map(cell, cells)]
             for index, (name, *cells) in enumerate(lines)
         ),
     )
@@ -54,9 +53,9 @@ def _curves(rows: Sequence[Row]) -> str:
         return "<p>Nothing was tested, so there are no scores.</p>"
     legend = "".join(f"<li>{_key(index)} {escape(row.name)}</li>" for index, row in enumerate(rows))
     return (
-        _side_by_side(
-            _figure("Accuracy per session", charts.accuracy_per_session(rows)),
-            _figure("Accuracy against training time", charts.accuracy_against_time(rows)),
+        side_by_side(
+            figure("Accuracy per session", charts.accuracy_per_session(rows)),
+            figure("Accuracy against training time", charts.accuracy_against_time(rows)),
         )
         + f'<ul class="legend">{legend}</ul>'
     )
@@ -66,13 +65,13 @@ def _method(row: Row, unfolded: bool) -> str:
     scores = ""
     if row.confusion:
         matrix = charts.confusion_matrix(row) or "<p>Too large to draw: see results.json.</p>"
-        scores = _side_by_side(
-            _figure("Per-class accuracy after each session, and forgetting, %", _per_class(row)),
-            _figure("Confusion matrix after the last session, % of each true class", matrix),
-            _figure("Most frequent mistakes", _mistakes(row)),
+        scores = side_by_side(
+            figure("Per-class accuracy after each session, and forgetting, %", _per_class(row)),
+            figure("Confusion matrix after the last session, % of each true class", matrix),
+            figure("Most frequent mistakes", _mistakes(row)),
         )
-    heading = f"<summary><b>{escape(row.name)}</b></summary>"
-    return f"<details{' open' if unfolded else ''}>{heading}{scores}{_settings(row)}</details>"
+    title = f"<summary><b>{escape(row.name)}</b></summary>"
+    return f"<details{' open' if unfolded else ''}>{title}{scores}{_settings(row)}</details>"
 
 
 def _per_class(row: Row) -> str:
@@ -80,15 +79,15 @@ def _per_class(row: Row) -> str:
     forgetting = [run.class_forgetting for run in row.runs]
 
     def mean_cell(name: str, seeds: Iterable[dict[str, float]], colour: str) -> str:
-        return _shaded(fmean(scores.get(name, 0) for scores in seeds), 100, colour)
+        return shaded(fmean(scores.get(name, 0) for scores in seeds), 100, colour)
 
     def line(name: str) -> list[str]:
         history = (mean_cell(name, (one.per_class for one in seeds), _BLUE) for seeds in sessions)
-        return [_heading(name), *history, mean_cell(name, forgetting, _RED)]
+        return [heading(name), *history, mean_cell(name, forgetting, _RED)]
 
     tested = row.confusion
     header = ["Class", *_numbers(len(sessions)), "Forgot"]
-    return _table(header, (line(name) for name in row.runs[0].classes if name in tested))
+    return table(header, (line(name) for name in row.runs[0].classes if name in tested))
 
 
 def _mistakes(row: Row) -> str:
@@ -99,10 +98,10 @@ def _mistakes(row: Row) -> str:
         if answer != truth
     ]
     lines = [
-        [_heading(truth), _heading(answer or "(no answer)"), _shaded(share, 100, _RED)]
+        [heading(truth), heading(answer or "(no answer)"), shaded(share, 100, _RED)]
         for share, truth, answer in sorted(mistakes, reverse=True)[:_MISTAKES_LISTED]
     ]
-    return _table(["True", "Predicted", "%"], lines) if lines else "<p>None.</p>"
+    return table(["True", "Predicted", "%"], lines) if lines else "<p>None.</p>"
 
 
 def _settings(row: Row) -> str:
@@ -118,39 +117,12 @@ def _distribution(run: RunResult) -> str:
 
     def line(name: str) -> list[str]:
         counts = [session.taught.get(name, 0) for session in run.sessions]
-        cells = (_shaded(count, most, _GREEN) if count else _cell("") for count in counts)
+        cells = (shaded(count, most, _GREEN) if count else cell("") for count in counts)
         tested = sum(run.confusion.get(name, {}).values())
-        return [_heading(name), *cells, _cell(str(sum(counts))), _cell(str(tested))]
+        return [heading(name), *cells, cell(str(sum(counts))), cell(str(tested))]
 
-    return _table(["Class", *_numbers(len(run.sessions)), "All", "Test"], map(line, run.classes))
+    return table(["Class", *_numbers(len(run.sessions)), "All", "Test"], map(line, run.classes))
 
 
 def _numbers(count: int) -> list[str]:
     return [str(number) for number in range(1, count + 1)]
-
-
-def _heading(text: str) -> str:
-    return f"<th>{escape(text)}</th>"
-
-
-def _cell(text: str) -> str:
-    return f"<td>{escape(text)}</td>"
-
-
-def _shaded(value: float, full: float, colour: str) -> str:
-    return f'<td style="background:rgba({colour},{0.6 * value / full:.2f})">{value:.0f}</td>'
-
-
-def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
-    """The header is text; the lines are cells that are already HTML."""
-    head = "".join(map(_heading, header))
-    body = "\n".join(f"<tr>{''.join(cells)}</tr>" for cells in lines)
-    return f'<div class="wide"><table><thead><tr>{head}</tr></thead>{body}</table></div>'
-
-
-def _figure(caption: str, content: str) -> str:
-    return f"<figure><figcaption>{caption}</figcaption>{content}</figure>"
-
-
-def _side_by_side(*figures: str) -> str:
-    return f'<div class="figures">{"".join(figures)}</div>'

@@ -1,13 +1,11 @@
 """Writes a comparison as JSON, CSV and one HTML page."""
 
-import csv
-import io
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from cl_learner.evaluation.output import write_file
+from cl_learner.evaluation.output import write_csv, write_file
 from cl_learner.evaluation.page import render_page
 from cl_learner.evaluation.results import HEADLINES, Row, RunResult, problems_of
 
@@ -19,9 +17,8 @@ def write_report(rows: Sequence[Row], folder: str | Path) -> Path:
     """Write results.json, results.csv, per_class.csv and report.html; return the page's path."""
     out = Path(folder)
     write_file(out / "results.json", json.dumps(_summary(rows), indent=1, ensure_ascii=False))
-    # Excel takes a CSV file for UTF-8 only if it has the byte order mark.
-    write_file(out / "results.csv", _csv(_run_lines(rows)), "utf-8-sig")
-    write_file(out / "per_class.csv", _csv(_class_lines(rows)), "utf-8-sig")
+    write_csv(out / "results.csv", _run_lines(rows))
+    write_csv(out / "per_class.csv", _class_lines(rows))
     write_file(out / "report.html", render_page(rows))
     return out / "report.html"
 
@@ -82,16 +79,3 @@ def _class_lines(rows: Sequence[Row]) -> _Lines:
                 for name in classes:
                     counts = (session.taught.get(name, 0), session.per_class.get(name))
                     yield (run.stream, row.name, run.seed, run.valid, number, name, *counts)
-
-
-def _csv(lines: _Lines) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, line) for line in lines)
-    return text.getvalue()
-
-
-def _inert(cell: object) -> object:
-    """A leading quote stops a spreadsheet from running a label such as `=1+1` as a formula."""
-    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{cell}"
-    return cell

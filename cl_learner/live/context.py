@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cl_learner.live.depth_buffer import DepthBuffer
 from cl_learner.live.health import Health, Log
 from cl_learner.live.options import LiveOptions
 from cl_learner.live.work import Backlog
-from cl_learner.settings import PredictionSettings, part_of
+from cl_learner.settings import PredictionSettings, Settings, part_of
 
 
 class Context:
@@ -22,3 +23,9 @@ class Context:
         self.robot = robot
         self.health = Health(log)
         self.backlog = Backlog(options.backlog_limit, self.health)
+        self.depths = DepthBuffer()
+        self._chose_pictures = "fleet_pictures" in options.model_fields_set
+
+    def shares_pictures(self, settings: Settings) -> bool:
+        """A robot cannot find what it has no pictures of, so find turns the default around."""
+        return self.options.fleet_pictures if self._chose_pictures else settings.find

@@ -2,6 +2,7 @@
 
 import pydantic
 
+from cl_learner.finding.found import OWN_LINE
 from cl_learner.inputs import Region
 from cl_learner.settings import Options, setting
 
@@ -19,7 +20,7 @@ class LiveOptions(Options):
     fleet: bool = setting(False, "Share what is learned with other learners.")
     fleet_topic: str = setting("/cl_learner/fleet", "Learners on one topic form a fleet.")
     fleet_pictures: bool = setting(
-        False, "Give kept pictures to peers, and take them in `~/merge`."
+        False, "Give kept pictures to peers, and take them in `~/merge`. Unset, it follows `find`."
     )
     fleet_period: float = setting(2.0, "Seconds between digests, and between pulls.", ge=0.1)
 
@@ -38,6 +39,13 @@ class LiveOptions(Options):
     )
     ask_period: float = setting(0.0, "Least seconds between label requests. 0 never asks.", ge=0)
     ask_below_score: float = setting(0.6, "Ask about known objects below this score.", ge=0, le=1)
+    find_threshold: float = setting(
+        OWN_LINE, "The least score of a found object. 0.5 is the learner's own line.", ge=0, le=1
+    )
+    search_rate: float = setting(10.0, "The most searches a second. 0 is no limit.", ge=0)
+    depth_tolerance: float = setting(
+        0.04, "Seconds by which the stamps of colour and depth may differ.", ge=0
+    )
 
     @pydantic.field_validator("region")
     @classmethod
@@ -61,6 +69,9 @@ LIVE_OPTIONS = (
     "duplicate_threshold",
     "ask_period",
     "ask_below_score",
+    "find_threshold",
+    "search_rate",
+    "depth_tolerance",
 )
 """These may change at any time."""
 

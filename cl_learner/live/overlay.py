@@ -1,13 +1,18 @@
 """Draws the debug image."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw
 
-from cl_learner.inputs import Image, Region
+from cl_learner.finding.position import Placement
+from cl_learner.inputs import Box, Image, Region
+from cl_learner.live.searcher import SeenObject, Sighting
 from cl_learner.live.takes import LiveTake
 from cl_learner.prediction import Prediction
+from cl_learner.vision.drawing import Colour, colour_of, with_boxes
 from cl_learner.vision.fonts import font
 
 _WIDTH = 640
@@ -18,28 +23,57 @@ _GREEN, _AMBER, _BLUE, _BLACK = (90, 220, 120), (255, 190, 60), (90, 170, 255), 
 def draw_overlay(
     image: Image, prediction: Prediction, region: Region | None, take: LiveTake | None
 ) -> Image:
+    colour = _GREEN if prediction.known else _AMBER
+    boxes = [(region, "", colour)] if region else []
+    novelty = f"novelty {prediction.novelty:.2f}"
+    return _framed(image, boxes, take, (_verdict(prediction), novelty), colour)
+
+
+def draw_sighting(sighting: Sighting, take: LiveTake | None, classes: int) -> Image:
+    """`classes` is how many can be found."""
+    objects = sighting.objects
+    boxes = [(each.found.box, _caption(each), colour_of(each.found.label)) for each in objects]
+    names = ", ".join(dict.fromkeys(each.found.label for each in objects))
+    verdict = names or ("nothing found" if classes else "nothing taught yet")
+    counts = f"{len(objects)} in view, {classes} taught"
+    return _framed(sighting.image, boxes, take, (verdict, counts), _GREEN if objects else _AMBER)
+
+
+def _framed(
+    image: Image,
+    boxes: Sequence[tuple[Box, str, Colour]],
+    take: LiveTake | None,
+    lines: tuple[str, str],
+    colour: Colour,
+) -> Image:
+    """The picture with its boxes, between two lines of text. A take has the lower one."""
     scale = _WIDTH / max(image.shape[:2])
     size = (max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
+    if take and (taught := take.box if take.shown else take.region):
+        boxes = [(taught, "", _BLUE), *boxes]
+    scaled = [
+        ((x * scale, y * scale, width * scale, height * scale), caption, outline)
+        for (x, y, width, height), caption, outline in boxes
+    ]
     canvas = Pillow.new("RGB", (_WIDTH, size[1] + 2 * _BAR), _BLACK)
-    canvas.paste(Pillow.fromarray(cv2.resize(image, size)), (0, _BAR))
+    canvas.paste(
+        Pillow.fromarray(with_boxes(np.asarray(cv2.resize(image, size)), scaled)), (0, _BAR)
+    )
     pen = ImageDraw.Draw(canvas)
-    colour = _GREEN if prediction.known else _AMBER
-    for box, outline in ((region, colour), (take.region if take else None, _BLUE)):
-        if box:
-            x, y, width, height = (value * scale for value in box)
-            right, bottom = min(x + width, size[0]), min(y + height, size[1])
-            if x < right and y < bottom:
-                pen.rectangle((x, y + _BAR, right, bottom + _BAR), outline=outline, width=3)
-    pen.text((10, _BAR / 2), _verdict(prediction), colour, font(22), anchor="lm")
-
+    pen.text((10, _BAR / 2), lines[0], colour, font(22), anchor="lm")
     bottom = canvas.height - _BAR / 2
     if take:
         pen.rectangle((0, canvas.height - 5, take.progress * _WIDTH, canvas.height), _BLUE)
         lesson = f"teaching {take.label}: {take.taken} frames, {take.progress:.0%}"
         pen.text((10, bottom - 2), lesson, _BLUE, font(20), anchor="lm")
     else:
-        pen.text((10, bottom), f"novelty {prediction.novelty:.2f}", colour, font(20), anchor="lm")
+        pen.text((10, bottom), lines[1], colour, font(20), anchor="lm")
     return np.asarray(canvas)
+
+
+def _caption(seen: SeenObject) -> str:
+    distance = f"  {seen.place.position[2]:.2f} m" if isinstance(seen.place, Placement) else ""
+    return f"{seen.found.label} #{seen.id}{distance}"
 
 
 def _verdict(prediction: Prediction) -> str:

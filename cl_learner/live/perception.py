@@ -11,9 +11,15 @@ from typing import Any
 import numpy as np
 
 from cl_learner.errors import ImageError
+from cl_learner.finding.found import is_background
+from cl_learner.finding.middle import box_near_middle
+from cl_learner.finding.position import NoPosition
+from cl_learner.finding.shown_object import ShownObject
 from cl_learner.inputs import Image, Region, crop
 from cl_learner.live.context import Context
+from cl_learner.live.searcher import Sighting
 from cl_learner.live.smoothing import Smoother
+from cl_learner.live.takes import LiveTake
 from cl_learner.live.trainer import Trainer
 from cl_learner.live.work import EncodedSample, Frame, Job, LiveSample
 from cl_learner.memory.pictures import Picture
@@ -24,6 +30,8 @@ from cl_learner.vision.resize import resize_batch
 MAX_WAITING_BYTES = 256 << 20
 _BATCH = 8
 _MAX_FRAME_ID = 256
+_DEPTH_TOLERANCE = 0.2
+"""An object is held still as its take begins, so depth that is a little old will do."""
 
 Cutout = tuple[Frame, Region | None]
 
@@ -41,6 +49,8 @@ class Listeners:
 
     prediction: Callable[[Frame, Image, Prediction], None]
     boxes: Callable[[Boxes, list[Prediction | None]], None]
+    sighting: Callable[[Sighting], None] = lambda _: None
+    """This one is called on the searcher's thread."""
 
 
 class Perception:
@@ -201,7 +211,9 @@ class Perception:
         if not sample.take and self._key(sample.region) in sample.frame.encoded:
             return True
         try:
-            image = self._image(sample.frame, sample.region)
+            if sample.take and self._follows(sample.label):
+                self._follow(sample, sample.take)
+            image = self._image(sample.frame, sample.box or sample.region)
         except ImageError as error:
             self._drop(sample, "samples_failed", error)
             return False
@@ -211,6 +223,28 @@ class Perception:
             self._context.backlog.leave([sample.label], "samples_similar")
             return False
         return True
+
+    def _follows(self, label: str) -> bool:
+        behind_detector = self._context.options.use_detections
+        return self._model.settings.find and not behind_detector and not is_background(label)
+
+    def _follow(self, sample: LiveSample, take: LiveTake) -> None:
+        """Without a region the whole frame is named, as ever, and only the detector gets a box."""
+        frame, image = sample.frame, self._image(sample.frame, None)
+        if take.shown:
+            take.box = take.shown.follow(image)
+        else:
+            size = image.shape[1], image.shape[0]
+            depth = self._context.depths.depth_for(
+                frame.message.header, frame.arrived, size, _DEPTH_TOLERANCE
+            )
+            usable = None if isinstance(depth, NoPosition) else depth
+            self._image(frame, sample.region)  # Counts a region that lies outside.
+            take.box = sample.region or box_near_middle(image, usable)
+            take.shown = ShownObject(image, take.box)
+        if not take.box:
+            raise ImageError("the object was out of sight")
+        sample.box, sample.region = take.box, sample.region and take.box
 
     def _drop(self, sample: LiveSample, counter: str, error: Exception) -> None:
         if sample.take:
@@ -247,7 +281,7 @@ class Perception:
         frame, region, settings = sample.frame, sample.region, self._model.settings
         picture = recorded_image = None
         if settings.keep_pictures:
-            picture = Picture.of(self._image(frame, None), region)
+            picture = Picture.of(self._image(frame, None), sample.box or region, settings.find)
         if self._context.options.record_bag:
             (recorded_image,) = resize_batch([self._image(frame, region)], settings)
         return EncodedSample(

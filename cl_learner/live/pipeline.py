@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from cl_learner.errors import InputError
-from cl_learner.inputs import Region, check_label
+from cl_learner.inputs import Region, check_label, class_name
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
 from cl_learner.live.perception import Boxes, Listeners, Perception
 from cl_learner.live.questions import Questions
 from cl_learner.live.recorder import Recorder
 from cl_learner.live.requests import FinishTake, Request
+from cl_learner.live.searcher import Searcher, Sighting
 from cl_learner.live.takes import LiveTake, box_to_teach
 from cl_learner.live.trainer import Published, Trainer
+from cl_learner.live.wanted import Answer, Wanted
 from cl_learner.live.work import Frame, Job, LiveSample
 from cl_learner.memory.folder import Folder
 from cl_learner.pairing import AMBIGUOUS, DUPLICATE, UNMATCHED, Key, Pair, Pairer, key_of
@@ -53,6 +55,10 @@ class Pipeline:
         self._early_boxes: tuple[Key, Sequence[Region], Any] | None = None
         self._request_slots = threading.BoundedSemaphore(MAX_REQUESTS)
         self._perception = Perception(context, self._trainer, listeners)
+        self._listeners = listeners
+        self._wanted = Wanted()
+        finds = self.model.settings.find
+        self._searcher = Searcher(context, self._trainer, self._on_sighting) if finds else None
         self.pairer: Pairer[Frame] = Pairer(
             lambda fate: self.health.refuse(fate, _LABEL_FATES[fate]),
             options.frame_buffer,
@@ -75,6 +81,8 @@ class Pipeline:
         if self.take and not self.context.options.use_detections:
             samples += self._taken(self.take, frame, self.take.region)
         self._perception.offer(frame, samples)
+        if self._searcher:
+            self._searcher.offer(frame)
         if self._early_boxes and self.pairer.find(self._early_boxes[0]):
             early, self._early_boxes = self._early_boxes, None
             self.add_boxes(*early)
@@ -150,16 +158,33 @@ class Pipeline:
             job.future.set_exception(InputError(f"{MAX_REQUESTS} requests are waiting"))
         return job.future
 
+    def find(self, label: str, needs_position: bool, seconds: float) -> Future[Answer]:
+        if not (finder := self.model.finder):
+            raise InputError("find is off: start the learner with find:=true")
+        if label and (label := class_name(label, self.model.classes)) not in self.model.classes:
+            raise InputError(f"there is no class named {label!r}")
+        if label and label not in finder.labels and not seconds:
+            raise InputError(f"{label} has no detector: it is not ready yet, or has no pictures")
+        return self._wanted.ask(label, needs_position, seconds)
+
     def tick(self) -> None:
         """Call this several times a second."""
         self.pairer.expire(time.monotonic())
+        self._wanted.expire(time.monotonic())
         self._finish_take_if_due()
 
     def close(self, patience: float) -> None:
         """An update that outlasts the patience is abandoned; what waits behind it is stored."""
         self.finish_take()
+        if self._searcher:
+            self._searcher.close(patience / 2)
+        self._wanted.expire()
         self._perception.close(patience)
         self._trainer.close(patience)
+
+    def _on_sighting(self, sighting: Sighting) -> None:
+        self._wanted.show(sighting)
+        self._listeners.sighting(sighting)
 
     def _finish_take_if_due(self) -> None:
         if not (take := self.take):

@@ -27,14 +27,14 @@ class WorkQueue:
         self._items: deque[EncodedSample | Job] = deque()
         self._waiting_since = 0.0
         self._wake = threading.Condition()
-        self._closed = False
+        self.closed = False
 
     def __len__(self) -> int:
         return len(self._items)
 
     @property
     def finished(self) -> bool:
-        return self._closed and not self._items
+        return self.closed and not self._items
 
     def put(self, item: EncodedSample | Job) -> None:
         with self._wake:
@@ -48,7 +48,7 @@ class WorkQueue:
     def get(self, batching: Batching) -> Work | None:
         """None if nothing became ready within a moment."""
         with self._wake:
-            if not (work := self._pop_ready(batching)) and not self._closed:
+            if not (work := self._pop_ready(batching)) and not self.closed:
                 self._wake.wait(_TICK_SECONDS)
                 work = self._pop_ready(batching)
             return work
@@ -56,7 +56,7 @@ class WorkQueue:
     def close(self) -> None:
         """From now on no batch waits to fill up."""
         with self._wake:
-            self._closed = True
+            self.closed = True
             self._wake.notify()
 
     def drain(self, batching: Batching) -> list[Work]:
@@ -75,7 +75,7 @@ class WorkQueue:
             return first
         batch = self._leading_samples(first, batching.size)
         cannot_grow = len(batch) == batching.size or len(batch) < len(self._items)
-        if not (cannot_grow or self._closed or self._overdue(batching)):
+        if not (cannot_grow or self.closed or self._overdue(batching)):
             return None
         for _ in batch:
             self._items.popleft()

@@ -28,7 +28,7 @@ class Sharing:
                 f"the caller has format version {version}, and this robot has {FORMAT_VERSION}: "
                 "upgrade cl_learner on the caller, and the two will share again"
             )
-        pictures = self._context.options.fleet_pictures
+        pictures = self._context.shares_pictures(self._autosave.core.settings)
         return pack(self._autosave.core.share(inventory, pictures, ANSWER_BYTES))
 
     def receive(self, message: bytes, source: str) -> bool:

@@ -34,8 +34,11 @@ class Snapshots:
 
     def load(self, name: str) -> str:
         snapshot = self._read(name)
-        # Each strategy has its own autosave, so a node keeps to one.
-        given = {**self._context.given, "strategy": self._autosave.core.settings.strategy}
+        # Each strategy has its own autosave, and finding its own topics, so a node keeps to both.
+        own = self._autosave.core.settings
+        given = {**self._context.given, "strategy": own.strategy, "find": own.find}
+        if own.find:
+            given["keep_pictures"] = True
         note = self._replace(resolve_stored(snapshot.settings, given), snapshot)
         return f"Loaded {len(self._autosave.core.strategy.classes)} classes.{note}"
 
@@ -47,7 +50,7 @@ class Snapshots:
         inventory = core.exchange.inventory()
         with reporting_damage(snapshot.source):
             theirs = Exchange(Memory(snapshot.state))
-            shared = theirs.share(inventory, self._context.options.fleet_pictures)
+            shared = theirs.share(inventory, self._context.shares_pictures(core.settings))
         shared["identity"] = snapshot.identity
         self._autosave.apply(Absorb(shared, snapshot.source, snapshot.path))
         return f"Merged: there are {len(core.strategy.classes)} classes."

@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from cl_learner.finding.boxes import overlap
+from cl_learner.finding.shown_object import ShownObject
 from cl_learner.inputs import Image, Region
 from cl_learner.memory.ids import new_id
 
@@ -51,6 +53,10 @@ class LiveTake:
     skipped: int = 0
     learned: int = 0
     error: str = ""
+    shown: ShownObject | None = None
+    """With find: what follows the object from frame to frame."""
+    box: Region | None = None
+    """Where that last saw it."""
 
     @property
     def progress(self) -> float:
@@ -62,12 +68,5 @@ def box_to_teach(boxes: Sequence[Region], region: Region | None) -> Region | Non
     """The box that best overlaps the take's region; without a region, the largest."""
     if region is None:
         return max(boxes, key=lambda box: box[2] * box[3], default=None)
-    best = max(boxes, key=lambda box: _overlap(box, region), default=None)
-    return best if best and _overlap(best, region) > 0 else None
-
-
-def _overlap(a: Region, b: Region) -> float:
-    """Intersection over union."""
-    width = max(0, min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0]))
-    height = max(0, min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1]))
-    return width * height / (a[2] * a[3] + b[2] * b[3] - width * height)
+    best = max(boxes, key=lambda box: overlap(box, region), default=None)
+    return best if best and overlap(best, region) > 0 else None

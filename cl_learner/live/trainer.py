@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from cl_learner.errors import LearnerError, StorageError
+from cl_learner.finding.finder import Finder
 from cl_learner.live import requests
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
+from cl_learner.live.fitter import Fitter
 from cl_learner.live.queue import Batching, WorkQueue
 from cl_learner.live.recorder import Recorder
 from cl_learner.live.sharing import Sharing
@@ -27,6 +29,9 @@ _GATHER_SECONDS = 0.4
 """How long an order-free strategy gathers samples, so that one solve serves many."""
 _RETRY_SECONDS = 5.0
 _REST_SECONDS = 1.0
+_FITTED_BEFORE_ANSWERING = 3
+"""Detectors. The rest follow one by one, between other work."""
+_CHANGES_DETECTORS = (requests.FinishTake, Undo, Forget, Rename, requests.Merge, requests.Load)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Published:
     classifier: Classifier | None
     classes: dict[str, int]
     last_take: str
+    finder: Finder | None
 
 
 class Trainer:
@@ -56,6 +62,7 @@ class Trainer:
         self._snapshots = Snapshots(context, autosave, folder)
         self._sharing = Sharing(context, autosave)
         self._retry_at = 0.0
+        self.fitter = Fitter(context, autosave)
         self.model = self._current_model()
         self._thread = threading.Thread(target=self._run, name="trainer", daemon=True)
         self._thread.start()
@@ -118,6 +125,8 @@ class Trainer:
         try:
             try:
                 result = self._carry_out(job.request)
+                if isinstance(job.request, _CHANGES_DETECTORS):
+                    self._fit_detectors(_FITTED_BEFORE_ANSWERING)
             finally:
                 self._publish()
             if isinstance(job.request, requests.FleetRequest):
@@ -163,10 +172,21 @@ class Trainer:
         idle = 0 < self._context.options.session_idle_seconds < quiet and not self._context.backlog
         if idle and self._teacher.session_open:
             self._teacher.end_session()
+        elif self.fitter.is_due(quiet > _REST_SECONDS):
+            self._fit_detectors(1)
         elif quiet < _REST_SECONDS or not self._autosave.rest():
             return
         self._publish()
         self._commit_if_possible()
+
+    def _fit_detectors(self, most: int) -> None:
+        for _ in range(most):
+            if self.queue.closed or not self.fitter.has_work():
+                return
+            # What was taught must not wait for seconds to be named, or to be safe.
+            self._publish()
+            self._commit_if_changed()
+            self.fitter.fit_next()
 
     def _publish(self) -> None:
         self._autosave.recover()
@@ -178,7 +198,12 @@ class Trainer:
         core = self._autosave.core
         strategy = core.strategy
         return Published(
-            core.settings, core.encoder, strategy.classifier(), strategy.classes, strategy.last_take
+            settings=core.settings,
+            encoder=core.encoder,
+            classifier=strategy.classifier(),
+            classes=strategy.classes,
+            last_take=strategy.last_take,
+            finder=core.detectors.finder() if core.detectors else None,
         )
 
     def _commit_or_refuse(self) -> None:
@@ -202,4 +227,4 @@ class Trainer:
 
 
 def _facts(model: Published) -> tuple:
-    return id(model.settings), model.classes, model.last_take
+    return id(model.settings), model.classes, model.last_take, model.finder

@@ -39,6 +39,8 @@ class LiveSample:
     region: Region | None
     take: LiveTake | None
     """None for a frame that was named on the label topic."""
+    box: Region | None = None
+    """Where the object was worked out to be, if no region says so."""
 
 
 @dataclass(eq=False)

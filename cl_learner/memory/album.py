@@ -18,19 +18,20 @@ class Album:
 
     def __init__(self, store: Store, lessons: Mapping[LessonId, Lesson]) -> None:
         self._store = store
-        self._names: dict[LessonId, list[str]] = {}
+        self.names: dict[LessonId, list[str]] = {}
+        """Of each lesson's pictures. Only the album changes them."""
         for name in sorted(store.ids("pictures")):
-            self._names.setdefault(_lesson_of(name), []).append(name)
-        for orphan in self._names.keys() - lessons.keys():
+            self.names.setdefault(_lesson_of(name), []).append(name)
+        for orphan in self.names.keys() - lessons.keys():
             self.erase(orphan)
 
     def of(self, lesson: LessonId) -> list[Picture]:
         with reporting_damage("a kept picture"):
-            records = (self._store["pictures", name] for name in self._names.get(lesson, ()))
+            records = (self._store["pictures", name] for name in self.names.get(lesson, ()))
             return [Picture.from_record(record) for record in records]
 
     def erase(self, lesson: LessonId) -> None:
-        for name in self._names.pop(lesson, ()):
+        for name in self.names.pop(lesson, ()):
             self._store.delete("pictures", name)
 
     def offer(
@@ -38,7 +39,7 @@ class Album:
     ) -> None:
         """Choose among the pictures of new lessons. `lessons` are all those of their class."""
         takes: defaultdict[str, list[LessonId]] = defaultdict(list)
-        illustrated = (lessons.keys() & self._names.keys()) | offered.keys()
+        illustrated = (lessons.keys() & self.names.keys()) | offered.keys()
         for lesson_id in sorted(illustrated, key=lambda each: (lessons[each].order, each)):
             takes[lessons[lesson_id].take].append(lesson_id)
         for take in {lessons[lesson_id].take for lesson_id in offered}:
@@ -55,7 +56,7 @@ class Album:
                 self._drop(name)
         for index, (name, picture) in enumerate(new, len(kept)):
             if index in chosen:
-                self._names.setdefault(_lesson_of(name), []).append(name)
+                self.names.setdefault(_lesson_of(name), []).append(name)
                 self._store.put("pictures", name, picture.record())
 
     def _thin(self, takes: list[list[str]]) -> None:
@@ -64,13 +65,13 @@ class Album:
             self._drop(max(takes, key=len).pop())
 
     def _names_of(self, lessons: Iterable[LessonId]) -> list[str]:
-        return [name for lesson in lessons for name in self._names.get(lesson, ())]
+        return [name for lesson in lessons for name in self.names.get(lesson, ())]
 
     def _drop(self, name: str) -> None:
         lesson = _lesson_of(name)
-        self._names[lesson].remove(name)
-        if not self._names[lesson]:
-            del self._names[lesson]
+        self.names[lesson].remove(name)
+        if not self.names[lesson]:
+            del self.names[lesson]
         self._store.delete("pictures", name)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from cl_learner.errors import IncompatibleError, SettingsError
 from cl_learner.memory import checks
 from cl_learner.memory.store import Store
-from cl_learner.settings import PRESETS, Settings, read_config, resolve
+from cl_learner.settings import PRESETS, FindSettings, Settings, read_config, resolve
 
 Identity = dict[str, Any]
 
@@ -33,8 +33,10 @@ class Description:
         }
 
     def write(self, store: Store) -> None:
+        # So that a release from before finding can open what does not use it.
+        unused = set() if self.settings.find else set(FindSettings.model_fields)
         record = {
-            "settings": self.settings.model_dump(mode="json"),
+            "settings": self.settings.model_dump(mode="json", exclude=unused),
             "recipe": self.settings.recipe_name,
             "fingerprint": self.fingerprint,
         }
@@ -89,7 +91,7 @@ def _options_for(settings: Settings) -> list[str]:
     choices = []
     for path in sorted(PRESETS.glob("*.yaml"), key=lambda path: path.stem != settings.strategy):
         preset = resolve(**read_config(path))
-        if preset.strategy == settings.strategy:
+        if (preset.strategy, preset.find) == (settings.strategy, settings.find):
             options = ["--config", path.stem]
             for name, value in {**settings.recipe_values, "weights": settings.weights}.items():
                 if getattr(settings, name) != getattr(preset, name):

@@ -9,10 +9,11 @@ import cv2
 import numpy as np
 import PIL.Image
 
-from cl_learner.inputs import Image, Region, clip, crop
+from cl_learner.inputs import Image, Region, clip, crop, shrunk
 from cl_learner.memory import checks
 
 MAX_SIDE = 384
+MAX_FRAME_SIDE = 640
 _QUALITY = 90
 _THUMBNAIL_SIDE = 8
 _THUMBNAIL_BYTES = 3 * _THUMBNAIL_SIDE**2
@@ -32,19 +33,22 @@ class Picture:
     """Of the box, to compare pictures without decoding them."""
 
     @classmethod
-    def of(cls, frame: Image, box: Region | None = None) -> "Picture":
-        """Keeps the box, and as much again on each side of it."""
+    def of(cls, frame: Image, box: Region | None = None, whole: bool = False) -> "Picture":
+        """Keeps the box and as much again on each side of it, or else the whole frame.
+
+        A detector needs the whole: the rest of the frame shows what the object is not.
+        """
         x, y, width, height = clip(frame, box)
-        window = clip(frame, (x - width, y - height, 3 * width, 3 * height))
-        scale = min(1.0, MAX_SIDE / max(window[2:]))
+        window = clip(frame, None if whole else (x - width, y - height, 3 * width, 3 * height))
+        scale = min(1.0, (MAX_FRAME_SIDE if whole else MAX_SIDE) / max(window[2:]))
         size = (max(1, round(window[2] * scale)), max(1, round(window[3] * scale)))
-        pixels = _shrunk(crop(frame, window), size)
+        pixels = shrunk(crop(frame, window), size)
         left, top = int((x - window[0]) * scale), int((y - window[1]) * scale)
         inner = (left, top, max(1, round(width * scale)), max(1, round(height * scale)))
         inner = clip(pixels, (min(left, size[0] - 1), min(top, size[1] - 1), *inner[2:]))
         bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
         _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])
-        thumbnail = _shrunk(crop(pixels, inner), (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+        thumbnail = shrunk(crop(pixels, inner), (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
         frame_size = (frame.shape[1], frame.shape[0])
         return cls(jpeg.tobytes(), inner, window, frame_size, thumbnail.tobytes())
 
@@ -89,19 +93,10 @@ def most_varied(pictures: Sequence[Picture], count: int) -> list[int]:
     return sorted(chosen)
 
 
-def _shrunk(image: Image, size: tuple[int, int]) -> Image:
-    # Area averaging is quick only by a factor of two, and linear resizing aliases beyond it.
-    halvings = min(max(image.shape[1] // size[0], 1).bit_length() - 1, 2)
-    shrunk = cv2.resize(image, (size[0] << halvings, size[1] << halvings))
-    for _ in range(halvings):
-        shrunk = cv2.resize(shrunk, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return np.asarray(shrunk, np.uint8)
-
-
 def _decoded(jpeg: bytes) -> Image:
     try:
         picture = PIL.Image.open(io.BytesIO(jpeg), formats=["JPEG"])
-        if max(picture.size) > MAX_SIDE:
+        if max(picture.size) > MAX_FRAME_SIDE:
             raise ValueError(f"it has {picture.width} x {picture.height} pixels")
         return np.array(picture.convert("RGB"))
     except (OSError, PIL.Image.DecompressionBombError) as error:

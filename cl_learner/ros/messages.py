@@ -1,16 +1,21 @@
 """Conversions between our values and ROS messages."""
 
 import array
+import math
 
 import cv2
-from cl_interfaces.msg import ClassScore, Count
+from cl_interfaces.msg import ClassScore, Count, Object, Objects
 from cl_interfaces.msg import Prediction as PredictionMessage
-from sensor_msgs.msg import CompressedImage, RegionOfInterest
+from geometry_msgs.msg import Point, Vector3
+from numpy.typing import NDArray
+from sensor_msgs.msg import CameraInfo, CompressedImage, RegionOfInterest
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
+from cl_learner.finding.position import Pinhole, Placement
 from cl_learner.inputs import Image, Region
 from cl_learner.live.options import region_of
+from cl_learner.live.searcher import SeenObject, Sighting
 from cl_learner.prediction import Prediction
 
 
@@ -32,6 +37,28 @@ def jpeg_message(image: Image, header: Header) -> CompressedImage:
     return CompressedImage(header=header, format="jpeg", data=byte_array(data.tobytes()))
 
 
+def depth_message(millimetres: NDArray, header: Header) -> ImageMessage:
+    height, width = millimetres.shape
+    data = byte_array(millimetres.astype("<u2").tobytes())
+    return ImageMessage(
+        header=header, height=height, width=width, encoding="16UC1", step=2 * width, data=data
+    )
+
+
+def camera_info_message(camera: Pinhole, size: tuple[int, ...], header: Header) -> CameraInfo:
+    rows = [[camera.fx, 0.0, camera.cx], [0.0, camera.fy, camera.cy], [0.0, 0.0, 1.0]]
+    return CameraInfo(
+        header=header,
+        width=size[0],
+        height=size[1],
+        distortion_model="plumb_bob",
+        d=[0.0] * 5,
+        k=[value for row in rows for value in row],
+        r=[1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0],
+        p=[value for row in rows for value in (*row, 0.0)],
+    )
+
+
 def prediction_message(prediction: Prediction, header: Header) -> PredictionMessage:
     return PredictionMessage(
         header=header,
@@ -41,6 +68,28 @@ def prediction_message(prediction: Prediction, header: Header) -> PredictionMess
         known=prediction.known,
         top=[ClassScore(label=label, score=score) for label, score in prediction.top],
     )
+
+
+def objects_message(sighting: Sighting) -> Objects:
+    objects = [_object_message(each) for each in sighting.objects]
+    header = sighting.frame.message.header
+    return Objects(header=header, searched=sighting.searched, objects=objects)
+
+
+def _object_message(seen: SeenObject) -> Object:
+    x, y, width, height = seen.found.box
+    left, top = int(x), int(y)
+    width, height = max(1, round(x + width) - left), max(1, round(y + height) - top)
+    roi = RegionOfInterest(x_offset=left, y_offset=top, width=width, height=height)
+    message = Object(id=seen.id, label=seen.found.label, score=seen.found.score, roi=roi)
+    position = size = (math.nan,) * 3
+    if isinstance(seen.place, Placement):
+        message.has_position, position, size = True, seen.place.position, seen.place.size
+    else:
+        message.no_position_reason = seen.place.reason
+    message.position = Point(x=position[0], y=position[1], z=position[2])
+    message.size = Vector3(x=size[0], y=size[1], z=size[2])
+    return message
 
 
 def counts_message(counts: dict[str, int]) -> list[Count]:

@@ -15,7 +15,8 @@ class PlayerOptions(Options):
 
 class CameraOptions(Options):
     source: str = setting(
-        "0", "A webcam's number or device, a video, a folder, a bag, or synthetic:LABEL."
+        "0",
+        "A webcam's number or device, a video, a folder, a bag, synthetic:LABEL or synthetic:room.",
     )
     rate: float = setting(0.0, "Frames a second. 0 is the source's own, or 15.", ge=0)
     loop: bool = setting(True, "Start again at the end.")

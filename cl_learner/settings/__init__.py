@@ -7,13 +7,19 @@ from cl_learner.settings.combined import (
     unused_settings_note,
 )
 from cl_learner.settings.files import PRESETS, parse_assignments, read_config
-from cl_learner.settings.general import MachineSettings, MemorySettings, PredictionSettings
+from cl_learner.settings.general import (
+    FindSettings,
+    MachineSettings,
+    MemorySettings,
+    PredictionSettings,
+)
 from cl_learner.settings.options import Options, part_of, setting, unknown_setting
 from cl_learner.settings.recipe import Recipe
 from cl_learner.settings.strategies import StrategyName
 
 __all__ = [
     "PRESETS",
+    "FindSettings",
     "MachineSettings",
     "MemorySettings",
     "Options",

@@ -4,8 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from cl_learner.errors import SettingsError
 from cl_learner.settings.files import PRESETS, read_config
-from cl_learner.settings.general import MachineSettings, MemorySettings, PredictionSettings
+from cl_learner.settings.general import (
+    FindSettings,
+    MachineSettings,
+    MemorySettings,
+    PredictionSettings,
+)
 from cl_learner.settings.options import part_of
 from cl_learner.settings.recipe import Recipe
 from cl_learner.settings.strategies import (
@@ -22,11 +28,19 @@ class Settings(
     CwrSettings,
     ClosedFormSettings,
     PredictionSettings,
+    FindSettings,
     MemorySettings,
     MachineSettings,
     Recipe,
 ):
     """Defaults here are `analytic`'s; `config/<strategy>.yaml` overrides them for the others."""
+
+    def __init__(self, /, **values: Any) -> None:
+        super().__init__(**values)
+        if self.find and self.strategy != "analytic":
+            raise SettingsError(f"the {self.strategy} strategy cannot find objects; analytic can")
+        if self.find and not self.keep_pictures:
+            raise SettingsError("find learns from the kept pictures: set keep_pictures to true")
 
 
 def resolve(**values: Any) -> Settings:

@@ -1,4 +1,4 @@
-"""The settings of the machine, the memory and the predictions, whatever the strategy."""
+"""The settings of the machine, the memory, finding and predictions, whatever the strategy."""
 
 from typing import Literal
 
@@ -29,6 +29,16 @@ class MemorySettings(Options):
     keep_pictures: bool = setting(True, "Keep a few pictures of each take.")
     undo_takes: int = setting(100, "No effect: undo reaches every take.", ge=1)
     undo_frames: int = setting(5000, "No effect, likewise.", ge=1)
+
+
+class FindSettings(Options):
+    """Finding objects anywhere in the frame."""
+
+    find: bool = setting(False, "Make a detector of each class. It needs the analytic strategy.")
+    find_size: int = setting(
+        512, "A 4:3 frame is searched at this width, and others at the same area.", ge=128, le=1280
+    )
+    find_scenes: int = setting(20, "Practice scenes that a detector is fitted on.", ge=4, le=200)
 
 
 class PredictionSettings(Options):

@@ -2,8 +2,16 @@
 
 from cl_learner.streams.check import check_stream
 from cl_learner.streams.holdout import hold_out
-from cl_learner.streams.layouts import open_stream
+from cl_learner.streams.layouts import is_detection_source, open_stream
 from cl_learner.streams.options import StreamOptions
 from cl_learner.streams.stream import Sample, Stream
 
-__all__ = ["Sample", "Stream", "StreamOptions", "check_stream", "hold_out", "open_stream"]
+__all__ = [
+    "Sample",
+    "Stream",
+    "StreamOptions",
+    "check_stream",
+    "hold_out",
+    "is_detection_source",
+    "open_stream",
+]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cl_learner.errors import StreamError
-from cl_learner.streams import cifar, core50, file_lists, folders, soda, soda_crops
+from cl_learner.streams import cifar, core50, detection, file_lists, folders, soda, soda_crops
 from cl_learner.streams.options import StreamOptions
 from cl_learner.streams.stream import Stream
 from cl_learner.streams.synthetic import synthetic_stream
@@ -24,6 +24,10 @@ def _read_bag(path: Path, options: StreamOptions) -> Stream:
     return read_bag(path, image_topic=options.image_topic, label_topic=options.label_topic)
 
 
+def _read_boxes(path: Path, options: StreamOptions) -> Stream:
+    return detection.open_detection_set(path).as_stream()
+
+
 class _Layout(NamedTuple):
     name: str
     recognises: Callable[[Path], bool]
@@ -39,6 +43,7 @@ _LAYOUTS = (
     _Layout("CORe50", core50.recognises, core50.read, ("scenario", "run")),
     _Layout("CIFAR", cifar.recognises, cifar.read),
     _Layout("a bag", _is_bag, _read_bag, ("image_topic", "label_topic")),
+    _Layout("a detection set", detection.is_detection_set, _read_boxes),
     _Layout("a folder of classes", folders.recognises, folders.read, ("sessions",)),
 )
 
@@ -56,6 +61,13 @@ def open_stream(source: str | Path, options: StreamOptions | None = None) -> Str
         return _open_path(Path(source).expanduser(), options)
     except OSError as error:
         raise StreamError(f"{error.filename or source}: {error.strerror or error}") from error
+
+
+def is_detection_source(source: str | Path) -> bool:
+    """Whether `open_stream` would read it as a detection set. Soda10M has COCO files too."""
+    path = Path(source).expanduser()
+    matches = (layout for layout in _LAYOUTS if path.exists() and layout.recognises(path))
+    return (first := next(matches, None)) is not None and first.read is _read_boxes
 
 
 def _open_path(path: Path, options: StreamOptions) -> Stream:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -97,13 +98,41 @@ def synthetic_stream(
 
 def draw(label: str, rng: np.random.Generator, height: int, width: int) -> Image:
     """Return one frame of a label such as "red ring", in a random pose and light."""
+    check_drawable(label)
+    return _render(label, _take(rng, rng.random(), 1)[0], height, width)
+
+
+def check_drawable(label: str) -> None:
     colour, _, shape = label.partition(" ")
     if colour not in _COLOURS or shape not in _SHAPES:
         raise StreamError(
             f"cannot draw {label!r}: give a colour ({', '.join(_COLOURS)}), "
             f"a space and a shape ({', '.join(_SHAPES)})"
         )
-    return _render(label, _take(rng, rng.random(), 1)[0], height, width)
+
+
+def colour_of(label: str) -> tuple[int, int, int]:
+    return _COLOURS[label.split()[0]]
+
+
+def draw_shape(
+    pen: PIL.ImageDraw.ImageDraw,
+    label: str,
+    x: float,
+    y: float,
+    radius: float,
+    angle: float,
+    fill: Any,
+) -> None:
+    shape = label.split()[1]
+    if shape == "ring":
+        box = (x - radius, y - radius, x + radius, y + radius)
+        pen.ellipse(box, outline=fill, width=max(round(radius * 0.4), 1))
+    else:
+        reach = radius * np.array(_SHAPES[shape])
+        angles = angle + np.linspace(0, 2 * np.pi, len(reach), endpoint=False)
+        corners = zip(x + reach * np.cos(angles), y + reach * np.sin(angles), strict=True)
+        pen.polygon(list(corners), fill=fill)
 
 
 def _take(rng: np.random.Generator, light: float, frames: int) -> list[_Scene]:
@@ -126,20 +155,10 @@ def _take(rng: np.random.Generator, light: float, frames: int) -> list[_Scene]:
 
 
 def _render(label: str, scene: _Scene, height: int, width: int) -> Image:
-    colour, shape = label.split()
     rng = np.random.default_rng(scene.noise_seed)
     # Enlarged from a coarse grid, so that a large frame costs little more than a small one.
     blotches = rng.normal(scene.backdrop, 8, (8, 8, 3)).clip(0, 255).astype(np.uint8)
     picture = PIL.Image.fromarray(blotches).resize((width, height), PIL.Image.Resampling.BILINEAR)
-    radius = scene.radius * min(height, width)
-    reach = radius * np.array(_SHAPES[shape])
-    angles = scene.angle + np.linspace(0, 2 * np.pi, len(reach), endpoint=False)
-    x, y = scene.x * width, scene.y * height
-    pen = PIL.ImageDraw.Draw(picture)
-    if shape == "ring":
-        box = (x - radius, y - radius, x + radius, y + radius)
-        pen.ellipse(box, outline=_COLOURS[colour], width=max(round(radius * 0.4), 1))
-    else:
-        corners = zip(x + reach * np.cos(angles), y + reach * np.sin(angles), strict=True)
-        pen.polygon(list(corners), fill=_COLOURS[colour])
+    x, y, radius = scene.x * width, scene.y * height, scene.radius * min(height, width)
+    draw_shape(PIL.ImageDraw.Draw(picture), label, x, y, radius, scene.angle, colour_of(label))
     return np.array(picture)

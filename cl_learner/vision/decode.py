@@ -72,17 +72,16 @@ _PARTS = {"JPEG": (JpegImageFile, b"\xff\xd9"), "PNG": (PngImageFile, b"IEND\xae
 
 def decode(message: Any) -> Image:
     """Return the picture in RGB. For rgb8 it is a view of the message's data, not a copy."""
-    data = np.frombuffer(message.data, np.uint8)
     is_raw = hasattr(message, "encoding")
     try:
-        return _decode_raw(message, data) if is_raw else _decode_compressed(message.format, data)
+        return _decode_raw(message) if is_raw else _decode_compressed(message)
     except (ImageError, cv2.error) as error:
         name = message.encoding if is_raw else message.format
         kind = error.kind if isinstance(error, ImageError) else "corrupt"
         raise ImageError(f"{str(error).strip()} (encoding {name[:60]!r})", kind) from error
 
 
-def _decode_raw(message: Any, data: Bytes) -> Image:
+def _decode_raw(message: Any) -> Image:
     width, height = int(message.width), int(message.height)
     check_size(width, height)
     _refuse_depth(message.encoding)
@@ -91,7 +90,10 @@ def _decode_raw(message: Any, data: Bytes) -> Image:
         raise ImageError("the encoding is not supported", "unsupported_encoding")
     if (layout.paired_columns and width % 2) or (layout.chroma_plane and height % 2):
         raise ImageError(f"the size must be even, not {width} x {height}", "corrupt")
-    pixels: NDArray[Any] = _rows(data, width, height, int(message.step), layout)
+    rows = height * 3 // 2 if layout.chroma_plane else height
+    pixels: NDArray[Any] = message_rows(
+        message, rows, width * layout.channels * layout.channel_bytes
+    )
     if layout.channel_bytes == 2:
         words = np.ascontiguousarray(pixels).view(">u2" if message.is_bigendian else "<u2")
         pixels = words.astype(np.uint16, copy=False)
@@ -101,10 +103,9 @@ def _decode_raw(message: Any, data: Bytes) -> Image:
     return _to_8_bits(pixels)
 
 
-def _rows(data: Bytes, width: int, height: int, step: int, layout: _Layout) -> Bytes:
+def message_rows(message: Any, rows: int, row_bytes: int) -> Bytes:
     """Return a view of the rows without their padding."""
-    row_bytes = width * layout.channels * layout.channel_bytes
-    rows = height * 3 // 2 if layout.chroma_plane else height
+    data, step = np.frombuffer(message.data, np.uint8), int(message.step)
     # Hand-written publishers often leave the step at zero.
     if step == 0 and data.size == rows * row_bytes:
         step = row_bytes
@@ -129,8 +130,9 @@ def _refuse_depth(encoding: str) -> None:
         raise ImageError("this is a depth image; use the colour topic", "unsupported_encoding")
 
 
-def _decode_compressed(format_: str, data: Bytes) -> Image:
-    _refuse_depth(format_)
+def _decode_compressed(message: Any) -> Image:
+    _refuse_depth(message.format)
+    data = np.frombuffer(message.data, np.uint8)
     if data.size == 0:
         raise ImageError("the compressed image is empty", "empty")
     encoded = data.tobytes()

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.settings import MachineSettings, Recipe
+from cl_learner.vision.cell_layout import Output
 
 
 class Engine(Protocol):
@@ -16,14 +17,14 @@ class Engine(Protocol):
     def run(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]: ...
 
 
-def open_engine(recipe: Recipe, machine: MachineSettings) -> Engine:
+def open_engine(recipe: Recipe, machine: MachineSettings, output: Output = "pooled") -> Engine:
     if machine.engine == "onnx" or (machine.engine == "auto" and not _on_cuda(machine)):
         from cl_learner.vision.onnx_engine import OnnxEngine
 
-        return OnnxEngine(recipe, machine)
+        return OnnxEngine(recipe, machine, output)
     from cl_learner.vision.torch_engine import TorchEngine
 
-    return TorchEngine(recipe, machine)
+    return TorchEngine(recipe, machine, output)
 
 
 def _on_cuda(machine: MachineSettings) -> bool:

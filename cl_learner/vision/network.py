@@ -1,7 +1,7 @@
 """The torch network from resized pixels to features, preprocessing included."""
 
 import hashlib
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -19,39 +19,27 @@ MAX_DIMENSION = 8192
 _INFERENCE_BATCH = 32
 
 
-class Extractor(nn.Module):
-    """Maps N x size x size x 3 uint8 pixels to N x `dimension` features."""
+_N = TypeVar("_N", bound="Network")
 
+
+class Network(nn.Module):
+    """A backbone, and the statistics of the pictures that it was trained on."""
+
+    dimension: int
+    free_axes: tuple[str, ...] = ("batch",)
+    """The input's leading axes, which may have any length."""
     mean: Tensor
     deviation: Tensor
 
     def __init__(self, recipe: Recipe, weights: str, pretrained: bool = True) -> None:
         super().__init__()
         self.recipe = recipe
-        self._trains_batch_norm = False
         self.backbone: Any = build_backbone(recipe, weights, pretrained)
         config = self.backbone.pretrained_cfg
         self.register_buffer("mean", torch.tensor(config["mean"]).view(1, 3, 1, 1))
         self.register_buffer("deviation", torch.tensor(config["std"]).view(1, 3, 1, 1))
-        try:
-            if recipe.stages and not recipe.output_weight:
-                self.backbone.prune_intermediate_layers(list(recipe.stages), prune_head=False)
-            self.eval()
-            with torch.no_grad():
-                self.dimension: int = self(self.blank_input()).shape[1]
-        except (AssertionError, AttributeError, IndexError, RuntimeError) as error:
-            raise BackboneError(
-                f"{recipe.backbone} cannot give stages {list(recipe.stages)} at "
-                f"{recipe.image_size} px (empty stages, grids and stage_weights suit any "
-                f"model): {error}"
-            ) from error
-        if self.dimension > MAX_DIMENSION:
-            raise BackboneError(
-                f"these stages and grids give {self.dimension} features; "
-                f"the limit is {MAX_DIMENSION}"
-            )
 
-    def placed_on(self, device: torch.device) -> "Extractor":
+    def placed_on(self: _N, device: torch.device) -> _N:
         # Convolutions run markedly faster, forward and backward, with channels last.
         return self.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -67,6 +55,31 @@ class Extractor(nn.Module):
             if tensor.ndim in (1, 2, 4):
                 digest.update(tensor.cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
+
+
+class Extractor(Network):
+    """Maps N x size x size x 3 uint8 pixels to N x `dimension` features."""
+
+    def __init__(self, recipe: Recipe, weights: str, pretrained: bool = True) -> None:
+        super().__init__(recipe, weights, pretrained)
+        self._trains_batch_norm = False
+        try:
+            if recipe.stages and not recipe.output_weight:
+                self.backbone.prune_intermediate_layers(list(recipe.stages), prune_head=False)
+            self.eval()
+            with torch.no_grad():
+                self.dimension = self(self.blank_input()).shape[1]
+        except (AssertionError, AttributeError, IndexError, RuntimeError) as error:
+            raise BackboneError(
+                f"{recipe.backbone} cannot give stages {list(recipe.stages)} at "
+                f"{recipe.image_size} px (empty stages, grids and stage_weights suit any "
+                f"model): {error}"
+            ) from error
+        if self.dimension > MAX_DIMENSION:
+            raise BackboneError(
+                f"these stages and grids give {self.dimension} features; "
+                f"the limit is {MAX_DIMENSION}"
+            )
 
     def forward(self, pixels: Tensor) -> Tensor:
         parts, weights = self._parts(self._preprocess(pixels)), self.recipe.stage_weights
@@ -167,7 +180,7 @@ def torch_device(machine: MachineSettings) -> torch.device:
     return torch.device("cpu")
 
 
-def extract(extractor: Extractor, pixels: NDArray) -> Tensor:
+def extract(extractor: Network, pixels: NDArray) -> Tensor:
     """Features of any number of pictures, without gradients; in half precision on CUDA."""
     device = extractor.mean.device
     extractor.eval()

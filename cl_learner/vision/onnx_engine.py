@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from cl_learner.disk import write_atomically
 from cl_learner.errors import BackboneError, StorageError
 from cl_learner.settings import MachineSettings, Recipe
+from cl_learner.vision.cell_layout import Output
 
-_EXPORT_REVISION = 1
-"""Raise this when the exported graph changes."""
+_EXPORT_REVISIONS = {"pooled": "1", "cells": "cells 1"}
+"""Raise one when its exported graph changes."""
 
 
 class OnnxEngine:
-    def __init__(self, recipe: Recipe, machine: MachineSettings) -> None:
+    def __init__(self, recipe: Recipe, machine: MachineSettings, output: Output = "pooled") -> None:
         if machine.device == "cuda":
             raise BackboneError("the onnx engine runs on the CPU; set engine to torch for CUDA")
         onnxruntime.disable_telemetry_events()
@@ -27,7 +28,11 @@ class OnnxEngine:
         # Spinning between frames would take a core from the solver and the rest of the robot.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(
-            _cached_export(recipe, machine.weights), options, providers=["CPUExecutionProvider"]
+            _cached_export(recipe, machine.weights, output),
+            options,
+            providers=["CPUExecutionProvider"],
+            # It moves a max pool into int8, where that takes ten times as long.
+            disabled_optimizers=["QDQPropagationTransformer"],
         )
         facts = self._session.get_modelmeta().custom_metadata_map
         self.dimension = int(facts["dimension"])
@@ -41,24 +46,30 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cl_learner"
 
 
-def _cached_export(recipe: Recipe, weights: str) -> bytes:
+def _cached_export(recipe: Recipe, weights: str, output: Output) -> bytes:
     """A file's name ends in its checksum, so that a damaged one is never run."""
-    key = _cache_key(recipe, weights)
+    key = _cache_key(recipe, weights, output)
     with suppress(OSError):
         for path in cache_folder().glob(f"{key}-*.onnx"):
             if path.stem == f"{key}-{_digest(model := path.read_bytes())}":
                 return model
     from cl_learner.vision.torch_engine import export_onnx
 
-    model = export_onnx(recipe, weights)
+    model = export_onnx(recipe, weights, output)
+    if output == "cells":
+        from cl_learner.vision.quantization import in_int8
+
+        model = in_int8(model)
     # Without a writable cache the only cost is a slower start.
     with suppress(StorageError):
         write_atomically(cache_folder() / f"{key}-{_digest(model)}.onnx", model)
     return model
 
 
-def _cache_key(recipe: Recipe, weights: str) -> str:
-    graph = f"{_EXPORT_REVISION} {recipe.model_dump_json(include=set(Recipe.model_fields))}"
+def _cache_key(recipe: Recipe, weights: str, output: Output) -> str:
+    graph = (
+        f"{_EXPORT_REVISIONS[output]} {recipe.model_dump_json(include=set(Recipe.model_fields))}"
+    )
     if not weights:
         return _digest(graph.encode())
     try:

@@ -10,13 +10,17 @@ from numpy.typing import NDArray
 
 from cl_learner.errors import BackboneError
 from cl_learner.settings import MachineSettings, Recipe
-from cl_learner.vision.network import Extractor, extract, torch_device
+from cl_learner.vision.cell_layout import Output
+from cl_learner.vision.cell_network import CellNetwork
+from cl_learner.vision.network import Extractor, Network, extract, torch_device
+
+_NETWORKS: dict[Output, type[Network]] = {"pooled": Extractor, "cells": CellNetwork}
 
 
 class TorchEngine:
-    def __init__(self, recipe: Recipe, machine: MachineSettings) -> None:
+    def __init__(self, recipe: Recipe, machine: MachineSettings, output: Output = "pooled") -> None:
         device = torch_device(machine)
-        self._extractor = Extractor(recipe, machine.weights).placed_on(device)
+        self._extractor = _NETWORKS[output](recipe, machine.weights).placed_on(device)
         self.dimension = self._extractor.dimension
         self.fingerprint = self._extractor.fingerprint()
 
@@ -24,8 +28,8 @@ class TorchEngine:
         return extract(self._extractor, pixels).cpu().numpy()
 
 
-def export_onnx(recipe: Recipe, weights: str) -> bytes:
-    extractor = Extractor(recipe, weights)
+def export_onnx(recipe: Recipe, weights: str, output: Output = "pooled") -> bytes:
+    extractor = _NETWORKS[output](recipe, weights)
     buffer = io.BytesIO()
     try:
         with warnings.catch_warnings():
@@ -36,7 +40,7 @@ def export_onnx(recipe: Recipe, weights: str) -> bytes:
                 (extractor.blank_input(),),
                 buffer,  # type: ignore[arg-type]
                 input_names=["pixels"],
-                dynamic_axes={"pixels": {0: "batch"}},
+                dynamic_axes={"pixels": dict(enumerate(extractor.free_axes))},
                 opset_version=17,
                 dynamo=False,
             )

@@ -22,6 +22,7 @@ from cl_learner.memory.folder import default_folder
 from cl_learner.pairing import key_of
 from cl_learner.ros import parameters, qos
 from cl_learner.ros.learner.camera_input import CameraInput
+from cl_learner.ros.learner.finding import Finding
 from cl_learner.ros.learner.fleet import Fleet
 from cl_learner.ros.learner.following import FollowingSubscription
 from cl_learner.ros.learner.mailbox import Mailbox
@@ -63,6 +64,9 @@ class LearnerNode(LifecycleNode):
             self._pipeline = self._open_pipeline()
             if not self._connected:
                 self._connect()
+            if self._pipeline.model.finder and not self._outputs.finding:
+                self._outputs.finding = Finding(self, lambda: self._pipeline)
+                self._tickers.append(self._outputs.finding.tick)
         except Exception as error:
             reason = explain_import(error) if isinstance(error, ImportError) else error
             self.get_logger().error(f"Cannot start: {reason}")
@@ -73,6 +77,7 @@ class LearnerNode(LifecycleNode):
             f"{model.settings.strategy} learner with {len(model.classes)} classes, on the recipe "
             f"{model.settings.recipe_name}; its folder is {self._pipeline.folder.path}."
             + (" It keeps a few pictures of each take." if model.settings.keep_pictures else "")
+            + (" It finds what it is taught." if model.finder else "")
         )
         if note := unused_settings_note(model.settings):
             self.get_logger().warning(note)
@@ -141,6 +146,7 @@ class LearnerNode(LifecycleNode):
         listeners = Listeners(
             prediction=lambda *result: self._outputs.publish(pipeline, *result),
             boxes=vision.publish_detections if vision else lambda *_: None,
+            sighting=lambda sighting: self._outputs.publish_sighting(pipeline, sighting),
         )
         robot = f"{socket.gethostname()}:{self.get_fully_qualified_name()}"
         context = Context(self._given, options, self.get_logger(), robot)

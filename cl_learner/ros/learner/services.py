@@ -4,7 +4,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from cl_interfaces.srv import Forget, ListClasses, LoadSnapshot, Merge, Rename, SaveSnapshot, Undo
+from cl_interfaces.srv import (
+    Find,
+    Forget,
+    ListClasses,
+    LoadSnapshot,
+    Merge,
+    Rename,
+    SaveSnapshot,
+    Undo,
+)
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from std_srvs.srv import SetBool, Trigger
@@ -15,6 +24,7 @@ from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.snapshots import Saved
 from cl_learner.memory import commands
 from cl_learner.ros.learner.mailbox import Mailbox
+from cl_learner.ros.messages import objects_message
 
 _REQUESTS: dict[str, tuple[Any, Callable[[Any], requests.Request]]] = {
     "save_snapshot": (SaveSnapshot, lambda asked: requests.Save(asked.name)),
@@ -37,6 +47,7 @@ class Services:
         group = ReentrantCallbackGroup()
         for name, (service, translate) in _REQUESTS.items():
             node.create_service(service, f"~/{name}", self._serve(translate), callback_group=group)
+        node.create_service(Find, "~/find", self._find, callback_group=group)
         node.create_service(ListClasses, "~/list_classes", self._list_classes)
         node.create_service(SetBool, "~/set_learning", self._set_learning)
 
@@ -53,6 +64,19 @@ class Services:
             return response
 
         return callback
+
+    async def _find(self, request: Find.Request, response: Find.Response) -> Find.Response:
+        try:
+            asked = self._live().find(request.label, request.need_position, request.timeout)
+        except LearnerError as error:
+            response.message = str(error)
+            return response
+        answer = await self._mailbox.result_of(asked)
+        response.success, response.message = answer.found, answer.message
+        if answer.sighting:
+            seen = objects_message(answer.sighting)
+            response.header, response.objects = seen.header, seen.objects
+        return response
 
     def _list_classes(self, _: Any, response: ListClasses.Response) -> ListClasses.Response:
         with suppress(LearnerError):

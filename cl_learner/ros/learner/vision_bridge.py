@@ -2,12 +2,16 @@
 
 import math
 
+from cl_interfaces.msg import Object, Objects
 from rclpy.node import Node
 from std_msgs.msg import Header
 from vision_msgs.msg import (
     BoundingBox2D,
     Classification,
+    Detection2D,
     Detection2DArray,
+    Detection3D,
+    Detection3DArray,
     ObjectHypothesis,
     ObjectHypothesisWithPose,
 )
@@ -26,6 +30,7 @@ class VisionBridge:
     def __init__(self, node: Node) -> None:
         self._classes = node.create_publisher(Classification, "~/classification", qos.RESULTS)
         self._detections = node.create_publisher(Detection2DArray, "~/detections", qos.RESULTS)
+        self._placed = node.create_publisher(Detection3DArray, "~/detections_3d", qos.RESULTS)
 
     def publish_classification(self, prediction: Prediction, header: Header) -> None:
         if self._classes.get_subscription_count():
@@ -40,9 +45,40 @@ class VisionBridge:
             ]
         self._detections.publish(boxes.message)
 
+    def publish_objects(self, message: Objects, in_2d: bool) -> None:
+        header, objects = message.header, message.objects
+        if in_2d and self._detections.get_subscription_count():
+            flat = [_detection_2d(each, header) for each in objects]
+            self._detections.publish(Detection2DArray(header=header, detections=flat))
+        if self._placed.get_subscription_count():
+            placed = [_detection_3d(each, header) for each in objects if each.has_position]
+            self._placed.publish(Detection3DArray(header=header, detections=placed))
+
     @staticmethod
     def regions(message: Detection2DArray) -> list[Region]:
         return [_region(detection.bbox) for detection in message.detections]
+
+
+def _detection_2d(seen: Object, header: Header) -> Detection2D:
+    detection, roi = Detection2D(header=header, id=str(seen.id), results=[_result(seen)]), seen.roi
+    detection.bbox.center.position.x = roi.x_offset + roi.width / 2
+    detection.bbox.center.position.y = roi.y_offset + roi.height / 2
+    detection.bbox.size_x, detection.bbox.size_y = float(roi.width), float(roi.height)
+    return detection
+
+
+def _detection_3d(seen: Object, header: Header) -> Detection3D:
+    detection = Detection3D(header=header, id=str(seen.id), results=[_result(seen)])
+    detection.bbox.center.position, detection.bbox.size = seen.position, seen.size
+    return detection
+
+
+def _result(seen: Object) -> ObjectHypothesisWithPose:
+    hypothesis = ObjectHypothesis(class_id=seen.label, score=seen.score)
+    result = ObjectHypothesisWithPose(hypothesis=hypothesis)
+    if seen.has_position:
+        result.pose.pose.position = seen.position
+    return result
 
 
 def _hypotheses(prediction: Prediction | None) -> list[ObjectHypothesis]:

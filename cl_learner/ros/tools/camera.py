@@ -1,17 +1,42 @@
-"""Publishes a webcam, a video file, a folder of pictures or a bag as a camera."""
+"""Publishes a webcam, a video, a folder of pictures, a bag or a synthetic scene as a camera."""
 
 import time
+from collections.abc import Iterator
 
+from numpy.typing import NDArray
 from rclpy.node import Node
-from sensor_msgs.msg import CompressedImage, Image
+from rclpy.qos import QoSProfile
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from cl_learner.ros import qos
-from cl_learner.ros.messages import image_message, jpeg_message
+from cl_learner.ros.messages import camera_info_message, depth_message, image_message, jpeg_message
 from cl_learner.ros.options import CameraOptions
 from cl_learner.ros.parameters import read_options
 from cl_learner.ros.runner import spin, spin_pending, stopping
+from cl_learner.streams import room
 from cl_learner.streams.camera_sources import camera_frames
+
+
+class _DepthCamera:
+    """The synthetic room's depth and calibration."""
+
+    def __init__(self, node: Node, profile: QoSProfile) -> None:
+        self._depth = node.create_publisher(Image, "depth", profile)
+        self._info = node.create_publisher(CameraInfo, "camera_info", profile)
+
+    def publish(self, depth: NDArray, header: Header) -> None:
+        self._info.publish(camera_info_message(room.CAMERA, depth.shape[::-1], header))
+        self._depth.publish(depth_message(depth, header))
+
+
+def _frames(node: Node, options: CameraOptions) -> Iterator[tuple[float, NDArray, NDArray | None]]:
+    """Seconds since the last frame, the picture, and its depth if the source has any."""
+    if room.is_room(options.source):
+        gap = 1 / options.rate if options.rate else room.FRAME_SECONDS
+        return ((gap, each.image, each.depth) for each in room.open_room(options.source, gap))
+    frames = camera_frames(options.source, options.image_topic, node.get_logger().warning)
+    return ((gap, image, None) for gap, image in frames)
 
 
 def play(node: Node, options: CameraOptions, wait_for_subscriber: bool = False) -> int:
@@ -21,17 +46,19 @@ def play(node: Node, options: CameraOptions, wait_for_subscriber: bool = False) 
         publisher, pack = node.create_publisher(CompressedImage, topic, profile), jpeg_message
     else:
         publisher, pack = node.create_publisher(Image, "image", profile), image_message
+    depth_camera = _DepthCamera(node, profile) if room.is_room(options.source) else None
     if wait_for_subscriber:
         spin(node, publisher.get_subscription_count)
     while True:
         due = time.monotonic()
-        frames = camera_frames(options.source, options.image_topic, node.get_logger().warning)
-        for gap, image in frames:
+        for gap, image, depth in _frames(node, options):
             due = max(due + (1 / options.rate if options.rate else gap), time.monotonic())
             if stopping.wait(due - time.monotonic()):
                 return 0
             header = Header(stamp=node.get_clock().now().to_msg(), frame_id=options.frame_id)
             publisher.publish(pack(image, header))
+            if depth_camera and depth is not None:
+                depth_camera.publish(depth, header)
             spin_pending(node)
         if not options.loop:
             # Reliable delivery ends with the publisher.

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from cl_interfaces.action import Teach
-from cl_interfaces.msg import Prediction
-from cl_interfaces.srv import Forget, ListClasses, Rename, SaveSnapshot, Undo
+from cl_interfaces.msg import Object, Prediction
+from cl_interfaces.srv import Find, Forget, ListClasses, Rename, SaveSnapshot, Undo
 from rclpy.action import ActionClient
 from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
@@ -23,6 +23,7 @@ from cl_learner.ros.runner import spin, stopping
 HELP = """\
 teach NAME        learn what the camera sees, for a few seconds; Ctrl-C ends it early
 what              say what the camera sees
+find [NAME]       say where it is, or where everything is; it needs find:=true
 list              list the classes
 undo [TAKE]       take back the last lesson, or an earlier one
 forget NAME       remove a class
@@ -31,6 +32,7 @@ save [FILE]       write a snapshot
 quit"""
 
 _PATIENCE = 30.0
+_LOOKING_SECONDS = 3.0
 
 
 class Console:
@@ -46,6 +48,8 @@ class Console:
                 return self.teach(name)
             case "what", 0:
                 return self.what()
+            case "find", _:
+                return self.find(name)
             case "list", 0:
                 found = self._call("list_classes", ListClasses)
                 rows = zip(found.counts, found.labels, strict=True)
@@ -95,7 +99,12 @@ class Console:
             return f"{found.label} ({found.score:.0%})"
         return f"unknown (nearest: {found.label})" if found.label else "Nothing is taught yet."
 
-    def _call(self, name: str, service: Any, /, **fields: str) -> Any:
+    def find(self, label: str, need_position: bool = False) -> str:
+        fields = {"label": label, "timeout": _LOOKING_SECONDS, "need_position": need_position}
+        _message(response := self._call("find", Find, **fields))
+        return "\n".join(map(_whereabouts, response.objects))
+
+    def _call(self, name: str, service: Any, /, **fields: object) -> Any:
         client = self._node.create_client(service, f"{self._options.learner}/{name}")
         try:
             self._wait(client.service_is_ready, "the learner")
@@ -116,6 +125,15 @@ def _message(response: Any) -> str:
     if not response.success:
         raise LearnerError(response.message)
     return response.message
+
+
+def _whereabouts(seen: Object) -> str:
+    roi, at = seen.roi, seen.position
+    box = f"{roi.width} x {roi.height} pixels at ({roi.x_offset}, {roi.y_offset})"
+    place = f"x {at.x:.2f}, y {at.y:.2f}, z {at.z:.2f} m"
+    if not seen.has_position:
+        place = f"no position: {seen.no_position_reason}"
+    return f"{seen.label} #{seen.id}: {box}; {place}"
 
 
 def _typed_lines() -> Iterator[str]:

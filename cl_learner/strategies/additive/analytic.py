@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 from scipy.special import softmax
 
+from cl_learner.blas_threads import one_blas_thread
 from cl_learner.strategies.additive.base import AdditiveStrategy
-from cl_learner.strategies.additive.blas_threads import one_blas_thread
 from cl_learner.strategies.additive.moments import Moments
 from cl_learner.strategies.base import Classifier
 from cl_learner.vision.encoders import Samples

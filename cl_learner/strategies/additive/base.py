@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 
+from cl_learner.blas_threads import one_blas_thread
 from cl_learner.memory.memory import Memory
 from cl_learner.settings import Settings
-from cl_learner.strategies.additive.blas_threads import one_blas_thread
 from cl_learner.strategies.additive.moments import Moments
 from cl_learner.strategies.base import Classifier, State, Strategy
 from cl_learner.vision.encoders import Encoder, FeatureEncoder

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas
 
+from cl_learner.blas_threads import one_blas_thread
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.ids import IdSet, LessonId
 from cl_learner.memory.lessons import Lesson, feature_rows, feature_sums, from_triangle, to_triangle
 from cl_learner.memory.memory import Memory
-from cl_learner.strategies.additive.blas_threads import one_blas_thread
 from cl_learner.strategies.base import State
 
 _CLASS_VOICE = 64

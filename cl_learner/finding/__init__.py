@@ -1,0 +1,1 @@
+"""Finds taught objects in a frame, follows them, and places them in 3D."""

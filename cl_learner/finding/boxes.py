@@ -1,0 +1,52 @@
+"""Arithmetic on boxes. Arrays hold corners: left, top, right and bottom."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cl_learner.inputs import Box, Region
+
+Corners = NDArray[np.floating]
+
+
+def corners_of(boxes: ArrayLike) -> Corners:
+    values = np.asarray(boxes, float).reshape(-1, 4)
+    return np.hstack([values[:, :2], values[:, :2] + values[:, 2:]])
+
+
+def box_of(corners: Corners) -> Box:
+    left, top, right, bottom = map(float, corners)
+    return left, top, right - left, bottom - top
+
+
+def region_of_box(box: Box) -> Region:
+    x, y, width, height = box
+    return round(x), round(y), max(1, round(width)), max(1, round(height))
+
+
+def sizes(corners: Corners) -> NDArray:
+    return corners[..., 2:] - corners[..., :2]
+
+
+def centres(corners: Corners) -> NDArray:
+    return (corners[..., 2:] + corners[..., :2]) / 2
+
+
+def around(middles: NDArray, extents: NDArray) -> Corners:
+    return np.concatenate([middles - extents / 2, middles + extents / 2], -1)
+
+
+def intersections(first: Corners, second: Corners) -> NDArray:
+    """The shared area of each pair."""
+    low = np.maximum(first[:, None, :2], second[:, :2])
+    high = np.minimum(first[:, None, 2:], second[:, 2:])
+    return np.maximum(high - low, 0).prod(-1)
+
+
+def overlaps(first: Corners, second: Corners) -> NDArray:
+    """Intersection over union, for each pair."""
+    shared = intersections(first, second)
+    return shared / (sizes(first).prod(-1)[:, None] + sizes(second).prod(-1) - shared + 1e-9)
+
+
+def overlap(first: Box, second: Box) -> float:
+    return float(overlaps(corners_of(first), corners_of(second))[0, 0])

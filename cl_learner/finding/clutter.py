@@ -1,0 +1,59 @@
+"""Made-up clutter. It stands in for all the rooms in which an object was never shown.
+
+It is a patchwork of a few photos. Drawn shapes do far worse, as they lack a camera's textures.
+"""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from cl_learner.inputs import Image
+from cl_learner.vision.sample_photos import sample_photos
+
+_PATCHES = 30
+_PAINTED = 0.5
+_CHANNELS_SWAPPED = 0.6
+
+
+def clutter(random: Generator, side: int) -> Image:
+    canvas = _piece(random, side)
+    lengths = np.exp(random.uniform(np.log(20), np.log(0.4 * side), _PATCHES)).astype(int)
+    for length in sorted(lengths, reverse=True):
+        x, y = random.integers(0, side - length, 2)
+        behind, weights = canvas[y : y + length, x : x + length], _shape(random, length)
+        piece = _piece(random, length)
+        if random.random() < _PAINTED:
+            piece = _painted(random, piece)
+        behind[:] = cv2.blendLinear(piece, behind, weights, 1 - weights)
+    return canvas
+
+
+def _piece(random: Generator, side: int) -> Image:
+    photo = sample_photos()[random.integers(len(sample_photos()))]
+    middle = random.uniform(0.25, 0.75, 2) * photo.shape[1::-1]
+    angle = random.choice([0, 90, 180]) + random.normal(0, 15)
+    pose = cv2.getRotationMatrix2D(tuple(middle), angle, np.exp(random.uniform(-0.6, 0.2)))
+    pose = pose + np.outer(side / 2 - middle, (0, 0, 1))
+    piece = cv2.warpAffine(photo, pose, (side, side), borderMode=cv2.BORDER_REFLECT)
+    channels = random.permutation(3) if random.random() < _CHANNELS_SWAPPED else np.arange(3)
+    return np.ascontiguousarray(piece[..., channels], np.uint8)
+
+
+def _shape(random: Generator, side: int) -> NDArray[np.float32]:
+    mask = np.zeros((side, side), np.uint8)
+    extent = 0.8 * side, 0.8 * side * random.uniform(0.3, 1)
+    shape = (side / 2, side / 2), extent, random.uniform(0, 180)
+    if random.random() < 0.5:
+        cv2.ellipse(mask, shape, 255, cv2.FILLED)
+    else:
+        cv2.fillConvexPoly(mask, cv2.boxPoints(shape).astype(np.int32), 255)
+    return np.asarray(cv2.blur(mask, (2, 2)) / 255, np.float32)
+
+
+def _painted(random: Generator, piece: Image) -> Image:
+    """In one colour, most often a dull one, with the piece's shading."""
+    grey, tint, share = random.uniform(15, 240), random.uniform(0, 255, 3), random.random() ** 2
+    light = cv2.blur(cv2.cvtColor(piece, cv2.COLOR_RGB2GRAY), (3, 3)).astype(np.float32)
+    shading = 0.6 + 0.4 * light / (light.mean() + 1)
+    return (shading[..., None] * (grey * (1 - share) + tint * share)).clip(0, 255).astype(np.uint8)

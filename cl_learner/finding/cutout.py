@@ -1,0 +1,50 @@
+"""An object cut out of a kept picture, ready to be pasted elsewhere."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cl_learner.finding.outline import outline
+from cl_learner.inputs import Image, Region, clip, crop
+
+_SQUARE = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+
+
+@dataclass(frozen=True)
+class View:
+    """A kept picture."""
+
+    image: Image
+    box: Region
+    """What was taught."""
+    scale: float
+    """What a search of its frame would have resized it by."""
+    twins: tuple[Region, ...] = ()
+    """Other objects of its class that were taught in the same frame."""
+
+
+class Cutout:
+    def __init__(self, view: View) -> None:
+        x, y, width, height = view.box
+        self.taught_size = view.scale * (width * height) ** 0.5
+        """In a search's pixels. A size is the side of a square with the box's area."""
+        self.size = (width * height) ** 0.5
+        window = clip(
+            view.image, (x - width // 3, y - height // 3, width * 5 // 3, height * 5 // 3)
+        )
+        self.image = crop(view.image, window)
+        box = x - window[0], y - window[1], width, height
+        self.alone = np.zeros(self.image.shape[:2], np.uint8)
+        """How opaque each pixel is, if only the object is pasted."""
+        crop(self.alone, box)[:] = 255 * outline(view.image, view.box)
+        whole_box = np.zeros_like(self.alone)
+        crop(whole_box, box)[:] = 255
+        faded = cv2.blur(whole_box, (width // 3 + 1, height // 3 + 1))
+        self.with_surroundings = np.maximum(cv2.add(faded, faded), self.alone)
+        """An outline is never exact, so some copies keep what lay around them."""
+        hull = cv2.convexHull(cv2.findNonZero(self.alone))[:, 0].astype(float)
+        # Stretched to the taught box, which is surer than the outline.
+        extent = np.ptp(hull, axis=0)
+        hull = (hull - hull.min(0)) / extent if extent.all() else _SQUARE
+        self.hull = np.array(box[:2]) + hull * box[2:]

@@ -1,0 +1,158 @@
+"""Keeps a detector for each class in step with the memory.
+
+A detector depends on its own class's pictures and on those of the background, and on nothing
+else. So teaching one class cannot harm another, and an undo gives back the very same detector.
+"""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+
+from cl_learner.blas_threads import one_blas_thread
+from cl_learner.errors import DamagedError
+from cl_learner.finding.cells import search_scale
+from cl_learner.finding.cutout import View
+from cl_learner.finding.detector import Detector
+from cl_learner.finding.finder import Finder
+from cl_learner.finding.fitting import clutter_sums, fit
+from cl_learner.finding.found import is_background
+from cl_learner.finding.middle import box_near_middle
+from cl_learner.finding.ridge import Sums
+from cl_learner.memory.checks import reporting_damage
+from cl_learner.memory.container import pack, unpack
+from cl_learner.memory.memory import Memory
+from cl_learner.memory.pictures import Picture, most_varied
+from cl_learner.memory.store import Store
+from cl_learner.settings import Settings
+from cl_learner.vision.engines import open_engine
+
+_METHOD = 1
+"""Raise this when cells or detectors change, so that stored detectors are fitted anew."""
+_KIND, _PREFIX = "learner", "detector-"
+_MOST_VIEWS = 24
+_MOST_EMPTY_SCENES = 8
+
+
+class Detectors:
+    """They are stored only to save time: one that is missing is fitted again."""
+
+    def __init__(self, settings: Settings, memory: Memory) -> None:
+        self._settings = settings
+        self._memory = memory
+        self._engine = open_engine(settings, settings, "cells")
+        self._wanted: dict[str, str] = {}
+        """By class, the id of the record that its present pictures give."""
+        self._background = ""
+        self._fitted: dict[str, tuple[Detector, str]] = {}
+        """By record: the detector, and the digest of the background that it has seen."""
+        self._in_use: dict[str, Detector] = {}
+        self._finder: Finder | None = None
+        for name in _stored(memory.store):
+            body = memory.store[_KIND, name]
+            with suppress(DamagedError), reporting_damage(name):
+                record = unpack(body, name)
+                self._fitted[name] = Detector.from_record(record), record["background"]
+        self.note_changes()
+
+    def note_changes(self) -> None:
+        """Call this after every change to the memory."""
+        pictures: defaultdict[str, list[str]] = defaultdict(list)
+        for lesson, names in self._memory.album.names.items():
+            pictures[self._memory.lessons[lesson].label] += names
+        empty_scenes = [pictures.pop(label) for label in list(pictures) if is_background(label)]
+        self._background = self._digest(name for names in empty_scenes for name in names)
+        self._wanted = {label: _PREFIX + self._digest(names) for label, names in pictures.items()}
+        for name in set(_stored(self._memory.store)) - set(self._wanted.values()):
+            self._memory.store.delete(_KIND, name)
+            self._fitted.pop(name, None)
+        self._use_newest()
+
+    def outdated(self) -> list[str]:
+        """First the classes whose own pictures have changed, then those behind on background."""
+        changed = [label for label, name in self._wanted.items() if name not in self._fitted]
+        behind = [
+            label
+            for label, name in self._wanted.items()
+            if name in self._fitted and self._fitted[name][1] != self._background
+        ]
+        return changed + behind
+
+    def without_pictures(self) -> list[str]:
+        """These classes can be named, but not found."""
+        labels = self._memory.counts
+        return [label for label in labels if label not in self._wanted and not is_background(label)]
+
+    def update(self, label: str) -> None:
+        """Fit one class's detector, which takes a few seconds."""
+        pictures = self._pictures([label], _MOST_VIEWS)
+        views = [self._view(picture, pictures) for picture in pictures]
+        empty = self._pictures(filter(is_background, self._memory.counts), _MOST_EMPTY_SCENES)
+        empty_scenes = [View(p.pixels(), p.box, self._scale(p)) for p in empty]
+        with one_blas_thread():
+            fitted = fit(
+                self._engine, views, empty_scenes, self._nothing, self._settings.find_scenes
+            )
+        record = {**fitted.record(), "background": self._background}
+        self._memory.store.put(_KIND, self._wanted[label], pack(record))
+        # From the record, so that a restart finds exactly the same.
+        self._fitted[self._wanted[label]] = Detector.from_record(record), self._background
+        self._use_newest()
+
+    def update_all(self) -> None:
+        for label in self.outdated():
+            self.update(label)
+
+    def finder(self) -> Finder:
+        """It never changes, so any thread may use it. An outdated class has its last detector."""
+        self._finder = self._finder or Finder(self._engine, self._in_use, self._settings.find_size)
+        return self._finder
+
+    @cached_property
+    def _nothing(self) -> Sums:
+        return clutter_sums(self._engine, self._settings.find_scenes)
+
+    def _use_newest(self) -> None:
+        in_use = {
+            label: self._fitted[name][0] if name in self._fitted else self._in_use[label]
+            for label, name in sorted(self._wanted.items())
+            if name in self._fitted or label in self._in_use
+        }
+        if in_use != self._in_use:
+            self._in_use, self._finder = in_use, None
+
+    def _digest(self, picture_names: Iterable[str]) -> str:
+        made_of = [_METHOD, self._settings.find_size, self._settings.find_scenes]
+        return hashlib.sha256(json.dumps([made_of, sorted(picture_names)]).encode()).hexdigest()[
+            :32
+        ]
+
+    def _pictures(self, labels: Iterable[str], most: int) -> list[Picture]:
+        memory = self._memory
+        lessons = [lesson for label in labels for lesson in memory.by_class[label]]
+        # Sorted by content, so that the order of teaching and merging does not matter.
+        kept = sorted((p for each in lessons for p in memory.album.of(each)), key=Picture.record)
+        return [kept[index] for index in most_varied(kept, most)]
+
+    def _view(self, picture: Picture, others: list[Picture]) -> View:
+        image = picture.pixels()
+        came_with_box = picture.box != (0, 0, image.shape[1], image.shape[0])
+        box = picture.box if came_with_box else box_near_middle(image)
+        twins = [p.box for p in others if p.jpeg == picture.jpeg and p.box != picture.box]
+        return View(image, box, self._scale(picture), tuple(twins))
+
+    def _scale(self, picture: Picture) -> float:
+        shrunk = picture.pixels().shape[1] / max(picture.window[2], 1)
+        return search_scale(*picture.frame_size, self._settings.find_size) / shrunk
+
+
+def erase_detectors(store: Store) -> None:
+    """With find off nothing keeps them in step, and they would outlive what was forgotten."""
+    for name in _stored(store):
+        store.delete(_KIND, name)
+
+
+def _stored(store: Store) -> list[str]:
+    return [name for name in store.ids(_KIND) if name.startswith(_PREFIX)]

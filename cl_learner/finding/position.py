@@ -1,0 +1,128 @@
+"""Where in 3D the object in a box is, from an aligned depth image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cl_learner.finding.boxes import centres, corners_of, sizes
+from cl_learner.inputs import Box
+from cl_learner.vision.depth import Depth
+
+Vector = tuple[float, float, float]
+
+_SAMPLES = 48
+_WINDOW = 1.5
+"""The box and a band around it, in box sizes."""
+_THICKNESS = 0.5
+"""How far one object's surface may lie from its middle in depth, as a share of its size."""
+_NOISE = 0.015
+"""The least such distance, as a share of the range."""
+_LEAST_SHARE = 0.15
+_LEAST_CONTRAST = 0.12
+_FLAT_SHARE = 0.6
+_LEAST_SPAN = 0.75
+
+
+@dataclass(frozen=True)
+class Pinhole:
+    """A rectified camera's focal lengths and principal point, in the colour image's pixels."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+
+@dataclass(frozen=True)
+class Placement:
+    """In metres, in the optical frame: x to the right, y down and z forward."""
+
+    position: Vector
+    """The middle of the surface that the camera sees."""
+    size: Vector
+    """Width and height, and the depth of that surface."""
+
+
+@dataclass(frozen=True)
+class NoPosition:
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """The samples that lie at about one distance."""
+
+    distance: float
+    members: NDArray[np.bool_]
+    share: float
+    """Of the box."""
+    contrast: float
+    """That, less its share of the band. A wall, a table or a passing arm continues outside."""
+    spans_box: bool
+
+
+_STEPS = ((np.arange(_SAMPLES) + 0.5) * 2 / _SAMPLES - 1) * _WINDOW
+_ACROSS, _DOWN = np.meshgrid(_STEPS, _STEPS)
+_REACH = np.maximum(np.abs(_ACROSS), np.abs(_DOWN))
+_INSIDE = np.abs(_ACROSS) ** 3 + np.abs(_DOWN) ** 3 < 1
+_BAND = _REACH > 1.15
+
+
+def locate(
+    box: Box, depth: Depth, camera: Pinhole, frame_size: tuple[int, int]
+) -> Placement | NoPosition:
+    """`frame_size` is the colour image's. The depth image may be that at another scale."""
+    corners = corners_of(box)[0]
+    (x, y), (width, height) = centres(corners), sizes(corners)
+    columns, rows = x + _ACROSS * width / 2, y + _DOWN * height / 2
+    distances = depth.at(columns / frame_size[0], rows / frame_size[1])
+    size_at_one_metre = (width * height / (camera.fx * camera.fy)) ** 0.5
+    layer = _object_among(_layers(distances, max(_THICKNESS * size_at_one_metre, _NOISE)))
+    if isinstance(layer, NoPosition):
+        return layer
+    chosen = layer.members & _INSIDE
+    z = distances[chosen]
+    # A pixel's index is its middle, half a pixel past the corner that boxes are counted from.
+    across = (columns[chosen] - 0.5 - camera.cx) / camera.fx * z
+    down = (rows[chosen] - 0.5 - camera.cy) / camera.fy * z
+    nearest, middle, farthest = map(float, np.percentile(z, [5, 50, 95]))
+    return Placement(
+        (float(np.median(across)), float(np.median(down)), middle),
+        (float(width / camera.fx * middle), float(height / camera.fy * middle), farthest - nearest),
+    )
+
+
+def _layers(distances: NDArray, tolerance: float) -> list[_Layer]:
+    """The distances at which much of the box lies, the fullest first."""
+    layers, free = [], np.isfinite(distances)
+    band = _BAND & free
+    while len(values := np.sort(distances[free & _INSIDE])):
+        low, high = (np.searchsorted(values, values * (1 + s * tolerance / 2)) for s in (-1, 1))
+        fullest = (high - low).argmax()
+        distance = float(np.median(values[low[fullest] : high[fullest] + 1]))
+        members = free & (np.abs(distances - distance) <= tolerance * distance)
+        if (share := members[_INSIDE].mean()) < _LEAST_SHARE:
+            break
+        own = members & _INSIDE
+        span = min(np.ptp(_ACROSS[own]), np.ptp(_DOWN[own])) / 2
+        outside = members[band].mean() if band.any() else 0.0
+        layers.append(_Layer(distance, members, share, share - outside, span > _LEAST_SPAN))
+        free = free & ~members
+    return layers
+
+
+def _object_among(layers: list[_Layer]) -> _Layer | NoPosition:
+    apart = [layer for layer in layers if layer.contrast > _LEAST_CONTRAST]
+    if not apart:
+        # It lies flat on a table, or hangs on a wall.
+        nearest = min(layers, key=lambda layer: layer.distance, default=None)
+        if nearest and nearest.share > _FLAT_SHARE and (len(layers) == 1 or nearest.spans_box):
+            return nearest
+        return NoPosition("the box has too little depth")
+    if len(apart) == 1:
+        return apart[0]
+    # What fills only a part of the box stands in front of the object, or behind it.
+    if len(spanning := [layer for layer in apart if layer.spans_box]) == 1:
+        return spanning[0]
+    return NoPosition("the box holds things at several distances")

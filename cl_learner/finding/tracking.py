@@ -1,0 +1,86 @@
+"""Gives each object an id that lasts, and a box on the frames between two searches."""
+
+import itertools
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from cl_learner.finding.boxes import Corners, box_of, centres, corners_of, sizes
+from cl_learner.finding.following import Glimpse, followed
+from cl_learner.finding.found import Found
+from cl_learner.inputs import Image
+
+KEEPING_SHARE = 0.6
+"""Once found, an object stays so down to this share of the line, so that it does not flicker."""
+_MOST_DISTANCE = 1.0
+"""Between a track and a box that continues it, in box sizes."""
+_REMEMBERED_SECONDS = 2.0
+
+
+@dataclass
+class _Track:
+    id: int
+    label: str
+    score: float
+    corners: Corners
+    found_at: float
+    visible: bool = True
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self._tracks: list[_Track] = []
+        self._ids = itertools.count(1)
+        self._glimpse: Glimpse | None = None
+
+    def advance(self, image: Image, labels: Container[str]) -> None:
+        """Move on to the next frame. `labels` are the classes that still exist."""
+        before, self._glimpse = self._glimpse, Glimpse(image)
+        self._tracks = [track for track in self._tracks if track.label in labels]
+        if before and self._tracks:
+            boxes = followed(before, self._glimpse, np.array([t.corners for t in self._tracks]))
+            for track, box in zip(self._tracks, boxes, strict=True):
+                if box is None:
+                    track.visible = False
+                else:
+                    track.corners = box
+
+    def correct(self, found: Sequence[Found], line: float, now: float) -> None:
+        """Take in a search of the present frame, made down to `KEEPING_SHARE` of the line."""
+        matches = self._matches(found)
+        for track in self._tracks:
+            track.visible = False
+        for index, each in enumerate(found):
+            corners = corners_of(each.box)[0]
+            if index in matches:
+                track = matches[index]
+                track.score, track.corners, track.visible = each.score, corners, True
+                if each.score >= line:
+                    track.found_at = now
+            elif each.score >= line:
+                self._tracks.append(_Track(next(self._ids), each.label, each.score, corners, now))
+        self._tracks = [t for t in self._tracks if now - t.found_at < _REMEMBERED_SECONDS]
+
+    def visible(self) -> dict[int, Found]:
+        """By id, the best first."""
+        limits = np.tile(self._glimpse.size, 2) if self._glimpse else None
+        return {
+            track.id: Found(track.label, track.score, box_of(track.corners.clip(0, limits)))
+            for track in sorted(self._tracks, key=lambda track: -track.score)
+            if track.visible
+        }
+
+    def _matches(self, found: Sequence[Found]) -> dict[int, _Track]:
+        if not found or not self._tracks:
+            return {}
+        new = corners_of([each.box for each in found])[:, None]
+        old = np.array([track.corners for track in self._tracks])
+        extents = np.maximum(sizes(new), sizes(old))
+        distances = np.linalg.norm((centres(new) - centres(old)) / extents, axis=2)
+        same = np.array([[each.label == track.label for track in self._tracks] for each in found])
+        allowed = same & (distances < _MOST_DISTANCE)
+        doubts = np.array([[1 - each.score] for each in found])
+        pairs = zip(*linear_sum_assignment(np.where(allowed, distances + doubts, 1e3)), strict=True)
+        return {index: self._tracks[track] for index, track in pairs if allowed[index, track]}
