@@ -14,7 +14,7 @@ from cl_learner.finding.clutter import clutter
 from cl_learner.finding.cutout import Cutout, View
 from cl_learner.inputs import Image, crop
 
-SIDE = 320
+_SIDE = 320
 """Of a scene made of clutter."""
 _ON_OWN_PICTURES = 0.6
 _OBJECTS_ON_A_PICTURE = 5
@@ -22,7 +22,7 @@ _OBJECTS_ON_CLUTTER = 7
 _ATTEMPTS = 20
 _SMALLEST, _LARGEST = 26, 170
 """Of a copy, in a search's pixels. Larger objects are found in a smaller copy of the frame."""
-_MOST_ENLARGED = 1.2
+_MOST_ENLARGED = 1.5
 _NEAR_TAUGHT_SIZE = 0.5
 _TILTS = {10.0: 0.4, 30.0: 0.4, 90.0: 0.2}
 """Standard deviations in degrees, and the share of copies that get each."""
@@ -49,7 +49,7 @@ def collages(views: Sequence[View], empty_scenes: Sequence[View], count: int) ->
         canvas, corners = _in_place(random, views[number * len(views) // own])
         yield _filled(random, canvas, corners, cutouts, _OBJECTS_ON_A_PICTURE)
     for _ in range(count - own):
-        yield _filled(random, clutter(random, SIDE), nothing, cutouts, _OBJECTS_ON_CLUTTER)
+        yield _filled(random, clutter(random, _SIDE), nothing, cutouts, _OBJECTS_ON_CLUTTER)
     for view in empty_scenes:
         yield _filled(random, plain(view), nothing, cutouts, _OBJECTS_ON_A_PICTURE // 2)
 

@@ -9,7 +9,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
 
 from cl_learner.blas_threads import one_blas_thread
 from cl_learner.errors import DamagedError
@@ -17,10 +16,9 @@ from cl_learner.finding.cells import search_scale
 from cl_learner.finding.cutout import View
 from cl_learner.finding.detector import Detector
 from cl_learner.finding.finder import Finder
-from cl_learner.finding.fitting import clutter_sums, fit
+from cl_learner.finding.fitting import fit
 from cl_learner.finding.found import is_background
 from cl_learner.finding.middle import box_near_middle
-from cl_learner.finding.ridge import Sums
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.container import pack, unpack
 from cl_learner.memory.memory import Memory
@@ -92,9 +90,7 @@ class Detectors:
         empty = self._pictures(filter(is_background, self._memory.counts), _MOST_EMPTY_SCENES)
         empty_scenes = [View(p.pixels(), p.box, self._scale(p)) for p in empty]
         with one_blas_thread():
-            fitted = fit(
-                self._engine, views, empty_scenes, self._nothing, self._settings.find_scenes
-            )
+            fitted = fit(self._engine, views, empty_scenes, self._settings.find_scenes)
         record = {**fitted.record(), "background": self._background}
         self._memory.store.put(_KIND, self._wanted[label], pack(record))
         # From the record, so that a restart finds exactly the same.
@@ -109,10 +105,6 @@ class Detectors:
         """It never changes, so any thread may use it. An outdated class has its last detector."""
         self._finder = self._finder or Finder(self._engine, self._in_use, self._settings.find_size)
         return self._finder
-
-    @cached_property
-    def _nothing(self) -> Sums:
-        return clutter_sums(self._engine, self._settings.find_scenes)
 
     def _use_newest(self) -> None:
         in_use = {

@@ -10,8 +10,7 @@ from scipy.special import expit
 
 from cl_learner.finding.boxes import Corners, around, centres, overlaps, sizes
 from cl_learner.finding.cells import APPEARANCE, EDGE_STRIPS, Cells
-from cl_learner.finding.clutter import clutter
-from cl_learner.finding.collage import SIDE, collages, plain
+from cl_learner.finding.collage import collages, plain
 from cl_learner.finding.cutout import View
 from cl_learner.finding.detector import LOOKS, Detector
 from cl_learner.finding.proposals import MOST_EDGE_MOVE, propose, voted_boxes
@@ -25,7 +24,6 @@ _PEAK_WIDTH = 0.17
 _LEAST_VOTING_HEAT = 0.1
 _UNPASTED_WEIGHT = 4.0
 """The object as it really stood counts for more than a pasted copy."""
-_CLUTTER_SHARE = 0.5
 _HEAT_RIDGE = 1e-3
 _VOTE_RIDGE = 3e-3
 _EDGE_RIDGE = 3e-3
@@ -48,17 +46,8 @@ class _Scene:
     weights: NDArray
 
 
-def clutter_sums(engine: Engine, count: int) -> Sums:
-    """What cells that hold no object are like. It is the same for every class."""
-    random, sums = np.random.default_rng(1), Sums(FEATURES, 2)
-    for _ in range(count):
-        rows = _cells(engine, clutter(random, SIDE)).features
-        sums.add(rows, np.zeros((len(rows), 2)), np.ones(len(rows)))
-    return sums
-
-
 def fit(
-    engine: Engine, views: Sequence[View], empty_scenes: Sequence[View], nothing: Sums, count: int
+    engine: Engine, views: Sequence[View], empty_scenes: Sequence[View], count: int
 ) -> Detector:
     """From `count` practice scenes, and one more for each empty scene."""
     scenes = [
@@ -66,7 +55,7 @@ def fit(
         for each in collages(views, empty_scenes, count)
     ]
     random = np.random.default_rng(0)
-    heat, cover = _fit_maps(scenes, nothing)
+    heat, cover = _fit_maps(scenes)
     votes, edges = _fit_votes(scenes), _fit_edges(scenes, random)
     appearances = np.vstack([scene.cells.appearances(scene.corners) for scene in scenes])
     detector = Detector(
@@ -102,11 +91,10 @@ def _scene(cells: Cells, corners: Corners, unpasted: int) -> _Scene:
     )
 
 
-def _fit_maps(scenes: Sequence[_Scene], nothing: Sums) -> NDArray:
+def _fit_maps(scenes: Sequence[_Scene]) -> NDArray:
     sums = Sums(FEATURES, 2)
     for scene in scenes:
         sums.add(scene.cells.features, np.column_stack([scene.heat, scene.cover]), scene.weights)
-    sums.mix_in(nothing, _CLUTTER_SHARE)
     return sums.solve(_HEAT_RIDGE)[:-1].T
 
 

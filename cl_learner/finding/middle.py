@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.finding.outline import cut_out, rounded_radius
+from cl_learner.finding.planes import on_largest_plane
 from cl_learner.inputs import Image, Region, crop
 from cl_learner.vision.depth import Depth
 
@@ -16,7 +17,6 @@ _BORDER = 0.9
 _STEP = 0.03
 """A jump in depth between neighbours, as a share of the range, that parts two things."""
 _PLANE_TOLERANCE = 0.015
-_LEAST_PLANE = 0.2
 
 
 def box_near_middle(image: Image, depth: Depth | None = None) -> Region:
@@ -59,7 +59,8 @@ def _by_depth(depth: Depth) -> NDArray | None:
     distances = depth.at(across, down)
     free = np.isfinite(distances)
     for _ in range(2):
-        free &= ~_largest_plane(distances, np.dstack([across, down, np.ones_like(down)]), free)
+        outer = free & (_RADIUS > 0.6)
+        free &= ~on_largest_plane(across, down, distances, outer, _PLANE_TOLERANCE)
     # A thing's own rim is kept: it is the farther side of each jump that goes.
     nearest = cv2.erode(np.nan_to_num(distances, nan=1e3), np.ones((3, 3), np.uint8))
     free &= distances - nearest < _STEP * distances
@@ -68,19 +69,3 @@ def _by_depth(depth: Depth) -> NDArray | None:
     central[0] = 0
     mask = (things == central.argmax()).astype(np.uint8)
     return mask if central.max() > 20 and not mask[_RADIUS > 0.97].any() else None
-
-
-def _largest_plane(distances: NDArray, pixels: NDArray, free: NDArray) -> NDArray:
-    """By RANSAC, away from the middle. On a plane, inverse depth is linear in the pixel."""
-    outer = free & (_RADIUS > 0.6)
-    points, inverses = pixels[outer], 1 / distances[outer]
-    if len(points) < 100:
-        return np.zeros_like(free)
-    triples = np.random.default_rng(0).integers(len(points), size=(100, 3))
-    planes = (np.linalg.pinv(points[triples]) @ inverses[triples][..., None])[..., 0]
-    fits = np.abs(points @ planes.T / inverses[:, None] - 1) < _PLANE_TOLERANCE
-    best = fits[:, fits.sum(0).argmax()]
-    if best.mean() < _LEAST_PLANE:
-        return np.zeros_like(free)
-    plane = np.linalg.lstsq(points[best], inverses[best], rcond=None)[0]
-    return np.abs(pixels @ plane * distances - 1) < _PLANE_TOLERANCE

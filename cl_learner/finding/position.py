@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.finding.boxes import centres, corners_of, sizes
+from cl_learner.finding.planes import on_largest_plane
 from cl_learner.inputs import Box
 from cl_learner.vision.depth import Depth
 
@@ -20,6 +22,10 @@ _NOISE = 0.015
 """The least such distance, as a share of the range."""
 _LEAST_SHARE = 0.15
 _LEAST_CONTRAST = 0.12
+_CLEAR_LEAD = 1.5
+_STEP = 0.015
+_STICKING_OUT = 0.15
+_PLANE_TOLERANCE = 0.01
 _FLAT_SHARE = 0.6
 _LEAST_SPAN = 0.75
 
@@ -55,10 +61,8 @@ class _Layer:
 
     distance: float
     members: NDArray[np.bool_]
-    share: float
-    """Of the box."""
     contrast: float
-    """That, less its share of the band. A wall, a table or a passing arm continues outside."""
+    """Its share of the box, less its share of the band: a passing arm continues outside."""
     spans_box: bool
 
 
@@ -78,10 +82,10 @@ def locate(
     columns, rows = x + _ACROSS * width / 2, y + _DOWN * height / 2
     distances = depth.at(columns / frame_size[0], rows / frame_size[1])
     size_at_one_metre = (width * height / (camera.fx * camera.fy)) ** 0.5
-    layer = _object_among(_layers(distances, max(_THICKNESS * size_at_one_metre, _NOISE)))
-    if isinstance(layer, NoPosition):
-        return layer
-    chosen = layer.members & _INSIDE
+    readings = _object_readings(distances, max(_THICKNESS * size_at_one_metre, _NOISE))
+    if isinstance(readings, NoPosition):
+        return readings
+    chosen = readings & _INSIDE
     z = distances[chosen]
     # A pixel's index is its middle, half a pixel past the corner that boxes are counted from.
     across = (columns[chosen] - 0.5 - camera.cx) / camera.fx * z
@@ -93,10 +97,10 @@ def locate(
     )
 
 
-def _layers(distances: NDArray, tolerance: float) -> list[_Layer]:
-    """The distances at which much of the box lies, the fullest first."""
-    layers, free = [], np.isfinite(distances)
-    band = _BAND & free
+def _layers(distances: NDArray, plane: NDArray, tolerance: float) -> list[_Layer]:
+    """The distances at which much of the box lies, apart from the plane."""
+    layers, free = [], np.isfinite(distances) & ~plane
+    band = _BAND & np.isfinite(distances)
     while len(values := np.sort(distances[free & _INSIDE])):
         low, high = (np.searchsorted(values, values * (1 + s * tolerance / 2)) for s in (-1, 1))
         fullest = (high - low).argmax()
@@ -107,22 +111,35 @@ def _layers(distances: NDArray, tolerance: float) -> list[_Layer]:
         own = members & _INSIDE
         span = min(np.ptp(_ACROSS[own]), np.ptp(_DOWN[own])) / 2
         outside = members[band].mean() if band.any() else 0.0
-        layers.append(_Layer(distance, members, share, share - outside, span > _LEAST_SPAN))
+        layers.append(_Layer(distance, members, share - outside, span > _LEAST_SPAN))
         free = free & ~members
     return layers
 
 
-def _object_among(layers: list[_Layer]) -> _Layer | NoPosition:
-    apart = [layer for layer in layers if layer.contrast > _LEAST_CONTRAST]
-    if not apart:
-        # It lies flat on a table, or hangs on a wall.
-        nearest = min(layers, key=lambda layer: layer.distance, default=None)
-        if nearest and nearest.share > _FLAT_SHARE and (len(layers) == 1 or nearest.spans_box):
-            return nearest
-        return NoPosition("the box has too little depth")
-    if len(apart) == 1:
-        return apart[0]
+def _object_readings(distances: NDArray, tolerance: float) -> NDArray[np.bool_] | NoPosition:
+    band = _BAND & np.isfinite(distances)
+    plane = on_largest_plane(_ACROSS, _DOWN, distances, band, _PLANE_TOLERANCE)
+    layers = _layers(distances, plane, tolerance)
+    apart = sorted((e for e in layers if e.contrast > _LEAST_CONTRAST), key=lambda e: -e.contrast)
     # What fills only a part of the box stands in front of the object, or behind it.
-    if len(spanning := [layer for layer in apart if layer.spans_box]) == 1:
-        return spanning[0]
-    return NoPosition("the box holds things at several distances")
+    likely = [layer for layer in apart if layer.spans_box]
+    if not likely and plane[_INSIDE].mean() > _FLAT_SHARE:
+        # It lies flat on a table or hangs on a wall, unless the plane is what hides it.
+        nearest = distances[plane & _INSIDE].min()
+        if all(layer.distance < nearest for layer in layers):
+            return plane
+    if not (likely := likely or apart):
+        return NoPosition("the box has too little depth")
+    if len(likely) > 1 and likely[0].contrast < _CLEAR_LEAD * likely[1].contrast:
+        return NoPosition("the box holds things at several distances")
+    return _without_neighbours(likely[0].members, distances)
+
+
+def _without_neighbours(members: NDArray, distances: NDArray) -> NDArray[np.bool_]:
+    """A thing that leans on the object is about as far, but a step parts them, and it sticks out."""
+    known = np.where(members, distances, 1e3).astype(np.float32)
+    smooth = members & (known - cv2.erode(known, np.ones((3, 3), np.uint8)) < _STEP * known)
+    count, pieces = cv2.connectedComponents(smooth.astype(np.uint8), connectivity=4)
+    inside, outside = (np.bincount(pieces[part], minlength=count) for part in (_INSIDE, _BAND))
+    own = smooth & (outside < _STICKING_OUT * inside)[pieces]
+    return own if own[_INSIDE].mean() > _LEAST_SHARE else members

@@ -25,15 +25,6 @@ class Sums:
         self.targets += weights @ targets
         self.cross += rows.T @ (weights[:, None] * targets).astype(np.float32)
 
-    def mix_in(self, other: "Sums", share: float) -> None:
-        """Afterwards the other's rows have that share of the weight."""
-        factor = share / (1 - share) * self.weight / other.weight
-        self.weight += factor * other.weight
-        self.rows += factor * other.rows
-        self.targets += factor * other.targets
-        self.gram += factor * other.gram
-        self.cross += factor * other.cross
-
     def solve(self, penalty: float) -> NDArray[np.float32]:
         """The result's last row is the bias."""
         mean, target_mean = self.rows / self.weight, self.targets / self.weight

@@ -20,9 +20,19 @@ from cl_learner.inputs import Image, Region, clip, crop
 
 _WIDTH = 240
 _BINS = 12
-_ADAPTATION = 0.08
-_LEAST_AGREEMENT = 0.5
-_LEAST_PRESENCE = 0.4
+_ADAPTATION = 0.01
+_FADING = 0.98
+_SURROUNDINGS_WEIGHT = 6
+"""About their area, in boxes: a colour is the object's if most pixels that have it are."""
+_REACH = 1.4
+"""How far a patch may stick out of the box, so that a neighbour cannot drag it away."""
+_CORE = 0.4
+_JOIN = 5
+_RARE = 2e-3
+_PULL = 0.5
+_SET_APART = 0.75
+_LEAST_AGREEMENT = 0.6
+_LEAST_PRESENCE = 0.3
 
 
 class ShownObject:
@@ -40,9 +50,10 @@ class ShownObject:
         self._surroundings = self._colours_around(colours)
         likely = self._likely(colours)
         self._presence = self._share_in_box(likely)
+        self._in_sight = True
         self._margins = None
         """From the patch of its colours to its box. None if colour does not set it apart."""
-        if (patch := self._patch(likely)) is not None and self._agrees(patch):
+        if (patch := self._patch(likely, _REACH)) is not None and self._agrees(patch, _SET_APART):
             self._margins = (self._box - patch) / np.tile(sizes(patch), 2)
 
     def follow(self, image: Image) -> Region | None:
@@ -56,19 +67,27 @@ class ShownObject:
             self._box = moved
         colours = self._colours(image)
         likely = self._likely(colours)
-        if self._margins is not None and (patch := self._patch(likely)) is not None:
-            box = patch + self._margins * np.tile(sizes(patch), 2)
-            if self._agrees(box):
-                self._box = (self._box + 2 * box) / 3
-            elif not self._present(likely, 0.8) and 0.4 < _area(box) / _area(self._box) < 2.5:
-                self._box = box
-        if not self._present(likely, _LEAST_PRESENCE):
+        self._correct(likely)
+        unbroken = self._in_sight and moved is not None and self._margins is None
+        self._in_sight = unbroken or self._present(likely, _LEAST_PRESENCE)
+        if not self._in_sight:
             return None
-        core = around(centres(self._box), 0.6 * sizes(self._box))
+        core = around(centres(self._box), _CORE * sizes(self._box))
         seen = _histogram(crop(colours, self._small(colours, core)))
         self._object += _ADAPTATION * (seen - self._object)
-        self._surroundings += _ADAPTATION * (self._colours_around(colours) - self._surroundings)
+        self._surroundings = np.maximum(_FADING * self._surroundings, self._colours_around(colours))
         return clip(image, region_of_box(box_of(self._box)))
+
+    def _correct(self, likely: NDArray) -> None:
+        slipped = not self._present(likely, 0.7)
+        patch = self._patch(likely, 3.0 if slipped else _REACH)
+        if self._margins is None or patch is None:
+            return
+        box = patch + self._margins * np.tile(sizes(patch), 2)
+        if self._agrees(box, _LEAST_AGREEMENT):
+            self._box = self._box + _PULL * (box - self._box)
+        elif slipped and 0.5 < _area(box) / _area(self._box) < 2:
+            self._box = box
 
     def _colours(self, image: Image) -> NDArray:
         """A small copy of the frame, with each pixel's bin in the histograms."""
@@ -91,24 +110,23 @@ class ShownObject:
 
     def _likely(self, colours: NDArray) -> NDArray[np.uint8]:
         """1 where a pixel's colour is more usual on the object than around it."""
-        odds = self._object / (self._object + 2 * self._surroundings + 1e-4)
+        odds = self._object / (self._object + _SURROUNDINGS_WEIGHT * self._surroundings + _RARE)
         return (cv2.blur(odds[colours], (3, 3)) > 0.5).astype(np.uint8)
 
-    def _patch(self, likely: NDArray) -> Corners | None:
-        """The box of the connected patch that has the most pixels in or near the present box."""
-        joined = cv2.morphologyEx(likely, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-        count, patches, boxes, _ = cv2.connectedComponentsWithStats(joined)
-        votes = np.zeros(count)
-        for reach, weight in ((1.0, 1.0), (2.0, 0.05)):
-            window = self._small(likely, around(centres(self._box), reach * sizes(self._box)))
-            votes += weight * np.bincount(
-                crop(np.asarray(patches), window).ravel(), minlength=count
-            )
-        votes[0] = 0
-        return corners_of(boxes[votes.argmax(), :4])[0] / self._scale if votes.any() else None
+    def _patch(self, likely: NDArray, reach: float) -> Corners | None:
+        """The box of the largest connected patch within that many box sizes."""
+        window = self._small(likely, around(centres(self._box), reach * sizes(self._box)))
+        joined = cv2.morphologyEx(
+            crop(likely, window), cv2.MORPH_CLOSE, np.ones((_JOIN, _JOIN), np.uint8)
+        )
+        count, _, facts, _ = cv2.connectedComponentsWithStats(joined)
+        if count == 1:
+            return None
+        largest = facts[1 + facts[1:, cv2.CC_STAT_AREA].argmax(), :4]
+        return (corners_of(largest)[0] + window[:2] * 2) / self._scale
 
-    def _agrees(self, box: Corners) -> bool:
-        return bool(overlaps(box[None], self._box[None])[0, 0] > _LEAST_AGREEMENT)
+    def _agrees(self, box: Corners, least: float) -> bool:
+        return bool(overlaps(box[None], self._box[None])[0, 0] > least)
 
     def _share_in_box(self, likely: NDArray) -> float:
         return float(crop(likely, self._small(likely, self._box)).mean())

@@ -30,6 +30,7 @@ _SERVICES = {
     "load_snapshot": srv.LoadSnapshot,
     "list_classes": srv.ListClasses,
     "merge": srv.Merge,
+    "find": srv.Find,
     "undo": srv.Undo,
     "forget": srv.Forget,
     "rename": srv.Rename,

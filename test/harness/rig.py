@@ -11,12 +11,13 @@ from types import SimpleNamespace
 from typing import Any
 
 from cl_learner.core import Core
-from cl_learner.inputs import Image
+from cl_learner.inputs import Image, Region
 from cl_learner.live.context import Context
 from cl_learner.live.options import LiveOptions
 from cl_learner.live.perception import Listeners
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.requests import Request
+from cl_learner.live.searcher import Sighting
 from cl_learner.live.takes import LiveTake
 from cl_learner.prediction import Prediction
 
@@ -39,12 +40,15 @@ def message(image: Image, stamp: int = 0) -> SimpleNamespace:
 class Rig(Pipeline):
     def __init__(self, folder: Path, settings: dict[str, Any], **options: Any) -> None:
         self.latest: tuple[Any, Prediction] | None = None
+        self.sightings: list[Sighting] = []
         self._stamp = 0
         self.warnings: list[str] = []
         log = logging.getLogger("rig")
         log = SimpleNamespace(info=log.info, warning=self.warnings.append, error=log.error)
         context = Context(settings, LiveOptions(**options), log)
-        super().__init__(context, folder, Listeners(self._hear, lambda *_: None))
+        super().__init__(
+            context, folder, Listeners(self._hear, lambda *_: None, self.sightings.append)
+        )
 
     def __enter__(self) -> "Rig":
         return self
@@ -82,9 +86,9 @@ class Rig(Pipeline):
         """The folder as `kill -9` would leave it now."""
         return Path(shutil.copytree(self.folder.path, target))
 
-    def teach(self, label: str, images: Sequence[Image]) -> LiveTake:
+    def teach(self, label: str, images: Sequence[Image], region: Region | None = None) -> LiveTake:
         """Returns once the take is acknowledged."""
-        take = LiveTake(label, frames=len(images))
+        take = LiveTake(label, frames=len(images), region=region)
         done = self.start_goal(take)
         for image in images:
             self.add_frame(message(image))
@@ -103,6 +107,14 @@ class Rig(Pipeline):
         wait_for(lambda: self.latest and self.latest[0] is sent)
         assert self.latest
         return self.latest[1]
+
+    def search(self, image: Image) -> Sighting:
+        """Shows the picture until it is searched."""
+        while True:
+            self.add_frame(sent := message(image))
+            wait_for(lambda: self.sightings and self.sightings[-1].frame.message is sent)  # noqa: B023
+            if self.sightings[-1].searched:
+                return self.sightings[-1]
 
     def _hear(self, frame: Any, _: Image, prediction: Prediction) -> None:
         self.latest = (frame.message, prediction)

@@ -1,0 +1,51 @@
+import json
+
+import PIL.Image
+import pytest
+
+from cl_learner.evaluation.finding.scores import score
+from cl_learner.finding.boxes import overlap
+from cl_learner.finding.found import Found
+from cl_learner.streams.detection import Annotation
+from harness.cli import assignments, run
+from harness.detection_sets import NAMES, PARTS, coco, voc
+from harness.rooms import QUICK
+
+
+def test_scores_of_a_case_worked_out_by_hand():
+    first, second, crowd = (0, 0, 10, 10), (50, 50, 10, 10), (100, 100, 40, 40)
+    truths = [[Annotation("a", first), Annotation("a", crowd, True)], [Annotation("a", second)]]
+    found = [
+        [Found("a", 0.9, first), Found("a", 0.8, second), Found("a", 0.95, (110, 110, 9, 9))],
+        [Found("a", 0.3, second), Found("b", 0.2, second)],
+    ]
+    scores = score(truths, found)
+    # Precision is 1 at 51 of COCO's recall points, and 2/3 at the other 50.
+    assert (scores.ap50, scores.ap) == pytest.approx([100 * (51 + 50 * 2 / 3) / 101] * 2)
+    assert (scores.recall, scores.false_boxes_per_frame) == (50, 0.5)
+    assert score(truths, [[], []]).ap50 == 0
+
+
+def test_bench_scores_and_reports(tmp_path):
+    out = tmp_path / "out"
+    printed = run(
+        "bench", coco(tmp_path / "set"), "--config=find", *assignments(QUICK), "--out", out
+    )
+    results = json.loads((out / "results.json").read_text("utf-8"))
+    assert "Read as COCO: 2 classes, 3 frames to teach and 2 to test." in printed
+    assert results["ap50"] == results["recall"] == results["first_class_ap50_alone"] == 100
+    assert 50 < results["ap"] < 100 and results["false_boxes_per_frame"] == 0
+    page = (out / "report.html").read_text("utf-8")
+    assert page.count("<img") == 2 and "&lt;b&gt;ring" in page and "<b>ring" not in page
+
+
+def test_teach_then_predict_prints_and_draws_boxes(tmp_path):
+    snapshot, picture = tmp_path / "room.cls", tmp_path / "set" / "JPEGImages" / "test0.png"
+    run("teach", voc(tmp_path / "set"), "--snapshot", snapshot, *assignments(QUICK))
+    lines = run("predict", snapshot, picture, "--draw", tmp_path / "drawn").splitlines()
+    boxes = {fields[1]: fields[4:] for fields in (line.split("\t") for line in lines)}
+    assert boxes.keys() == set(NAMES.values())
+    for label, name in NAMES.items():
+        assert overlap(list(map(int, boxes[name])), PARTS["test"][0][1][label]) > 0.5
+    drawn = PIL.Image.open(tmp_path / "drawn" / "0001-test0.png")
+    assert drawn.size == (320, 240) and drawn.tobytes() != PIL.Image.open(picture).tobytes()

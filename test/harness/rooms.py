@@ -1,0 +1,38 @@
+"""Lessons and scenes from the synthetic room, at half size so that tests are quick."""
+
+from functools import cache
+from itertools import islice
+
+import cv2
+
+from cl_learner.finding.boxes import overlap
+from cl_learner.streams.room import THINGS, held_up, room_frames
+
+QUICK = {"find": True, "find_size": 256, "find_scenes": 6}
+RED, GREEN, BLUE, YELLOW = THINGS
+
+
+def halved(frame):
+    """The picture, and the box of each thing in it by label."""
+    boxes = {each.label: tuple(value // 2 for value in each.box) for each in frame.things}
+    return cv2.resize(frame.image, (320, 240), interpolation=cv2.INTER_AREA), boxes
+
+
+@cache
+def lesson(label, count=4):
+    """What `Learner.learn` takes."""
+    images, boxes = zip(*map(halved, islice(held_up(label, gap=0.7), count)), strict=True)
+    return images, [label] * count, [each[label] for each in boxes]
+
+
+@cache
+def scene(*labels):
+    return halved(next(room_frames(labels)))
+
+
+def rightly_found(found, boxes):
+    """The labels of the found objects, with "misplaced" for each that is not on its thing."""
+    return sorted(
+        each.label if overlap(each.box, boxes.get(each.label, (0, 0, 1, 1))) > 0.5 else "misplaced"
+        for each in found
+    )

@@ -1,0 +1,79 @@
+"""Finding in the live pipeline."""
+
+import time
+from itertools import islice
+
+import pytest
+
+from cl_learner.errors import InputError
+from cl_learner.finding import detectors
+from cl_learner.finding.boxes import overlap
+from cl_learner.live.requests import Save
+from cl_learner.memory.commands import Rename, Undo
+from cl_learner.streams.room import held_up
+from harness.rig import Rig, message, wait_for
+from harness.rooms import GREEN, QUICK, RED, halved, lesson, rightly_found, scene
+
+IMAGE, BOXES = scene(RED, GREEN)
+
+
+def found_by(rig):
+    return rightly_found([each.found for each in rig.search(IMAGE).objects], BOXES)
+
+
+def show(rig, label, with_region):
+    images, boxes = zip(*map(halved, islice(held_up(label), 12)), strict=True)
+    take = rig.teach(label, images, boxes[0][label] if with_region else None)
+    assert overlap(take.box, boxes[-1][label]) > 0.5 > overlap(boxes[0][label], boxes[-1][label])
+    return take
+
+
+def test_teach_find_crash_and_undo(tmp_path, monkeypatch):
+    with Rig(tmp_path / "a", QUICK) as rig:
+        assert found_by(rig) == []
+        show(rig, RED, with_region=True)
+        take = show(rig, GREEN, with_region=False)
+        assert found_by(rig) == [GREEN, RED]
+        assert "no depth" in rig.sightings[-1].objects[0].place.reason
+        rig.ask(Save(""))
+        crashed = rig.crash_copy(tmp_path / "b")
+    monkeypatch.delattr(detectors, "fit")
+    with Rig(crashed, {}) as rig:
+        assert found_by(rig) == [GREEN, RED]
+        rig.ask(Undo(take.id))
+        assert found_by(rig) == [RED]
+        rig.ask(Rename(RED, "mug"))
+        assert [each.found.label for each in rig.search(IMAGE).objects] == ["mug"]
+
+
+def test_labels_on_the_topic_give_a_detector_and_questions_get_answers(tmp_path):
+    with Rig(tmp_path, QUICK) as rig:
+        rig.stream(RED, lesson(RED)[0])
+        wait_for(lambda: rig.model.finder.labels)
+
+        def answer(image, *question):
+            asked = rig.find(*question)
+            while not asked.done():
+                rig.add_frame(message(image))
+                time.sleep(0.03)
+                rig.tick()
+            return asked.result()
+
+        assert answer(IMAGE, RED, False, 30).found
+        assert answer(IMAGE, "", False, 0).sighting.objects[0].found.label == RED
+        assert "has no position: no depth" in answer(IMAGE, RED, True, 0).message
+        assert answer(scene()[0], RED, False, 0).message == f"no {RED} is in view"
+        unanswered = rig.find(RED, False, 0.05)
+        wait_for(lambda: rig.tick() or unanswered.done())
+        assert unanswered.result().message == "no frame arrived"
+        for question, cause in [(("cat", False, 1), "no class"), ((RED, False, -1), "timeout")]:
+            with pytest.raises(InputError, match=cause):
+                rig.find(*question)
+
+
+def test_without_find_nothing_is_searched(tmp_path, tiny):
+    with Rig(tmp_path, tiny()) as rig:
+        rig.predict(IMAGE)
+        assert rig.sightings == [] and rig.core.detectors is None
+        with pytest.raises(InputError, match="find:=true"):
+            rig.find("", False, 0)
