@@ -18,8 +18,8 @@ from cl_learner.vision.engines import Engine
 _LEVELS = ((1.0, 64, 0), (0.5, 20, 40))
 """The frame's scale, the most boxes, and their least size there. The second finds large objects."""
 
-_WEIGHTS = np.array([5.0, 2.5, 3.0, 7.0, -9.0, -10.0])
-_BIAS = -6.0
+_WEIGHTS = np.array([6.5, 4.0, 2.7, 8.0, -7.0, -7.0])
+_BIAS = -8.4
 """For what `_evidence` gives. From a logistic regression on held-out training frames."""
 
 _CORE_AND_RING = np.array(
