@@ -62,23 +62,23 @@ def filled(classes: int, samples: int) -> tuple[Learner, Callable[[], object]]:
     return learner, lesson
 
 
+def usual_node() -> Callable[[np.ndarray], object]:
+    # Only its time matters, so its network needs no trained weights.
+    network = torchvision.models.resnet18().eval()
+    steps = [transforms.ToPILImage(), transforms.Resize(256), transforms.CenterCrop(224)]
+    prepare = transforms.Compose([*steps, transforms.ToTensor(), transforms.Normalize(0.45, 0.23)])
+    return torch.inference_mode()(lambda frame: network(prepare(frame)[None]).argmax())
+
+
 def predicting() -> None:
     learner, _ = filled(30, 600)
     frames = itertools.cycle(FRAMES[THINGS[0]])
     pixels = resize_batch([next(frames)], learner.settings)
-    # Only its time matters, so the usual node's network needs no trained weights.
-    network = torchvision.models.resnet18().eval()
-    steps = [transforms.ToPILImage(), transforms.Resize(256), transforms.CenterCrop(224)]
-    prepare = transforms.Compose([*steps, transforms.ToTensor(), transforms.Normalize(0.45, 0.23)])
-
-    @torch.inference_mode()
-    def usual() -> object:
-        return network(prepare(next(frames))[None]).argmax()
-
+    usual = usual_node()
     jobs = {
         "analytic": lambda: learner.predict([next(frames)]),
         "its bare backbone": lambda: learner.strategy.engine.run(pixels),
-        "torchvision, eager ResNet-18, 224 px": usual,
+        "torchvision, eager ResNet-18, 224 px": lambda: usual(next(frames)),
     }
     show("Predicting one frame", median_ms(jobs, rounds=8, burst=10))
 

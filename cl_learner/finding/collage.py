@@ -16,7 +16,7 @@ from cl_learner.inputs import Image, crop
 
 _SIDE = 320
 """Of a scene made of clutter."""
-_ON_OWN_PICTURES = 0.6
+_ON_OWN_PICTURES = 0.75
 _OBJECTS_ON_A_PICTURE = 5
 _OBJECTS_ON_CLUTTER = 7
 _ATTEMPTS = 20

@@ -31,7 +31,8 @@ _METHOD = 1
 """Raise this when cells or detectors change, so that stored detectors are fitted anew."""
 _KIND, _PREFIX = "learner", "detector-"
 _MOST_VIEWS = 24
-_MOST_EMPTY_SCENES = 8
+_SCENES_PER_EMPTY_ONE = 4
+_ROUGH_SCENES = 6
 
 
 class Detectors:
@@ -46,6 +47,7 @@ class Detectors:
         self._background = ""
         self._fitted: dict[str, tuple[Detector, str]] = {}
         """By record: the detector, and the digest of the background that it has seen."""
+        self._rough: dict[str, Detector] = {}
         self._in_use: dict[str, Detector] = {}
         self._finder: Finder | None = None
         for name in _stored(memory.store):
@@ -63,7 +65,9 @@ class Detectors:
         empty_scenes = [pictures.pop(label) for label in list(pictures) if is_background(label)]
         self._background = self._digest(name for names in empty_scenes for name in names)
         self._wanted = {label: _PREFIX + self._digest(names) for label, names in pictures.items()}
-        for name in set(_stored(self._memory.store)) - set(self._wanted.values()):
+        wanted = set(self._wanted.values())
+        self._rough = {name: each for name, each in self._rough.items() if name in wanted}
+        for name in set(_stored(self._memory.store)) - wanted:
             self._memory.store.delete(_KIND, name)
             self._fitted.pop(name, None)
         self._use_newest()
@@ -83,18 +87,27 @@ class Detectors:
         labels = self._memory.counts
         return [label for label in labels if label not in self._wanted and not is_background(label)]
 
+    def lacking(self) -> list[str]:
+        """The classes that have no detector of their present pictures, not even a rough one."""
+        ready = self._fitted.keys() | self._rough.keys()
+        return [label for label, name in self._wanted.items() if name not in ready]
+
+    def sketch(self, label: str) -> None:
+        """Fit a rough detector in about a second. It serves until `update`, and is not stored."""
+        if self._settings.find_scenes <= _ROUGH_SCENES:
+            self.update(label)
+        else:
+            self._rough[self._wanted[label]] = self._fit(label, _ROUGH_SCENES, _ROUGH_SCENES)
+            self._use_newest()
+
     def update(self, label: str) -> None:
         """Fit one class's detector, which takes a few seconds."""
-        pictures = self._pictures([label], _MOST_VIEWS)
-        views = [self._view(picture, pictures) for picture in pictures]
-        empty = self._pictures(filter(is_background, self._memory.counts), _MOST_EMPTY_SCENES)
-        empty_scenes = [View(p.pixels(), p.box, self._scale(p)) for p in empty]
-        with one_blas_thread():
-            fitted = fit(self._engine, views, empty_scenes, self._settings.find_scenes)
+        fitted = self._fit(label, _MOST_VIEWS, self._settings.find_scenes)
         record = {**fitted.record(), "background": self._background}
         self._memory.store.put(_KIND, self._wanted[label], pack(record))
         # From the record, so that a restart finds exactly the same.
         self._fitted[self._wanted[label]] = Detector.from_record(record), self._background
+        self._rough.pop(self._wanted[label], None)
         self._use_newest()
 
     def update_all(self) -> None:
@@ -106,11 +119,21 @@ class Detectors:
         self._finder = self._finder or Finder(self._engine, self._in_use, self._settings.find_size)
         return self._finder
 
+    def _fit(self, label: str, most_views: int, scenes: int) -> Detector:
+        pictures = self._pictures([label], most_views)
+        views = [self._view(picture, pictures) for picture in pictures]
+        backgrounds = filter(is_background, self._memory.counts)
+        empty = self._pictures(backgrounds, max(2, scenes // _SCENES_PER_EMPTY_ONE))
+        empty_scenes = [View(each.pixels(), each.box, self._scale(each)) for each in empty]
+        with one_blas_thread():
+            return fit(self._engine, views, empty_scenes, scenes)
+
     def _use_newest(self) -> None:
+        ready = self._rough | {name: detector for name, (detector, _) in self._fitted.items()}
         in_use = {
-            label: self._fitted[name][0] if name in self._fitted else self._in_use[label]
+            label: detector
             for label, name in sorted(self._wanted.items())
-            if name in self._fitted or label in self._in_use
+            if (detector := ready.get(name) or self._in_use.get(label))
         }
         if in_use != self._in_use:
             self._in_use, self._finder = in_use, None

@@ -38,8 +38,8 @@ class Finder:
         self.labels = list(detectors)
         self._engine = engine
         self._size = size
-        self._detectors = list(detectors.values())
-        self._heat = np.array([each.heat for each in self._detectors])
+        self.detectors = list(detectors.values())
+        self._heat = np.array([each.heat for each in self.detectors])
 
     def search(self, image: Image, min_score: float) -> list[Found]:
         """The best first."""
@@ -60,7 +60,7 @@ class Finder:
         for share, most, least_size in _LEVELS:
             pixels, factors = in_whole_cells(image, scale * share)
             cells = Cells(self._engine.run(pixels[None])[0])
-            found = propose(cells, self._detectors, cells.maps(self._heat), most)
+            found = propose(cells, self.detectors, cells.maps(self._heat), most)
             corners = (found.corners / factors).clip(0, (width, height) * 2)
             kept = (sizes(found.corners).prod(1) >= least_size**2) & (sizes(corners) >= 1).all(1)
             levels.append((found.owners[kept], corners[kept], self._evidence(cells, found)[kept]))
@@ -73,7 +73,7 @@ class Finder:
         if not (count := len(found.owners)):
             return np.empty((0, len(_WEIGHTS)))
         present, which = np.unique(found.owners, return_inverse=True)
-        detectors = [self._detectors[index] for index in present]
+        detectors = [self.detectors[index] for index in present]
         appearances, every = cells.appearances(found.corners), np.arange(count)
         looks = np.vstack([each.looks for each in detectors])
         likenesses = (appearances @ looks.T).reshape(count, -1, LOOKS).max(2)

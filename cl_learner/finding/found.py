@@ -7,7 +7,7 @@ from cl_learner.inputs import Box
 OWN_LINE = 0.5
 """Scores are scaled so that the learner's own line between found and not found lies here."""
 
-BACKGROUND = "background"
+_BACKGROUND_NAMES = ("background", "nothing")
 
 
 @dataclass(frozen=True)
@@ -20,5 +20,5 @@ class Found:
 
 
 def is_background(label: str) -> bool:
-    """A class of this name holds empty scenes. It is never found, and others learn from it."""
-    return label.strip().casefold() == BACKGROUND
+    """Such a class holds empty scenes. It is never found, and others learn from it."""
+    return label.strip().casefold() in _BACKGROUND_NAMES

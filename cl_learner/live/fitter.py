@@ -22,6 +22,10 @@ class Fitter:
         detectors = self._autosave.core.detectors
         return bool(detectors and detectors.outdated())
 
+    def has_urgent_work(self) -> bool:
+        detectors = self._autosave.core.detectors
+        return bool(detectors and detectors.lacking())
+
     def is_due(self, labels_have_stopped: bool) -> bool:
         self._say_what_is_missing()
         if not self.has_work():
@@ -34,7 +38,9 @@ class Fitter:
         detectors = self._autosave.core.detectors
         self.busy = self._failed = True
         try:
-            if detectors and (outdated := detectors.outdated()):
+            if detectors and (lacking := detectors.lacking()):
+                detectors.sketch(lacking[0])
+            elif detectors and (outdated := detectors.outdated()):
                 detectors.update(outdated[0])
             self._failed = False
         finally:

@@ -30,7 +30,7 @@ _GATHER_SECONDS = 0.4
 _RETRY_SECONDS = 5.0
 _REST_SECONDS = 1.0
 _FITTED_BEFORE_ANSWERING = 3
-"""Detectors. The rest follow one by one, between other work."""
+"""Rough detectors. The rest, and the final ones, follow one by one, between other work."""
 _CHANGES_DETECTORS = (requests.FinishTake, Undo, Forget, Rename, requests.Merge, requests.Load)
 
 
@@ -126,7 +126,7 @@ class Trainer:
             try:
                 result = self._carry_out(job.request)
                 if isinstance(job.request, _CHANGES_DETECTORS):
-                    self._fit_detectors(_FITTED_BEFORE_ANSWERING)
+                    self._fit_urgent_detectors()
             finally:
                 self._publish()
             if isinstance(job.request, requests.FleetRequest):
@@ -173,16 +173,19 @@ class Trainer:
         if idle and self._teacher.session_open:
             self._teacher.end_session()
         elif self.fitter.is_due(quiet > _REST_SECONDS):
-            self._fit_detectors(1)
+            self._fit_detector()
         elif quiet < _REST_SECONDS or not self._autosave.rest():
             return
         self._publish()
         self._commit_if_possible()
 
-    def _fit_detectors(self, most: int) -> None:
-        for _ in range(most):
-            if self.queue.closed or not self.fitter.has_work():
-                return
+    def _fit_urgent_detectors(self) -> None:
+        for _ in range(_FITTED_BEFORE_ANSWERING):
+            if self.fitter.has_urgent_work():
+                self._fit_detector()
+
+    def _fit_detector(self) -> None:
+        if not self.queue.closed:
             # What was taught must not wait for seconds to be named, or to be safe.
             self._publish()
             self._commit_if_changed()

@@ -1,0 +1,49 @@
+"""AP on a detection set with thinner lessons: one box a frame, or no box at all.
+
+python benchmarks/finding_accuracy.py SET     (`cl-learner bench SET --config find` has all boxes)
+"""
+
+import typer
+
+from cl_learner import Learner
+from cl_learner.evaluation.finding.scores import score
+from cl_learner.inputs import crop
+from cl_learner.streams.detection import DetectionSet, open_detection_set, teach_boxes
+
+
+def one_box_a_frame(learner: Learner, scenes: DetectionSet) -> None:
+    """Frame i gives only the boxes of class i mod C."""
+    for number, label in enumerate(scenes.labels):
+        teach_boxes(learner, scenes.train[number :: len(scenes.labels)], label)
+
+
+def no_boxes(learner: Learner, scenes: DetectionSet) -> None:
+    """Each lesson is a window of twice the box's size."""
+    frames = [scene.load() for scene in scenes.train]
+    for label in scenes.labels:
+        windows = [
+            crop(image, (x - width // 2, y - height // 2, 2 * width, 2 * height))
+            for image, annotations in frames
+            for each in annotations
+            if each.label == label and not each.ignored
+            for x, y, width, height in [each.region]
+        ]
+        learner.learn(windows, [label] * len(windows))
+
+
+def main(source: str, holdout: bool = False) -> None:
+    scenes = open_detection_set(source)
+    scenes = scenes.held_out() if holdout else scenes
+    images, truths = zip(*(scene.load() for scene in scenes.test), strict=True)
+    for teach in (one_box_a_frame, no_boxes):
+        teach(learner := Learner(config="find"), scenes)
+        scores = score(truths, learner.find(images, min_score=0))
+        print(
+            f"{teach.__name__}: AP50 {scores.ap50:.1f}, AP {scores.ap:.1f}, found "
+            f"{scores.recall:.1f}%, {scores.false_boxes_per_frame:.2f} false boxes a frame",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    typer.run(main)

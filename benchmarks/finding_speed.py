@@ -1,0 +1,81 @@
+"""A search of one frame beside its yardsticks, in one run, and its cost with many classes.
+
+python benchmarks/finding_speed.py SET     (a detection set of 640 x 480 frames)
+"""
+
+import itertools
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import typer
+from speed import median_ms, show, usual_node
+
+from cl_learner import Learner
+from cl_learner.finding.detector import RECORD_BYTES, Detector
+from cl_learner.finding.finder import Finder
+from cl_learner.finding.found import OWN_LINE
+from cl_learner.inputs import Image, crop
+from cl_learner.streams.detection import DetectionSet, open_detection_set, teach_boxes
+from cl_learner.vision.engines import open_engine
+
+
+class Sift:
+    """Each taught box is a template. One with enough good matches gets a homography."""
+
+    def __init__(self, scenes: DetectionSet) -> None:
+        self._sift, self._matcher = cv2.SIFT_create(), cv2.BFMatcher()
+        self._templates = [
+            self._describe(crop(image, each.region))
+            for image, annotations in (scene.load() for scene in scenes.train)
+            for each in annotations
+            if not each.ignored
+        ]
+
+    def search(self, image: Image) -> None:
+        points, descriptors = self._describe(image)
+        for own_points, own in self._templates:
+            pairs = self._matcher.knnMatch(own, descriptors, 2) if len(own_points) > 5 else ()
+            good = [(a.queryIdx, a.trainIdx) for a, b in pairs if a.distance < 0.8 * b.distance]
+            if len(good) > 5:
+                ours, theirs = np.transpose(good)
+                cv2.findHomography(own_points[ours], points[theirs], cv2.RANSAC, 5.0)
+
+    def _describe(self, image: Image) -> tuple:
+        keypoints, descriptors = self._sift.detectAndCompute(image, None)
+        return np.float32([each.pt for each in keypoints]), descriptors
+
+
+def multiplied(detectors: list[Detector], count: int) -> dict[str, Detector]:
+    """Noisy copies, which all answer to the same objects: the slowest case for that many."""
+    random = np.random.default_rng(0)
+    return {
+        str(number): replace(each, heat=each.heat * random.uniform(0.99, 1.01, len(each.heat)).astype("f4"))
+        for number, each in zip(range(count), itertools.cycle(detectors))
+    }
+
+
+def main(source: str) -> None:
+    scenes, learner = open_detection_set(source), Learner(config="find")
+    for label in scenes.labels:
+        teach_boxes(learner, scenes.train, label)
+    learner.find([])
+    frames = itertools.cycle([scene.load()[0] for scene in scenes.test[::7]])
+    usual, sift = usual_node(), Sift(scenes)
+    jobs = {
+        f"find, {len(scenes.labels)} classes": lambda: learner.find([next(frames)]),
+        "torchvision, eager ResNet-18, 224 px": lambda: usual(next(frames)),
+        "SIFT and a homography": lambda: sift.search(next(frames)),
+    }
+    settings = learner.settings
+    engine = open_engine(settings, settings, "cells")
+    detectors = learner._core.detectors.finder().detectors
+    for count in (3, 30, 300):
+        finder = Finder(engine, multiplied(detectors, count), settings.find_size)
+        name = f"find, {count} classes ({count * RECORD_BYTES / 1e6:.1f} MB stored)"
+        jobs[name] = lambda finder=finder: finder.search(next(frames), OWN_LINE)
+    show("Searching one frame", median_ms(jobs, rounds=6, burst=5))
+
+
+if __name__ == "__main__":
+    typer.run(main)
