@@ -94,10 +94,8 @@ def main() -> None:
         for label in THINGS[:3]:
             teach(camera, label)
         camera.aim(room_frames(gap=1 / RATE))
-        watch(camera, "With a listener on ~/prediction too")
-        (listener,) = (s for s in graph.node.subscriptions if s.topic.endswith("prediction"))
-        graph.node.destroy_subscription(listener)
-        watch(camera, "With ~/objects alone")
+        watch(camera, "While the final detectors are fitted", 30)
+        watch(camera, "Afterwards")
         status = Path(f"/proc/{learner.popen.pid}/status").read_text()
         print(f"Peak memory: {int(status.partition('VmHWM:')[2].split()[0]) >> 10} MB")
 

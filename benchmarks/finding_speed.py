@@ -50,7 +50,9 @@ def multiplied(detectors: list[Detector], count: int) -> dict[str, Detector]:
     """Noisy copies, which all answer to the same objects: the slowest case for that many."""
     random = np.random.default_rng(0)
     return {
-        str(number): replace(each, heat=each.heat * random.uniform(0.99, 1.01, len(each.heat)).astype("f4"))
+        str(number): replace(
+            each, heat=each.heat * random.uniform(0.99, 1.01, len(each.heat)).astype("f4")
+        )
         for number, each in zip(range(count), itertools.cycle(detectors))
     }
 

@@ -7,12 +7,13 @@ else. So teaching one class cannot harm another, and an undo gives back the very
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from cl_learner.blas_threads import one_blas_thread
 from cl_learner.errors import DamagedError
 from cl_learner.finding.cells import search_scale
+from cl_learner.finding.collage import Collage, collages
 from cl_learner.finding.cutout import View
 from cl_learner.finding.detector import Detector
 from cl_learner.finding.finder import Finder
@@ -97,12 +98,17 @@ class Detectors:
         if self._settings.find_scenes <= _ROUGH_SCENES:
             self.update(label)
         else:
-            self._rough[self._wanted[label]] = self._fit(label, _ROUGH_SCENES, _ROUGH_SCENES)
+            self._rough[self._wanted[label]] = self._fit(
+                label, _ROUGH_SCENES, _ROUGH_SCENES, lambda: False
+            )
             self._use_newest()
 
-    def update(self, label: str) -> None:
-        """Fit one class's detector, which takes a few seconds."""
-        fitted = self._fit(label, _MOST_VIEWS, self._settings.find_scenes)
+    def update(self, label: str, give_way: Callable[[], object] = lambda: False) -> None:
+        """Fit one class's detector, which takes a few seconds.
+
+        It raises InterruptedError, and has changed nothing, as soon as `give_way` is true.
+        """
+        fitted = self._fit(label, _MOST_VIEWS, self._settings.find_scenes, give_way)
         record = {**fitted.record(), "background": self._background}
         self._memory.store.put(_KIND, self._wanted[label], pack(record))
         # From the record, so that a restart finds exactly the same.
@@ -119,14 +125,23 @@ class Detectors:
         self._finder = self._finder or Finder(self._engine, self._in_use, self._settings.find_size)
         return self._finder
 
-    def _fit(self, label: str, most_views: int, scenes: int) -> Detector:
+    def _fit(
+        self, label: str, most_views: int, scenes: int, give_way: Callable[[], object]
+    ) -> Detector:
         pictures = self._pictures([label], most_views)
         views = [self._view(picture, pictures) for picture in pictures]
         backgrounds = filter(is_background, self._memory.counts)
         empty = self._pictures(backgrounds, max(2, scenes // _SCENES_PER_EMPTY_ONE))
         empty_scenes = [View(each.pixels(), each.box, self._scale(each)) for each in empty]
+
+        def practice() -> Iterator[Collage]:
+            for collage in collages(views, empty_scenes, scenes):
+                if give_way():
+                    raise InterruptedError
+                yield collage
+
         with one_blas_thread():
-            return fit(self._engine, views, empty_scenes, scenes)
+            return fit(self._engine, practice(), empty_scenes)
 
     def _use_newest(self) -> None:
         ready = self._rough | {name: detector for name, (detector, _) in self._fitted.items()}

@@ -15,7 +15,7 @@ from cl_learner.finding.proposals import Proposals, propose
 from cl_learner.inputs import Image
 from cl_learner.vision.engines import Engine
 
-_LEVELS = ((1.0, 64, 0), (0.5, 20, 40))
+_LEVELS = ((1.0, 48, 0), (0.5, 12, 40))
 """The frame's scale, the most boxes, and their least size there. The second finds large objects."""
 
 _WEIGHTS = np.array([6.5, 4.0, 2.7, 8.0, -7.0, -7.0])

@@ -1,6 +1,6 @@
 """Works out one class's detector from its pictures: least squares, and no gradient steps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from cl_learner.finding.boxes import Corners, around, centres, overlaps, sizes
 from cl_learner.finding.cells import APPEARANCE, EDGE_STRIPS, Cells
-from cl_learner.finding.collage import collages, plain
+from cl_learner.finding.collage import Collage, plain
 from cl_learner.finding.cutout import View
 from cl_learner.finding.detector import LOOKS, Detector
 from cl_learner.finding.proposals import MOST_EDGE_MOVE, propose, voted_boxes
@@ -46,14 +46,8 @@ class _Scene:
     weights: NDArray
 
 
-def fit(
-    engine: Engine, views: Sequence[View], empty_scenes: Sequence[View], count: int
-) -> Detector:
-    """From `count` practice scenes, and one more for each empty scene."""
-    scenes = [
-        _scene(_cells(engine, each.image), each.corners, each.unpasted)
-        for each in collages(views, empty_scenes, count)
-    ]
+def fit(engine: Engine, practice: Iterable[Collage], empty_scenes: Sequence[View]) -> Detector:
+    scenes = [_scene(_cells(engine, each.image), each.corners, each.unpasted) for each in practice]
     random = np.random.default_rng(0)
     heat, cover = _fit_maps(scenes)
     votes, edges = _fit_votes(scenes), _fit_edges(scenes, random)

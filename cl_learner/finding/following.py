@@ -22,7 +22,7 @@ class Glimpse:
         self.size = image.shape[1], image.shape[0]
         self.scale = min(1.0, _WIDTH / max(self.size))
         small = tuple(max(1, round(side * self.scale)) for side in self.size)
-        self.grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), small)
+        self.grey = cv2.cvtColor(cv2.resize(image, small), cv2.COLOR_RGB2GRAY)
 
     def patch(self, corners: Corners) -> NDArray:
         """The content of a box, as 8 x 8 grey levels about their mean."""
@@ -61,7 +61,12 @@ def _flow(before: Glimpse, after: Glimpse, points: NDArray) -> tuple[NDArray, ND
 
 
 def _moved(box: Corners, starts: NDArray, ends: NDArray) -> Corners:
-    first, second = np.triu_indices(len(starts), 1)
-    spans = [np.linalg.norm(each[first] - each[second], axis=1) for each in (starts, ends)]
-    growth = np.clip(np.median(spans[1] / (spans[0] + 1e-9)), 0.8, 1.25)
-    return around(np.median(ends - (starts - centres(box)) * growth, 0), sizes(box) * growth)
+    # Each point is paired with one far across the box.
+    before, after = (np.hypot(*(e - np.roll(e, len(e) // 2, 0)).T) for e in (starts, ends))
+    growth = min(max(float(_median(after / (before + 1e-9))), 0.8), 1.25)
+    return around(_median(ends - (starts - centres(box)) * growth), sizes(box) * growth)
+
+
+def _median(values: NDArray) -> NDArray:
+    """NumPy's takes ten times as long on so few."""
+    return np.sort(values, 0)[len(values) // 2]

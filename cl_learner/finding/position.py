@@ -1,12 +1,11 @@
 """Where in 3D the object in a box is, from an aligned depth image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cl_learner.finding.boxes import centres, corners_of, sizes
 from cl_learner.finding.planes import on_largest_plane
 from cl_learner.inputs import Box
 from cl_learner.vision.depth import Depth
@@ -26,6 +25,7 @@ _CLEAR_LEAD = 1.5
 _STEP = 0.018
 _STICKING_OUT = 0.1
 _PLANE_TOLERANCE = 0.01
+_STILL_FITTING = 0.8
 _FLAT_SHARE = 0.6
 _LEAST_SPAN = 0.75
 
@@ -48,6 +48,8 @@ class Placement:
     """The middle of the surface that the camera sees."""
     size: Vector
     """Width and height, and the depth of that surface."""
+    spots: NDArray = field(compare=False, repr=False)
+    """Where in its box that surface was read: across and down, from -1 to 1."""
 
 
 @dataclass(frozen=True)
@@ -74,27 +76,47 @@ _BAND = _REACH > 1.15
 
 
 def locate(
-    box: Box, depth: Depth, camera: Pinhole, frame_size: tuple[int, int]
+    box: Box,
+    depth: Depth,
+    camera: Pinhole,
+    frame_size: tuple[int, int],
+    earlier: Placement | None = None,
 ) -> Placement | NoPosition:
-    """`frame_size` is the colour image's. The depth image may be that at another scale."""
-    corners = corners_of(box)[0]
-    (x, y), (width, height) = centres(corners), sizes(corners)
-    columns, rows = x + _ACROSS * width / 2, y + _DOWN * height / 2
-    distances = depth.at(columns / frame_size[0], rows / frame_size[1])
+    """`frame_size` is the colour image's. The depth image may be that at another scale.
+
+    `earlier` is the same object's placement a moment ago. Where it still fits, it saves much time.
+    """
+    x, y, width, height = box
+
+    def pixels(across: NDArray, down: NDArray) -> tuple[NDArray, NDArray]:
+        return x + (1 + across) * width / 2, y + (1 + down) * height / 2
+
+    def distances_at(across: NDArray, down: NDArray) -> NDArray:
+        columns, rows = pixels(across, down)
+        return depth.at(columns / frame_size[0], rows / frame_size[1])
+
+    def placed(spots: NDArray, z: NDArray) -> Placement:
+        columns, rows = pixels(*spots)
+        # A pixel's index is its middle, half a pixel past the corner that boxes are counted from.
+        across, down = (columns - 0.5 - camera.cx) / camera.fx, (rows - 0.5 - camera.cy) / camera.fy
+        points = np.sort([across * z, down * z, z])
+        (*sideways, middle), rim = points[:, len(z) // 2].tolist(), len(z) // 20
+        thickness = float(points[2, -1 - rim] - points[2, rim])
+        size = float(width / camera.fx * middle), float(height / camera.fy * middle), thickness
+        return Placement((sideways[0], sideways[1], middle), size, spots)
+
+    if earlier:
+        z, before = distances_at(*earlier.spots), earlier.position[2]
+        near = np.abs(z - before) < earlier.size[2] + _NOISE * before
+        if near.mean() > _STILL_FITTING:
+            return replace(placed(earlier.spots[:, near], z[near]), spots=earlier.spots)
+    distances = distances_at(_ACROSS, _DOWN)
     size_at_one_metre = (width * height / (camera.fx * camera.fy)) ** 0.5
     readings = _object_readings(distances, max(_THICKNESS * size_at_one_metre, _NOISE))
     if isinstance(readings, NoPosition):
         return readings
     chosen = readings & _INSIDE
-    z = distances[chosen]
-    # A pixel's index is its middle, half a pixel past the corner that boxes are counted from.
-    across = (columns[chosen] - 0.5 - camera.cx) / camera.fx * z
-    down = (rows[chosen] - 0.5 - camera.cy) / camera.fy * z
-    nearest, middle, farthest = map(float, np.percentile(z, [5, 50, 95]))
-    return Placement(
-        (float(np.median(across)), float(np.median(down)), middle),
-        (float(width / camera.fx * middle), float(height / camera.fy * middle), farthest - nearest),
-    )
+    return placed(np.stack([_ACROSS[chosen], _DOWN[chosen]]), distances[chosen])
 
 
 def _layers(distances: NDArray, plane: NDArray, tolerance: float) -> list[_Layer]:

@@ -16,7 +16,7 @@ MOST_EDGE_MOVE = 0.3
 _EDGE_STEPS = 2
 _SHRINK = 0.95
 """A pasted copy's box is that of its hull, which is a little larger than people draw it."""
-_LEAST_HEAT = 0.04
+_LEAST_HEAT = 0.1
 _BLOCK = np.mgrid[-1:2, -1:2].reshape(2, 1, -1)
 
 

@@ -9,6 +9,8 @@ from cl_learner.live.options import LiveOptions
 from cl_learner.live.work import Backlog
 from cl_learner.settings import PredictionSettings, Settings, part_of
 
+_PREDICTION_RATE_WITH_FIND = 3.0
+
 
 class Context:
     """`prediction` and `options` are replaced whole when a parameter changes."""
@@ -25,6 +27,10 @@ class Context:
         self.backlog = Backlog(options.backlog_limit, self.health)
         self.depths = DepthBuffer()
         self._chose_pictures = "fleet_pictures" in options.model_fields_set
+
+    def prediction_rate(self, settings: Settings) -> float:
+        """Naming every whole frame would take a third of the cores from the search."""
+        return self.options.max_rate or (_PREDICTION_RATE_WITH_FIND if settings.find else 0.0)
 
     def shares_pictures(self, settings: Settings) -> bool:
         """A robot cannot find what it has no pictures of, so find turns the default around."""

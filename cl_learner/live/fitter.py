@@ -4,23 +4,21 @@ import time
 
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
+from cl_learner.live.queue import WorkQueue
 
 _PERIOD = 15.0
 """While labels keep coming, or after a failure, a detector is fitted this often."""
 
 
 class Fitter:
-    def __init__(self, context: Context, autosave: Autosave) -> None:
+    def __init__(self, context: Context, autosave: Autosave, queue: WorkQueue) -> None:
         self.busy = False
         self._health = context.health
         self._autosave = autosave
+        self._queue = queue
         self._waiting_since = time.monotonic()
         self._failed = False
         self._said_missing: list[str] = []
-
-    def has_work(self) -> bool:
-        detectors = self._autosave.core.detectors
-        return bool(detectors and detectors.outdated())
 
     def has_urgent_work(self) -> bool:
         detectors = self._autosave.core.detectors
@@ -28,23 +26,33 @@ class Fitter:
 
     def is_due(self, labels_have_stopped: bool) -> bool:
         self._say_what_is_missing()
-        if not self.has_work():
+        detectors = self._autosave.core.detectors
+        if not (detectors and detectors.outdated()):
             self._waiting_since = time.monotonic()
             return False
-        overdue = time.monotonic() - self._waiting_since > _PERIOD
-        return overdue or (labels_have_stopped and not self._failed)
+        return self._overdue or (labels_have_stopped and not self._failed)
 
     def fit_next(self) -> None:
-        detectors = self._autosave.core.detectors
-        self.busy = self._failed = True
+        """Rough detectors come first. A final one gives way to other work, unless it is overdue."""
+        detectors, overdue, queue = self._autosave.core.detectors, self._overdue, self._queue
+        self.busy, self._failed = True, False
         try:
             if detectors and (lacking := detectors.lacking()):
                 detectors.sketch(lacking[0])
             elif detectors and (outdated := detectors.outdated()):
-                detectors.update(outdated[0])
-            self._failed = False
+                detectors.update(outdated[0], lambda: queue.closed or (len(queue) and not overdue))
+            self._waiting_since = time.monotonic()
+        except InterruptedError:
+            pass
+        except Exception:
+            self._failed, self._waiting_since = True, time.monotonic()
+            raise
         finally:
-            self.busy, self._waiting_since = False, time.monotonic()
+            self.busy = False
+
+    @property
+    def _overdue(self) -> bool:
+        return time.monotonic() - self._waiting_since > _PERIOD
 
     def _say_what_is_missing(self) -> None:
         detectors = self._autosave.core.detectors

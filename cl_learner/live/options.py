@@ -27,7 +27,9 @@ class LiveOptions(Options):
     region: tuple[int, ...] = setting(
         (), "x, y, width, height of the part to predict and teach. Empty is the whole frame."
     )
-    max_rate: float = setting(0.0, "The most predictions a second. 0 is no limit.", ge=0)
+    max_rate: float = setting(
+        0.0, "The most predictions a second. 0 is no limit, or 3 with find.", ge=0
+    )
     smoothing_seconds: float = setting(0.0, "Time constant of score smoothing. 0 is off.", ge=0)
     session_idle_seconds: float = setting(
         5.0, "A session ends this long after its last label. 0 is never.", ge=0

@@ -140,7 +140,7 @@ class Perception:
             if not self._prediction_due():
                 return None, boxes, items
             frame, self._newest = self._newest, None
-            rate = self._context.options.max_rate
+            rate = self._context.prediction_rate(self._model.settings)
             self._next_prediction = time.monotonic() + 1 / rate if rate else 0.0
             return frame, boxes, items
 

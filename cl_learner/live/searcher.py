@@ -17,7 +17,7 @@ from cl_learner.live.work import Frame
 from cl_learner.vision.decode import decode
 
 _MOST_WAITING = 15
-_PERIOD_WHILE_FITTING = 1.0
+_PERIOD_WHILE_LEARNING = 1.0
 """A new detector is ready sooner if the search leaves it the cores."""
 
 
@@ -48,6 +48,7 @@ class Searcher:
         self._trainer = trainer
         self._listener = listener
         self._tracker = Tracker()
+        self._placements: dict[int, Placement] = {}
         self._frames: deque[Frame] = deque()
         self._wake = threading.Condition()
         self._closing = False
@@ -88,7 +89,8 @@ class Searcher:
 
     def _search_due(self) -> bool:
         now, rate = time.monotonic(), self._context.options.search_rate
-        yielding = self._trainer.fitter.busy and now < self._last_search + _PERIOD_WHILE_FITTING
+        learning = self._trainer.fitter.busy or bool(self._context.backlog)
+        yielding = learning and now < self._last_search + _PERIOD_WHILE_LEARNING
         if now < self._next_search or yielding:
             return False
         # From when it was due, so that waiting for a frame does not lower the rate.
@@ -107,14 +109,14 @@ class Searcher:
             line = self._context.options.find_threshold
             self._tracker.correct(finder.search(image, line * KEEPING_SHARE), line, frame.arrived)
             self._context.health.count("frames_searched")
-        visible = self._tracker.visible()
-        places = self._places(frame, image, list(visible.values())) if visible else []
-        objects = list(map(SeenObject, visible, visible.values(), places))
+            self._placements = {}
+        objects = self._placed(frame, image, self._tracker.visible())
+        self._placements = {e.id: e.place for e in objects if isinstance(e.place, Placement)}
         self._listener(Sighting(frame, image, objects, search))
 
-    def _places(
-        self, frame: Frame, image: Image, found: list[Found]
-    ) -> list[Placement | NoPosition]:
+    def _placed(self, frame: Frame, image: Image, visible: dict[int, Found]) -> list[SeenObject]:
+        if not visible:
+            return []
         depths, header = self._context.depths, frame.message.header
         size, tolerance = (image.shape[1], image.shape[0]), self._context.options.depth_tolerance
         depths.wait_for(header, frame.arrived)
@@ -125,7 +127,12 @@ class Searcher:
         elif isinstance(camera, NoPosition):
             problem = camera
         else:
-            return [locate(each.box, depth, camera, size) for each in found]
+            return [
+                SeenObject(
+                    key, each, locate(each.box, depth, camera, size, self._placements.get(key))
+                )
+                for key, each in visible.items()
+            ]
         if depths.in_use:
             self._context.health.refuse("frames_without_depth", problem.reason)
-        return [problem] * len(found)
+        return [SeenObject(key, each, problem) for key, each in visible.items()]

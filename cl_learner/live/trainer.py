@@ -62,7 +62,7 @@ class Trainer:
         self._snapshots = Snapshots(context, autosave, folder)
         self._sharing = Sharing(context, autosave)
         self._retry_at = 0.0
-        self.fitter = Fitter(context, autosave)
+        self.fitter = Fitter(context, autosave, self.queue)
         self.model = self._current_model()
         self._thread = threading.Thread(target=self._run, name="trainer", daemon=True)
         self._thread.start()
