@@ -18,9 +18,10 @@ from cl_learner.vision.engines import Engine
 _LEVELS = ((1.0, 48, 0), (0.5, 12, 40))
 """The frame's scale, the most boxes, and their least size there. The second finds large objects."""
 
-_WEIGHTS = np.array([6.5, 4.0, 2.7, 8.0, -7.0, -7.0])
-_BIAS = -8.4
-"""For what `_evidence` gives. From a logistic regression on held-out training frames."""
+_WEIGHTS = np.array([5.0, 7.3, 3.4, 7.6, -6.0, -7.0])
+_BIAS = -10.0
+"""For what `_evidence` gives. From a logistic regression on held-out training frames, where the
+bias leaves about 0.2 false boxes a frame. Those had no look-alikes, so the last is set by hand."""
 
 _CORE_AND_RING = np.array(
     [[0.15, 0.15, 0.85, 0.85], [-0.25, 0, 0, 1], [0, -0.25, 1, 0], [1, 0, 1.25, 1], [0, 1, 1, 1.25]]
@@ -28,7 +29,8 @@ _CORE_AND_RING = np.array(
 _SAME_OBJECT_OVERLAP = 0.35
 _SAME_OBJECT_INSIDE = 0.7
 _RIVAL_OVERLAP = 0.5
-_RIVAL_SHARE = 0.7
+_RIVAL_SHARE = 0.5
+"""That puts it below the line, so that one object has one name."""
 
 
 class Finder:

@@ -1,5 +1,6 @@
 """Draws named boxes on a picture."""
 
+import colorsys
 import zlib
 from collections.abc import Iterable
 
@@ -12,20 +13,13 @@ from cl_learner.vision.fonts import font
 
 Colour = tuple[int, int, int]
 
-_PALETTE = (
-    (90, 220, 120),
-    (255, 190, 60),
-    (255, 130, 200),
-    (80, 225, 225),
-    (200, 160, 255),
-    (255, 140, 110),
-    (210, 235, 90),
-)
 _LONGEST_CAPTION = 48
 
 
 def colour_of(label: str) -> Colour:
-    return _PALETTE[zlib.crc32(label.encode(errors="replace")) % len(_PALETTE)]
+    hue = zlib.crc32(label.encode(errors="replace")) / 2**32
+    red, green, blue = (round(255 * each) for each in colorsys.hsv_to_rgb(hue, 0.6, 1))
+    return red, green, blue
 
 
 def with_boxes(image: Image, boxes: Iterable[tuple[Box, str, Colour]]) -> Image:
