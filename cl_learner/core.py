@@ -6,6 +6,7 @@ from cl_learner.errors import IncompatibleError, InputError, LearnerError
 from cl_learner.finding.detector import RECORD_BYTES
 from cl_learner.finding.detectors import Detectors, erase_detectors
 from cl_learner.memory import migrations, teaching
+from cl_learner.memory.album import TAKE_PICTURES_TO_FIND
 from cl_learner.memory.checkpoints import read_checkpoint, read_steps, write_checkpoint
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.commands import Absorb, Command, EndSession, Forget, Learn, Rename, Undo
@@ -57,7 +58,9 @@ class Core:
         self.description.write(self.store)
         self._exchange = Exchange(self.memory)
         self.detectors = Detectors(settings, self.memory) if settings.find else None
-        if not settings.find:
+        if settings.find:
+            self.memory.album.per_take = TAKE_PICTURES_TO_FIND
+        else:
             erase_detectors(self.store)
         if train_missing_classes(self.strategy) or self.store.ids("steps"):
             self.checkpoint()

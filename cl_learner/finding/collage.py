@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from cl_learner.finding.boxes import Corners, around, corners_of, intersections, sizes
+from cl_learner.finding.boxes import Corners, around, centres, corners_of, intersections, sizes
 from cl_learner.finding.cells import in_whole_cells
 from cl_learner.finding.clutter import clutter
 from cl_learner.finding.cutout import Cutout, View
@@ -17,6 +17,8 @@ from cl_learner.inputs import Image, crop
 _SIDE = 320
 """Of a scene made of clutter."""
 _ON_OWN_PICTURES = 0.75
+_PICTURES_TILTED = 0.5
+_PICTURE_TILT = 20.0
 _OBJECTS_ON_A_PICTURE = 5
 _OBJECTS_ON_CLUTTER = 7
 _ATTEMPTS = 20
@@ -46,7 +48,8 @@ def collages(views: Sequence[View], empty_scenes: Sequence[View], count: int) ->
     cutouts = [Cutout(view) for view in views]
     own, nothing = round(count * _ON_OWN_PICTURES), np.empty((0, 4))
     for number in range(own):
-        canvas, corners = _in_place(random, views[number * len(views) // own])
+        index = number * len(views) // own
+        canvas, corners = _in_place(random, views[index], cutouts[index])
         yield _filled(random, canvas, corners, cutouts, _OBJECTS_ON_A_PICTURE)
     for _ in range(count - own):
         yield _filled(random, clutter(random, _SIDE), nothing, cutouts, _OBJECTS_ON_CLUTTER)
@@ -59,11 +62,18 @@ def plain(view: View) -> Image:
     return in_whole_cells(crop(view.image, view.box), view.scale)[0].copy()
 
 
-def _in_place(random: Generator, view: View) -> tuple[Image, Corners]:
+def _in_place(random: Generator, view: View, cutout: Cutout) -> tuple[Image, Corners]:
     largest = 1.3 * _LARGEST / (view.box[2] * view.box[3]) ** 0.5
     scale = min(view.scale * np.exp(random.normal(0, 0.1)), largest)
     canvas, factors = in_whole_cells(view.image, scale)
-    return canvas.copy(), corners_of([view.box, *view.twins]) * factors
+    corners = corners_of([view.box, *view.twins]) * factors
+    if view.twins or random.random() >= _PICTURES_TILTED:
+        return canvas.copy(), corners
+    pose = cv2.getRotationMatrix2D(tuple(centres(corners[0])), random.normal(0, _PICTURE_TILT), 1)
+    hull = (cutout.hull - cutout.hull.min(0) + view.box[:2]) * factors[:2]
+    hull = hull @ pose[:, :2].T + pose[:, 2]
+    tilted = cv2.warpAffine(canvas, pose, canvas.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(tilted, np.uint8), np.hstack([hull.min(0), hull.max(0)])[None]
 
 
 def _filled(

@@ -19,7 +19,7 @@ _LEVELS = ((1.0, 48, 0), (0.5, 12, 40))
 """The frame's scale, the most boxes, and their least size there. The second finds large objects."""
 
 _WEIGHTS = np.array([5.0, 7.3, 3.4, 7.6, -6.0, -7.0])
-_BIAS = -10.0
+_BIAS = -9.75
 """For what `_evidence` gives. From a logistic regression on held-out training frames, where the
 bias leaves about 0.2 false boxes a frame. Those had no look-alikes, so the last is set by hand."""
 

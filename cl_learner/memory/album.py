@@ -10,6 +10,7 @@ from cl_learner.memory.pictures import Picture, most_varied
 from cl_learner.memory.store import Store
 
 TAKE_PICTURES = 12
+TAKE_PICTURES_TO_FIND = 24
 CLASS_PICTURES = 240
 
 
@@ -17,6 +18,7 @@ class Album:
     """A picture belongs to a lesson, and goes when that does."""
 
     def __init__(self, store: Store, lessons: Mapping[LessonId, Lesson]) -> None:
+        self.per_take = TAKE_PICTURES
         self._store = store
         self.names: dict[LessonId, list[str]] = {}
         """Of each lesson's pictures. Only the album changes them."""
@@ -50,7 +52,7 @@ class Album:
         kept = self._names_of(take)
         new = [(f"{each}/{n:02}", p) for each in take for n, p in enumerate(offered.get(each, ()))]
         candidates = [picture for each in take for picture in self.of(each)] + [p for _, p in new]
-        chosen = set(most_varied(candidates, TAKE_PICTURES))
+        chosen = set(most_varied(candidates, self.per_take))
         for index, name in enumerate(kept):
             if index not in chosen:
                 self._drop(name)

@@ -13,7 +13,6 @@ from dataclasses import replace
 import numpy as np
 
 from cl_learner.memory import checks
-from cl_learner.memory.album import TAKE_PICTURES
 from cl_learner.memory.container import Tree
 from cl_learner.memory.ids import IdSet, LessonId
 from cl_learner.memory.lessons import Lesson, check_features
@@ -65,7 +64,7 @@ class Exchange:
             lesson = replace(Lesson.from_record(entry["id"], entry["lesson"]), own=False)
             if lesson.id not in memory.known and lesson.id not in removed:
                 check_features(lesson, features := entry["features"].tobytes(), width)
-                records = entry["pictures"][:TAKE_PICTURES] if keep_pictures else []
+                records = entry["pictures"][: memory.album.per_take] if keep_pictures else []
                 added[lesson.id] = Addition(lesson, features, list(map(_checked_picture, records)))
         renamed: dict[LessonId, Lesson] = {}
         for name in shared["names"]:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from cl_learner.memory.album import TAKE_PICTURES
 from cl_learner.memory.commands import Learn
 from cl_learner.memory.ids import IdSet, LessonId
 from cl_learner.memory.lessons import Form, Lesson
@@ -23,9 +22,10 @@ def learning(memory: Memory, command: Learn, form: Form, settings: MemorySetting
     serials = itertools.count(memory.known.end(memory.origin))
     orders = itertools.count(max(memory.newest_order + 1, int(command.time * 1e9)))
     size = min(MAX_LESSON_FRAMES, settings.max_class_frames // 10)
+    most_pictures = memory.album.per_take if settings.keep_pictures else 0
     added, dropped = [], []
     for label, indices in by_class.items():
-        pictures = _varied_pictures(command, indices) if settings.keep_pictures else {}
+        pictures = _varied_pictures(command, indices, most_pictures)
         new = []
         for start in range(0, len(indices), size):
             members = indices[start : start + size]
@@ -64,9 +64,9 @@ def renaming(memory: Memory, old: str, new: str) -> Changes:
     return Changes(renamed=[replace(each, label=new, renames=each.renames + 1) for each in lessons])
 
 
-def _varied_pictures(command: Learn, indices: list[int]) -> dict[int, Picture]:
-    offered = [(i, p) for i in indices if command.pictures and (p := command.pictures[i])]
-    return dict(offered[n] for n in most_varied([p for _, p in offered], TAKE_PICTURES))
+def _varied_pictures(command: Learn, indices: list[int], most: int) -> dict[int, Picture]:
+    offered = [(i, p) for i in indices if most and command.pictures and (p := command.pictures[i])]
+    return dict(offered[n] for n in most_varied([p for _, p in offered], most))
 
 
 def _overflow(lessons: Iterable[Lesson], limit: int) -> list[LessonId]:
