@@ -11,20 +11,25 @@ from numpy.typing import NDArray
 from cl_learner.inputs import Image
 from cl_learner.vision.sample_photos import sample_photos
 
+SIDE = 320
 _PATCHES = 30
-_PAINTED = 0.5
+_IN_GIVEN_COLOURS = 0.15
+_PAINTED = 0.55
 _CHANNELS_SWAPPED = 0.6
 
 
-def clutter(random: Generator, side: int) -> Image:
-    canvas = _piece(random, side)
-    lengths = np.exp(random.uniform(np.log(20), np.log(0.4 * side), _PATCHES)).astype(int)
+def clutter(random: Generator, colours: NDArray) -> Image:
+    """Some patches get one of the `colours`, so that colour alone cannot make an object."""
+    canvas = _piece(random, SIDE)
+    lengths = np.exp(random.uniform(np.log(20), np.log(0.4 * SIDE), _PATCHES)).astype(int)
     for length in sorted(lengths, reverse=True):
-        x, y = random.integers(0, side - length, 2)
+        x, y = random.integers(0, SIDE - length, 2)
         behind, weights = canvas[y : y + length, x : x + length], _shape(random, length)
         piece = _piece(random, length)
-        if random.random() < _PAINTED:
-            piece = _painted(random, piece)
+        if (chance := random.random()) < _IN_GIVEN_COLOURS:
+            piece = _painted(piece, random.choice(colours), random.uniform(0.3, 1))
+        elif chance < _PAINTED:
+            piece = _painted(piece, _dull_colour(random), 0.4)
         behind[:] = cv2.blendLinear(piece, behind, weights, 1 - weights)
     return canvas
 
@@ -51,9 +56,12 @@ def _shape(random: Generator, side: int) -> NDArray[np.float32]:
     return np.asarray(cv2.blur(mask, (2, 2)) / 255, np.float32)
 
 
-def _painted(random: Generator, piece: Image) -> Image:
-    """In one colour, most often a dull one, with the piece's shading."""
+def _dull_colour(random: Generator) -> NDArray:
     grey, tint, share = random.uniform(15, 240), random.uniform(0, 255, 3), random.random() ** 2
+    return grey * (1 - share) + tint * share
+
+
+def _painted(piece: Image, colour: NDArray, texture: float) -> Image:
     light = cv2.blur(cv2.cvtColor(piece, cv2.COLOR_RGB2GRAY), (3, 3)).astype(np.float32)
-    shading = 0.6 + 0.4 * light / (light.mean() + 1)
-    return (shading[..., None] * (grey * (1 - share) + tint * share)).clip(0, 255).astype(np.uint8)
+    shading = 1 - texture + texture * light / (light.mean() + 1)
+    return (shading[..., None] * colour).clip(0, 255).astype(np.uint8)

@@ -11,12 +11,10 @@ from numpy.typing import NDArray
 from cl_learner.finding.boxes import Corners, around, centres, corners_of, intersections, sizes
 from cl_learner.finding.cells import in_whole_cells
 from cl_learner.finding.clutter import clutter
-from cl_learner.finding.cutout import Cutout, View
+from cl_learner.finding.cutout import Cutout, View, colours_of
 from cl_learner.inputs import Image, crop
 
-_SIDE = 320
-"""Of a scene made of clutter."""
-_ON_OWN_PICTURES = 0.75
+_ON_OWN_PICTURES = 0.55
 _PICTURES_TILTED = 0.5
 _PICTURE_TILT = 20.0
 _OBJECTS_ON_A_PICTURE = 5
@@ -42,17 +40,18 @@ class Collage:
     unpasted: int
 
 
-def collages(views: Sequence[View], empty_scenes: Sequence[View], count: int) -> Iterator[Collage]:
-    """The same views always give the same scenes."""
+def collages(
+    cutouts: Sequence[Cutout], empty_scenes: Sequence[View], count: int
+) -> Iterator[Collage]:
+    """The same pictures always give the same scenes."""
     random = np.random.default_rng(0)
-    cutouts = [Cutout(view) for view in views]
     own, nothing = round(count * _ON_OWN_PICTURES), np.empty((0, 4))
     for number in range(own):
-        index = number * len(views) // own
-        canvas, corners = _in_place(random, views[index], cutouts[index])
+        canvas, corners = _in_place(random, cutouts[number * len(cutouts) // own])
         yield _filled(random, canvas, corners, cutouts, _OBJECTS_ON_A_PICTURE)
+    colours = colours_of(cutouts)
     for _ in range(count - own):
-        yield _filled(random, clutter(random, _SIDE), nothing, cutouts, _OBJECTS_ON_CLUTTER)
+        yield _filled(random, clutter(random, colours), nothing, cutouts, _OBJECTS_ON_CLUTTER)
     for view in empty_scenes:
         yield _filled(random, plain(view), nothing, cutouts, _OBJECTS_ON_A_PICTURE // 2)
 
@@ -62,8 +61,9 @@ def plain(view: View) -> Image:
     return in_whole_cells(crop(view.image, view.box), view.scale)[0].copy()
 
 
-def _in_place(random: Generator, view: View, cutout: Cutout) -> tuple[Image, Corners]:
-    largest = 1.3 * _LARGEST / (view.box[2] * view.box[3]) ** 0.5
+def _in_place(random: Generator, cutout: Cutout) -> tuple[Image, Corners]:
+    view = cutout.view
+    largest = 1.3 * _LARGEST / cutout.size
     scale = min(view.scale * np.exp(random.normal(0, 0.1)), largest)
     canvas, factors = in_whole_cells(view.image, scale)
     corners = corners_of([view.box, *view.twins]) * factors

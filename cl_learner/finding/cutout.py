@@ -1,9 +1,11 @@
 """An object cut out of a kept picture, ready to be pasted elsewhere."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from cl_learner.finding.outline import outline
 from cl_learner.inputs import Image, Region, clip, crop
@@ -26,6 +28,7 @@ class View:
 
 class Cutout:
     def __init__(self, view: View) -> None:
+        self.view = view
         x, y, width, height = view.box
         self.taught_size = view.scale * (width * height) ** 0.5
         """In a search's pixels. A size is the side of a square with the box's area."""
@@ -48,3 +51,9 @@ class Cutout:
         extent = np.ptp(hull, axis=0)
         hull = (hull - hull.min(0)) / extent if extent.all() else _SQUARE
         self.hull = np.array(box[:2]) + hull * box[2:]
+
+
+def colours_of(cutouts: Sequence[Cutout]) -> NDArray[np.uint8]:
+    """About a hundred of each one's pixels."""
+    pixels = (each.image[each.alone > 0] for each in cutouts)
+    return np.vstack([each[:: len(each) // 100 + 1] for each in pixels])

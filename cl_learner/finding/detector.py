@@ -20,6 +20,7 @@ _SHAPES = {
     "quality": (APPEARANCE + 1,),
     "looks": (LOOKS, APPEARANCE),
     "decoys": (LOOKS, APPEARANCE),
+    "offset": (1,),
 }
 RECORD_BYTES = 2 * sum(int(np.prod(shape)) for shape in _SHAPES.values())
 
@@ -41,6 +42,8 @@ class Detector:
     """Typical appearances of the object's box. Spare rows are zero."""
     decoys: NDArray[np.float32]
     """Those of the things most like it in scenes that were shown as empty."""
+    offset: NDArray[np.float32]
+    """Added to the log-odds of its scores."""
 
     def record(self) -> Tree:
         return {name: getattr(self, name).astype(np.float16) for name in _SHAPES}

@@ -12,9 +12,10 @@ from contextlib import suppress
 
 from cl_learner.blas_threads import one_blas_thread
 from cl_learner.errors import DamagedError
+from cl_learner.finding.calibration import calibrated
 from cl_learner.finding.cells import search_scale
 from cl_learner.finding.collage import Collage, collages
-from cl_learner.finding.cutout import View
+from cl_learner.finding.cutout import Cutout, View, colours_of
 from cl_learner.finding.detector import Detector
 from cl_learner.finding.finder import Finder
 from cl_learner.finding.fitting import fit
@@ -32,7 +33,8 @@ _METHOD = 1
 """Raise this when cells or detectors change, so that stored detectors are fitted anew."""
 _KIND, _PREFIX = "learner", "detector-"
 _MOST_VIEWS = 24
-_SCENES_PER_EMPTY_ONE = 4
+_SCENES_PER_SPARE_ONE = 5
+"""For so many practice scenes there is one more of the background, and one to calibrate on."""
 _ROUGH_SCENES = 6
 
 
@@ -129,19 +131,21 @@ class Detectors:
         self, label: str, most_views: int, scenes: int, give_way: Callable[[], object]
     ) -> Detector:
         pictures = self._pictures([label], most_views)
-        views = [self._view(picture, pictures) for picture in pictures]
+        cutouts = [Cutout(self._view(picture, pictures)) for picture in pictures]
         backgrounds = filter(is_background, self._memory.counts)
-        empty = self._pictures(backgrounds, max(2, scenes // _SCENES_PER_EMPTY_ONE))
+        spare = max(2, scenes // _SCENES_PER_SPARE_ONE)
+        empty = self._pictures(backgrounds, spare)
         empty_scenes = [View(each.pixels(), each.box, self._scale(each)) for each in empty]
 
         def practice() -> Iterator[Collage]:
-            for collage in collages(views, empty_scenes, scenes):
+            for collage in collages(cutouts, empty_scenes, scenes):
                 if give_way():
                     raise InterruptedError
                 yield collage
 
         with one_blas_thread():
-            return fit(self._engine, practice(), empty_scenes)
+            detector = fit(self._engine, practice(), empty_scenes)
+            return calibrated(self._engine, detector, colours_of(cutouts), spare)
 
     def _use_newest(self) -> None:
         ready = self._rough | {name: detector for name, (detector, _) in self._fitted.items()}

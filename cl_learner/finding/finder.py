@@ -19,9 +19,10 @@ _LEVELS = ((1.0, 48, 0), (0.5, 12, 40))
 """The frame's scale, the most boxes, and their least size there. The second finds large objects."""
 
 _WEIGHTS = np.array([5.0, 7.3, 3.4, 7.6, -6.0, -7.0])
-_BIAS = -9.75
-"""For what `_evidence` gives. From a logistic regression on held-out training frames, where the
-bias leaves about 0.2 false boxes a frame. Those had no look-alikes, so the last is set by hand."""
+_BIAS = -10.2
+"""For what `_evidence` gives. From a logistic regression on held-out training frames; those had no
+look-alikes, so the last is set by hand. The bias leaves 0.2 false boxes a frame when their objects
+are pasted into other rooms."""
 
 _CORE_AND_RING = np.array(
     [[0.15, 0.15, 0.85, 0.85], [-0.25, 0, 0, 1], [0, -0.25, 1, 0], [1, 0, 1.25, 1], [0, 1, 1, 1.25]]
@@ -42,6 +43,7 @@ class Finder:
         self._size = size
         self.detectors = list(detectors.values())
         self._heat = np.array([each.heat for each in self.detectors])
+        self._offsets = np.array([each.offset[0] for each in self.detectors])
 
     def search(self, image: Image, min_score: float) -> list[Found]:
         """The best first."""
@@ -49,7 +51,8 @@ class Finder:
             return []
         with one_blas_thread():
             owners, corners, evidence = self._candidates(image)
-        scores = _without_doubles(owners, corners, expit(evidence @ _WEIGHTS + _BIAS))
+        odds = evidence @ _WEIGHTS + _BIAS + self._offsets[owners]
+        scores = _without_doubles(owners, corners, expit(odds))
         return [
             Found(self.labels[owners[index]], float(scores[index]), box_of(corners[index]))
             for index in np.argsort(-scores, kind="stable")

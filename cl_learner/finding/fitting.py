@@ -61,6 +61,7 @@ def fit(engine: Engine, practice: Iterable[Collage], empty_scenes: Sequence[View
         quality=_fit_quality(scenes, heat, votes, random),
         looks=_typical(appearances),
         decoys=np.zeros((LOOKS, APPEARANCE), np.float32),
+        offset=np.zeros(1, np.float32),
     )
     return replace(detector, decoys=_decoys(engine, detector, empty_scenes))
 

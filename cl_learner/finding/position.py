@@ -158,7 +158,7 @@ def _object_readings(distances: NDArray, tolerance: float) -> NDArray[np.bool_] 
 
 
 def _without_neighbours(members: NDArray, distances: NDArray) -> NDArray[np.bool_]:
-    """A thing that leans on the object is about as far, but a step parts them, and it sticks out."""
+    """What leans on the object is about as far, but a step parts them, and it sticks out."""
     known = np.where(members, distances, 1e3).astype(np.float32)
     smooth = members & (known - cv2.erode(known, np.ones((3, 3), np.uint8)) < _STEP * known)
     count, pieces = cv2.connectedComponents(smooth.astype(np.uint8), connectivity=4)

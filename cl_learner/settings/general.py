@@ -38,7 +38,7 @@ class FindSettings(Options):
     find_size: int = setting(
         640, "A 4:3 frame is searched at this width, and others at the same area.", ge=128, le=1280
     )
-    find_scenes: int = setting(32, "Practice scenes that a detector is fitted on.", ge=4, le=200)
+    find_scenes: int = setting(44, "Practice scenes that a detector is fitted on.", ge=4, le=200)
 
 
 class PredictionSettings(Options):

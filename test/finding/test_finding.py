@@ -76,12 +76,24 @@ def test_an_unlabelled_neighbour_is_not_unlearned(taught):
 
 def test_background_removes_a_false_box(taught):
     taught.forget(GREEN)
-    lookalike, boxes = scene("red disc", "red square")
+    lookalike, _ = scene("red disc", "red square")
     best_before = taught.find([lookalike], 0)[0][0].score
     taught.learn([lookalike], ["Background"])
     assert best_before > 0.1
-    assert taught.find([lookalike], min(0.5, best_before / 3)) == [[]], boxes
+    assert taught.find([lookalike], min(0.5, best_before / 3)) == [[]]
     assert rightly_found(taught.find([IMAGE])[0], BOXES) == [RED]
+
+
+def test_look_alikes_are_told_apart_once_both_are_taught(taught):
+    taught.learn(*lesson("green disc"))
+    image, boxes = scene(GREEN, "green disc")
+    assert rightly_found(taught.find([image])[0], boxes) == ["green disc", GREEN]
+
+
+def test_a_take_keeps_more_pictures_and_whole_frames(new):
+    learner = new(**QUICK)
+    learner.learn(*lesson(RED, 30))
+    assert [each.shape for each in learner.history[0].pictures] == [IMAGE.shape] * 24
 
 
 def test_restart_rename_and_forget_fit_nothing(snapshot, tmp_path, monkeypatch):

@@ -31,6 +31,14 @@ def test_position_and_size_at_any_scale_of_depth():
         assert place(metres).size == pytest.approx((0.2, 0.2, 0), abs=0.005)
 
 
+def test_an_earlier_placement_is_used_only_while_it_fits():
+    earlier, metres = place(wall_and_object()), wall_and_object()
+    metres[60:120, 190:250] = 1.01
+    assert locate(BOX, Depth(metres, 1.0), CAMERA, SIZE, earlier) == place(metres)
+    metres[60:120, 190:250] = 0
+    assert isinstance(locate(BOX, Depth(metres, 1.0), CAMERA, SIZE, earlier), NoPosition)
+
+
 def test_a_ring_is_not_placed_at_the_wall_behind_it():
     metres = wall_and_object()
     metres[70:110, 200:240] = 2.0

@@ -112,7 +112,7 @@ class Rig(Pipeline):
         """Shows the picture until it is searched."""
         while True:
             self.add_frame(sent := message(image))
-            wait_for(lambda: self.sightings and self.sightings[-1].frame.message is sent)  # noqa: B023
+            wait_for(lambda: self.sightings and self.sightings[-1].frame.message is sent)
             if self.sightings[-1].searched:
                 return self.sightings[-1]
 

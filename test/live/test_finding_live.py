@@ -71,6 +71,27 @@ def test_labels_on_the_topic_give_a_detector_and_questions_get_answers(tmp_path)
                 rig.find(*question)
 
 
+def test_a_rough_detector_serves_while_the_final_one_gives_way(tmp_path, monkeypatch):
+    fits, real = [], detectors.fit
+
+    def fit(engine, practice, empty_scenes):
+        fits.append("started")
+        if len(fits) == 3:
+            wait_for(lambda: len(rig._trainer.queue))
+        fitted = real(engine, practice, empty_scenes)
+        fits.append("ended")
+        return fitted
+
+    monkeypatch.setattr(detectors, "fit", fit)
+    with Rig(tmp_path, {**QUICK, "find_scenes": 8}) as rig:
+        show(rig, RED, with_region=True)
+        assert found_by(rig) == [RED] and rig.core.detectors.outdated() == [RED]
+        wait_for(lambda: len(fits) == 3)
+        rig.ask(Rename(RED, "mug"))
+        wait_for(lambda: not rig.core.detectors.outdated())
+    assert fits == ["started", "ended", "started", "started", "ended"]
+
+
 def test_without_find_nothing_is_searched(tmp_path, tiny):
     with Rig(tmp_path, tiny()) as rig:
         rig.predict(IMAGE)
