@@ -16,10 +16,14 @@ _USUAL = -2.95
 _SHARE = 0.75
 _MOST_OFFSET = 1.5
 _LEAST_SCORE = 1e-3
+_LEAST_SCENES = 4
+"""With fewer, chance would decide."""
 
 
 def calibrated(engine: Engine, detector: Detector, colours: NDArray, scenes: int) -> Detector:
     """With an offset, from how much it is tempted by new clutter that has the object's colours."""
+    if scenes < _LEAST_SCENES:
+        return detector
     finder, random = Finder(engine, {"": detector}, 2 * SIDE), np.random.default_rng(1)
     searches = (finder.search(clutter(random, colours), _LEAST_SCORE) for _ in range(scenes))
     tempted = logit([found[0].score if found else _LEAST_SCORE for found in searches]).mean()
