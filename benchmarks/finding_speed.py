@@ -4,6 +4,7 @@ python benchmarks/finding_speed.py SET     (a detection set of 640 x 480 frames)
 """
 
 import itertools
+import time
 from dataclasses import replace
 
 import cv2
@@ -61,7 +62,9 @@ def main(source: str) -> None:
     scenes, learner = open_detection_set(source), Learner(config="find")
     for label in scenes.labels:
         teach_boxes(learner, scenes.train, label)
+    start = time.perf_counter()
     learner.find([])
+    print(f"Fitting a detector: {(time.perf_counter() - start) / len(scenes.labels):.1f} s")
     frames = itertools.cycle([scene.load()[0] for scene in scenes.test[::7]])
     usual, sift = usual_node(), Sift(scenes)
     jobs = {

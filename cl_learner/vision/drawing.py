@@ -17,7 +17,8 @@ _LONGEST_CAPTION = 48
 
 
 def colour_of(label: str) -> Colour:
-    hue = zlib.crc32(label.encode(errors="replace")) / 2**32
+    """Any hue but blue, which marks what is being taught."""
+    hue = (0.8 + 0.7 * zlib.crc32(label.encode(errors="replace")) / 2**32) % 1
     red, green, blue = (round(255 * each) for each in colorsys.hsv_to_rgb(hue, 0.6, 1))
     return red, green, blue
 

@@ -56,6 +56,7 @@ def test_yolo_lines_as_people_type_them(tmp_path, change):
         (coco, COCO_FILE, lambda text: text.replace("train1.png", "gone.png"), "gone.png"),
         (coco, COCO_FILE, lambda text: text.replace('_id": 2,', '_id": 7,'), "no category 7"),
         (coco, COCO_FILE, lambda text: text.replace(": 240", ": 320"), "drawn on 320 x 320"),
+        (coco, COCO_FILE, lambda _: "", "not in COCO's format"),
         (yolo, YOLO_FILE, lambda _: "0 120 80 40 40", "shares of the picture"),
         (yolo, YOLO_FILE, lambda _: "5 0.5 0.5 0.1 0.1", "class 5 has no name"),
         (yolo, YOLO_FILE, lambda _: "0 0.5 0.5", "line 1: expected"),
@@ -68,6 +69,11 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, layout, file, change, caus
     edit(layout(tmp_path) / file, change)
     with pytest.raises(StreamError, match=cause):
         boxes_in(tmp_path)
+
+
+def test_names_that_differ_only_in_case_are_pointed_out(tmp_path):
+    edit(voc(tmp_path) / VOC_FILE, lambda text: text.replace(" Box", "\N{NO-BREAK SPACE}box"))
+    assert open_detection_set(tmp_path).notes[-1].endswith("classes: =grüne box, =grüne Box.")
 
 
 def test_without_find_each_box_is_a_picture_to_name(tmp_path):

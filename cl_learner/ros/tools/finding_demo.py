@@ -70,6 +70,7 @@ def run() -> int:
             viewer.await_new_camera()
             print(f"> find\n{console.find('', need_position=True)}")
     picture.parent.mkdir(parents=True, exist_ok=True)
-    PIL.Image.fromarray(np.hstack([decode(teaching), decode(viewer.images[-1])])).save(picture)
+    before, after = decode(teaching), decode(viewer.images[-1])
+    PIL.Image.fromarray(np.hstack([before, np.full_like(before[:, :8], 255), after])).save(picture)
     print(f"What it saw: {picture}\n", flush=True)
     return 0

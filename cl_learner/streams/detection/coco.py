@@ -19,13 +19,14 @@ _OWN_KEY = re.compile(rb'"(annotations|categories|bbox|file_name)"\s*:')
 
 
 def annotation_files(tree: Tree) -> list[Path]:
-    return [
+    near = [
         path
         for path in tree.with_suffix(".json")
-        if len(path.relative_to(tree.root).parts) <= 2
-        and not path.name.startswith(_OTHER_TASKS)
-        and _looks_like_coco(path)
+        if len(path.relative_to(tree.root).parts) <= 2 and not path.name.startswith(_OTHER_TASKS)
     ]
+    files = list(filter(_looks_like_coco, near))
+    # An empty one beside them is a failed export, and must be refused, not passed over.
+    return files and files + [path for path in near if not path.stat().st_size]
 
 
 def read(tree: Tree, files: list[Path]) -> Contents:
@@ -53,9 +54,13 @@ def _looks_like_coco(path: Path) -> bool:
         return len(set(_OWN_KEY.findall((start + file.read()).replace(b"\0", b"")))) > 1
 
 
+def _text(name: object) -> str:
+    return "" if name is None else str(name)
+
+
 def _read_file(tree: Tree, path: Path, content: Any, contents: Contents) -> None:
     names = {
-        str(each["id"]): class_name(str(each["name"]), f"{path}, category {each['id']}")
+        str(each["id"]): class_name(_text(each["name"]), f"{path}, category {each['id']}")
         for each in content["categories"]
     }
     contents.labels += names.values()

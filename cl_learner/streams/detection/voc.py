@@ -68,7 +68,7 @@ def _annotation(element: ElementTree.Element, source: str) -> Annotation:
 
 
 def _text(element: ElementTree.Element, name: str) -> str:
-    return element.findtext(name, "").strip()
+    return element.findtext(name, "").replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _number(element: ElementTree.Element, name: str, source: str, empty: object = "") -> float:
