@@ -94,7 +94,7 @@ def main() -> None:
         for label in THINGS[:3]:
             teach(camera, label)
         camera.aim(room_frames(gap=1 / RATE))
-        watch(camera, "While the final detectors are fitted", 30)
+        watch(camera, "While the final detectors are fitted", 45)
         watch(camera, "Afterwards")
         status = Path(f"/proc/{learner.popen.pid}/status").read_text()
         print(f"Peak memory: {int(status.partition('VmHWM:')[2].split()[0]) >> 10} MB")

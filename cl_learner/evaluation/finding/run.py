@@ -19,7 +19,7 @@ from cl_learner.streams.detection.scenes import taught_labels
 from cl_learner.vision.drawing import colour_of, with_boxes
 
 _SAMPLE_FRAMES = 6
-_SAMPLE_SIDE = 560
+_SAMPLE_SIDE = 520
 _WHITE = (255, 255, 255)
 
 
