@@ -5,7 +5,6 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from cl_learner.finding.boxes import Corners, box_of, centres, corners_of, sizes
 from cl_learner.finding.following import Glimpse, followed
@@ -80,7 +79,10 @@ class Tracker:
         extents = np.maximum(sizes(new), sizes(old))
         distances = np.linalg.norm((centres(new) - centres(old)) / extents, axis=2)
         same = np.array([[each.label == track.label for track in self._tracks] for each in found])
-        allowed = same & (distances < _MOST_DISTANCE)
-        doubts = np.array([[1 - each.score] for each in found])
-        pairs = zip(*linear_sum_assignment(np.where(allowed, distances + doubts, 1e3)), strict=True)
-        return {index: self._tracks[track] for index, track in pairs if allowed[index, track]}
+        costs = distances + np.array([[1 - each.score] for each in found])
+        pairs = np.argwhere(same & (distances < _MOST_DISTANCE)).tolist()
+        matches: dict[int, int] = {}
+        for index, track in sorted(pairs, key=lambda pair: costs[tuple(pair)]):
+            if index not in matches and track not in matches.values():
+                matches[index] = track
+        return {index: self._tracks[track] for index, track in matches.items()}

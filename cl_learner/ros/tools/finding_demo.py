@@ -21,8 +21,8 @@ from cl_learner.streams.room import THINGS
 from cl_learner.vision.decode import decode
 
 _TAUGHT = THINGS[:3]
-_MID_TAKE = 50
-"""Frames since the camera started."""
+_MID_TAKE = 20
+"""Frames since the goal was sent."""
 
 
 class _Viewer:
@@ -63,6 +63,7 @@ def run() -> int:
             with running("camera_node", source=f"synthetic:room/{label}", reliable=True):
                 viewer.await_new_camera()
                 print(f"> teach {label}", flush=True)
+                viewer.images.clear()
                 print(console.teach(label), flush=True)
         teaching = viewer.images[:_MID_TAKE][-1]
         print(f"Elsewhere in the room are those three, and an untaught {THINGS[3]}.", flush=True)
