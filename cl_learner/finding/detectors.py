@@ -100,9 +100,8 @@ class Detectors:
         if self._settings.find_scenes <= _ROUGH_SCENES:
             self.update(label)
         else:
-            self._rough[self._wanted[label]] = self._fit(
-                label, _ROUGH_SCENES, _ROUGH_SCENES, lambda: False
-            )
+            rough = self._fit(label, _ROUGH_SCENES, _ROUGH_SCENES, give_way=lambda: False)
+            self._rough[self._wanted[label]] = rough
             self._use_newest()
 
     def update(self, label: str, give_way: Callable[[], object] = lambda: False) -> None:
@@ -159,9 +158,8 @@ class Detectors:
 
     def _digest(self, picture_names: Iterable[str]) -> str:
         made_of = [_METHOD, self._settings.find_size, self._settings.find_scenes]
-        return hashlib.sha256(json.dumps([made_of, sorted(picture_names)]).encode()).hexdigest()[
-            :32
-        ]
+        text = json.dumps([made_of, sorted(picture_names)])
+        return hashlib.sha256(text.encode()).hexdigest()[:32]
 
     def _pictures(self, labels: Iterable[str], most: int) -> list[Picture]:
         memory = self._memory

@@ -21,15 +21,20 @@ _PLANE_TOLERANCE = 0.015
 
 def box_near_middle(image: Image, depth: Depth | None = None) -> Region:
     """Where nothing stands out, it is the middle itself."""
+    if box := box_by_depth(image, depth):
+        return box
     whole = (0, 0, image.shape[1], image.shape[0])
-    if depth and (mask := _by_depth(depth)) is not None:
-        return _box_in(whole, mask)
     for share in _WINDOWS:
         window = _middle_of(whole, share)
         mask = _by_colour(crop(image, window))
         if mask.mean() > 0.02 and mask[_RADIUS > _BORDER - 0.04].mean() < 0.01:
             return _box_in(window, mask)
     return _middle_of(whole, 0.5)
+
+
+def box_by_depth(image: Image, depth: Depth | None) -> Region | None:
+    mask = _by_depth(depth) if depth else None
+    return None if mask is None else _box_in((0, 0, image.shape[1], image.shape[0]), mask)
 
 
 def _middle_of(region: Region, share: float) -> Region:

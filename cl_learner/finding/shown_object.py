@@ -27,8 +27,9 @@ _SURROUNDINGS_WEIGHT = 6
 _REACH = 1.4
 """How far a patch may stick out of the box, so that a neighbour cannot drag it away."""
 _CORE = 0.4
-_JOIN = 5
+_JOINING_BLOCK = np.ones((5, 5), np.uint8)
 _RARE = 2e-3
+"""A colour with a smaller share of the object does not count as its own."""
 _PULL = 0.5
 _SET_APART = 0.75
 _LEAST_AGREEMENT = 0.6
@@ -44,7 +45,7 @@ class ShownObject:
         self._scale = min(1.0, _WIDTH / max(image.shape[:2]))
         self._box = corners_of(region)[0]
         colours = self._colours(image)
-        inside = crop(colours, self._small(colours, self._box))
+        inside = crop(colours, self._window(colours))
         mask = cv2.resize(outline(image, region), inside.shape[::-1])
         self._object = _histogram(inside[mask > 0])
         self._surroundings = self._colours_around(colours)
@@ -56,8 +57,11 @@ class ShownObject:
         if (patch := self._patch(likely, _REACH)) is not None and self._agrees(patch, _SET_APART):
             self._margins = (self._box - patch) / np.tile(sizes(patch), 2)
 
-    def follow(self, image: Image) -> Region | None:
-        """Its box in the next frame, or None while it is out of sight."""
+    def follow(self, image: Image, by_depth: Region | None = None) -> Region | None:
+        """Its box in the next frame, or None while it is out of sight.
+
+        `by_depth` is the box of something that stands clear. It wins if it is the same thing.
+        """
         before, self._glimpse = self._glimpse, Glimpse(image)
         if before.size != self._glimpse.size:
             self._glimpse = before
@@ -67,13 +71,15 @@ class ShownObject:
             self._box = moved
         colours = self._colours(image)
         likely = self._likely(colours)
-        self._correct(likely)
+        if by_depth and self._agrees(clear := corners_of(by_depth)[0], _LEAST_AGREEMENT):
+            self._box = clear
+        else:
+            self._correct(likely)
         unbroken = self._in_sight and moved is not None and self._margins is None
         self._in_sight = unbroken or self._present(likely, _LEAST_PRESENCE)
         if not self._in_sight:
             return None
-        core = around(centres(self._box), _CORE * sizes(self._box))
-        seen = _histogram(crop(colours, self._small(colours, core)))
+        seen = _histogram(crop(colours, self._window(colours, _CORE)))
         self._object += _ADAPTATION * (seen - self._object)
         self._surroundings = np.maximum(_FADING * self._surroundings, self._colours_around(colours))
         return clip(image, region_of_box(box_of(self._box)))
@@ -95,17 +101,17 @@ class ShownObject:
         levels = cv2.resize(image, size).astype(np.int32) * _BINS // 256
         return levels @ np.array([_BINS**2, _BINS, 1], np.int32)
 
-    def _small(self, colours: NDArray, box: Corners) -> Region:
+    def _window(self, colours: NDArray, times: float = 1.0) -> Region:
+        """The box at that many times its size, in the small copy."""
+        box = around(centres(self._box), times * sizes(self._box))
         limits = np.array(colours.shape[::-1]) - 1
         x, y, width, height = region_of_box(box_of((box * self._scale).clip(0, np.tile(limits, 2))))
         return clip(colours, (x, y, width, height))
 
     def _colours_around(self, colours: NDArray) -> NDArray:
         outside = np.zeros(colours.shape, np.uint8)
-        crop(outside, self._small(colours, around(centres(self._box), 2.5 * sizes(self._box))))[
-            :
-        ] = 1
-        crop(outside, self._small(colours, self._box))[:] = 0
+        crop(outside, self._window(colours, 2.5))[:] = 1
+        crop(outside, self._window(colours))[:] = 0
         return _histogram(colours[outside > 0])
 
     def _likely(self, colours: NDArray) -> NDArray[np.uint8]:
@@ -115,10 +121,8 @@ class ShownObject:
 
     def _patch(self, likely: NDArray, reach: float) -> Corners | None:
         """The box of the largest connected patch within that many box sizes."""
-        window = self._small(likely, around(centres(self._box), reach * sizes(self._box)))
-        joined = cv2.morphologyEx(
-            crop(likely, window), cv2.MORPH_CLOSE, np.ones((_JOIN, _JOIN), np.uint8)
-        )
+        window = self._window(likely, reach)
+        joined = cv2.morphologyEx(crop(likely, window), cv2.MORPH_CLOSE, _JOINING_BLOCK)
         count, _, facts, _ = cv2.connectedComponentsWithStats(joined)
         if count == 1:
             return None
@@ -129,7 +133,7 @@ class ShownObject:
         return bool(overlaps(box[None], self._box[None])[0, 0] > least)
 
     def _share_in_box(self, likely: NDArray) -> float:
-        return float(crop(likely, self._small(likely, self._box)).mean())
+        return float(crop(likely, self._window(likely)).mean())
 
     def _present(self, likely: NDArray, share: float) -> bool:
         return self._share_in_box(likely) >= share * self._presence

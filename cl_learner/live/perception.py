@@ -12,7 +12,7 @@ import numpy as np
 
 from cl_learner.errors import ImageError
 from cl_learner.finding.found import is_background
-from cl_learner.finding.middle import box_near_middle
+from cl_learner.finding.middle import box_by_depth, box_near_middle
 from cl_learner.finding.position import NoPosition
 from cl_learner.finding.shown_object import ShownObject
 from cl_learner.inputs import Image, Region, crop
@@ -25,13 +25,12 @@ from cl_learner.live.work import EncodedSample, Frame, Job, LiveSample
 from cl_learner.memory.pictures import Picture
 from cl_learner.prediction import Prediction, predictions
 from cl_learner.vision.decode import decode
+from cl_learner.vision.depth import Depth
 from cl_learner.vision.resize import resize_batch
 
 MAX_WAITING_BYTES = 256 << 20
 _BATCH = 8
 _MAX_FRAME_ID = 256
-_DEPTH_TOLERANCE = 0.2
-"""An object is held still as its take begins, so depth that is a little old will do."""
 
 Cutout = tuple[Frame, Region | None]
 
@@ -231,20 +230,23 @@ class Perception:
     def _follow(self, sample: LiveSample, take: LiveTake) -> None:
         """Without a region the whole frame is named, as ever, and only the detector gets a box."""
         frame, image = sample.frame, self._image(sample.frame, None)
+        depth = None if sample.region else self._depth_of(frame, image)
         if take.shown:
-            take.box = take.shown.follow(image)
+            take.box = take.shown.follow(image, box_by_depth(image, depth))
         else:
-            size = image.shape[1], image.shape[0]
-            depth = self._context.depths.depth_for(
-                frame.message.header, frame.arrived, size, _DEPTH_TOLERANCE
-            )
-            usable = None if isinstance(depth, NoPosition) else depth
             self._image(frame, sample.region)  # Counts a region that lies outside.
-            take.box = sample.region or box_near_middle(image, usable)
+            take.box = sample.region or box_near_middle(image, depth)
             take.shown = ShownObject(image, take.box)
         if not take.box:
             raise ImageError("the object was out of sight")
         sample.box, sample.region = take.box, sample.region and take.box
+
+    def _depth_of(self, frame: Frame, image: Image) -> Depth | None:
+        depths, header = self._context.depths, frame.message.header
+        depths.wait_for(header, frame.arrived)
+        size, tolerance = (image.shape[1], image.shape[0]), self._context.options.depth_tolerance
+        depth = depths.depth_for(header, frame.arrived, size, tolerance)
+        return None if isinstance(depth, NoPosition) else depth
 
     def _drop(self, sample: LiveSample, counter: str, error: Exception) -> None:
         if sample.take:

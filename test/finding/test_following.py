@@ -7,7 +7,7 @@ import pytest
 
 from cl_learner.finding.boxes import overlap
 from cl_learner.finding.found import Found
-from cl_learner.finding.middle import box_near_middle
+from cl_learner.finding.middle import box_by_depth, box_near_middle
 from cl_learner.finding.shown_object import ShownObject
 from cl_learner.finding.tracking import Tracker
 from cl_learner.streams.room import THINGS, held_up, room_frames
@@ -20,6 +20,15 @@ def test_the_box_follows_an_object_that_is_moved_and_turned(label):
     shown = ShownObject(first.image, first.things[0].box)
     overlaps = [overlap(shown.follow(each.image), each.things[0].box) for each in rest]
     assert min(overlaps) > 0.5 and np.mean(overlaps) > 0.75
+
+
+def test_depth_keeps_the_box_tight_but_cannot_move_it_to_another_thing():
+    first, *rest = islice(held_up(THINGS[0]), 30)
+    shown = ShownObject(first.image, first.things[0].box)
+    for each in rest:
+        box = shown.follow(each.image, box_by_depth(each.image, Depth(each.depth, 0.001)))
+        assert overlap(box, each.things[0].box) > 0.8
+    assert overlap(shown.follow(rest[-1].image, (0, 0, 100, 100)), box) > 0.7
 
 
 def test_an_object_out_of_sight_has_no_box_until_it_returns():
