@@ -86,7 +86,7 @@ def locate(
 
     `earlier` is the same object's placement a moment ago. Where it still fits, it saves much time.
     """
-    x, y, width, height = box
+    x, y, width, height = map(float, box)
 
     def pixels(across: NDArray, down: NDArray) -> tuple[NDArray, NDArray]:
         return x + (1 + across) * width / 2, y + (1 + down) * height / 2
@@ -102,7 +102,9 @@ def locate(
         points = np.sort([across * z, down * z, z])
         (*sideways, middle), rim = points[:, len(z) // 2].tolist(), len(z) // 20
         thickness = float(points[2, -1 - rim] - points[2, rim])
-        size = float(width / camera.fx * middle), float(height / camera.fy * middle), thickness
+        # A found box is often a little loose, and the readings show by how much.
+        wide, high = (np.ptp(spots, axis=1) / 2 + _WINDOW / _SAMPLES).clip(_LEAST_SPAN, 1).tolist()
+        size = wide * width / camera.fx * middle, high * height / camera.fy * middle, thickness
         return Placement((sideways[0], sideways[1], middle), size, spots)
 
     if earlier:

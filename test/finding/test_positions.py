@@ -39,6 +39,11 @@ def test_an_earlier_placement_is_used_only_while_it_fits():
     assert isinstance(locate(BOX, Depth(metres, 1.0), CAMERA, SIZE, earlier), NoPosition)
 
 
+def test_a_loose_box_does_not_make_the_object_larger():
+    found = locate((184, 54, 72, 72), Depth(wall_and_object(), 1.0), CAMERA, SIZE)
+    assert found.size == pytest.approx((0.2, 0.2, 0), abs=0.01)
+
+
 def test_a_ring_is_not_placed_at_the_wall_behind_it():
     metres = wall_and_object()
     metres[70:110, 200:240] = 2.0

@@ -139,19 +139,20 @@ def test_a_missing_package_names_the_fix(package, fix):
     assert fix in done.stderr and "Traceback" not in done.stderr
 
 
-def test_the_reference_lists_exactly_the_nodes_interface(running):
+def test_the_reference_lists_exactly_the_nodes_interface(graph, tiny):
+    graph.plug_camera()
+    graph.start_learner(**tiny(find=True))
+    graph.await_camera(pictures(THINGS[0], 1)[0])
     page = (Path(__file__).parents[2] / "docs" / "ros.md").read_text()
     documented = set(re.findall(r"^\| `(~/\w+|image|label|/diagnostics)` \| (\w+/\w+)", page, re.M))
-    node, where, found = running.node, ("learner", running.namespace), set()
+    node, where, found = graph.node, ("learner", graph.namespace), set()
     for name, (kind,) in [
         *node.get_publisher_names_and_types_by_node(*where),
         *node.get_subscriber_names_and_types_by_node(*where),
         *node.get_service_names_and_types_by_node(*where),
         *get_action_server_names_and_types_by_node(node, *where),
     ]:
-        name = name.replace(f"{running.namespace}/learner", "~").replace(
-            f"{running.namespace}/", ""
-        )
+        name = name.replace(f"{graph.namespace}/learner", "~").replace(f"{graph.namespace}/", "")
         package, _, type_name = kind.split("/")
         if package not in STANDARD and "_action" not in name:
             found.add((name, f"{package}/{type_name}"))
