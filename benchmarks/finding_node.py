@@ -96,8 +96,7 @@ def main() -> None:
         camera.aim(room_frames(gap=1 / RATE))
         watch(camera, "While the final detectors are fitted", 45)
         watch(camera, "Afterwards")
-        status = Path(f"/proc/{learner.popen.pid}/status").read_text()
-        print(f"Peak memory: {int(status.partition('VmHWM:')[2].split()[0]) >> 10} MB")
+        print(f"Peak memory: {learner.peak_mb} MB")
 
 
 if __name__ == "__main__":

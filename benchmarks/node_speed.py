@@ -76,8 +76,7 @@ def main(seconds: int = 20) -> None:
         start = camera.play(THINGS[4:], 3, labelled=True)
         first = min(when for when, _, label in camera.answers if label == THINGS[4])
         print(f"A new class shows after {first - start:.2f} s")
-        status = Path(f"/proc/{learner.popen.pid}/status").read_text()
-        print(f"Peak memory: {int(status.partition('VmHWM:')[2].split()[0]) >> 10} MB")
+        print(f"Peak memory: {learner.peak_mb} MB")
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cl_learner.finding.outline import outline
-from cl_learner.inputs import Image, Region, clip, crop
+from cl_learner.finding.outline import outline, with_margin
+from cl_learner.inputs import Image, Region, crop
 
 _SQUARE = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
@@ -33,9 +33,7 @@ class Cutout:
         self.taught_size = view.scale * (width * height) ** 0.5
         """In a search's pixels. A size is the side of a square with the box's area."""
         self.size = (width * height) ** 0.5
-        window = clip(
-            view.image, (x - width // 3, y - height // 3, width * 5 // 3, height * 5 // 3)
-        )
+        window = with_margin(view.image, view.box)
         self.image = crop(view.image, window)
         box = x - window[0], y - window[1], width, height
         self.alone = np.zeros(self.image.shape[:2], np.uint8)

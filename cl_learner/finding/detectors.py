@@ -9,6 +9,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from cl_learner.blas_threads import one_blas_thread
 from cl_learner.errors import DamagedError
@@ -130,11 +131,10 @@ class Detectors:
         self, label: str, most_views: int, scenes: int, give_way: Callable[[], object]
     ) -> Detector:
         pictures = self._pictures([label], most_views)
-        cutouts = [Cutout(self._view(picture, pictures)) for picture in pictures]
+        cutouts = [self._cutout(picture, pictures) for picture in pictures]
         backgrounds = filter(is_background, self._memory.counts)
         spare = max(2, scenes // _SCENES_PER_SPARE_ONE)
-        empty = self._pictures(backgrounds, spare)
-        empty_scenes = [View(each.pixels(), each.box, self._scale(each)) for each in empty]
+        empty_scenes = list(map(self._view, self._pictures(backgrounds, spare)))
 
         def practice() -> Iterator[Collage]:
             for collage in collages(cutouts, empty_scenes, scenes):
@@ -168,16 +168,18 @@ class Detectors:
         kept = sorted((p for each in lessons for p in memory.album.of(each)), key=Picture.record)
         return [kept[index] for index in most_varied(kept, most)]
 
-    def _view(self, picture: Picture, others: list[Picture]) -> View:
+    def _view(self, picture: Picture) -> View:
         image = picture.pixels()
-        came_with_box = picture.box != (0, 0, image.shape[1], image.shape[0])
-        box = picture.box if came_with_box else box_near_middle(image)
-        twins = [p.box for p in others if p.jpeg == picture.jpeg and p.box != picture.box]
-        return View(image, box, self._scale(picture), tuple(twins))
+        shrunk = image.shape[1] / max(picture.window[2], 1)
+        scale = search_scale(*picture.frame_size, self._settings.find_size) / shrunk
+        return View(image, picture.box, scale)
 
-    def _scale(self, picture: Picture) -> float:
-        shrunk = picture.pixels().shape[1] / max(picture.window[2], 1)
-        return search_scale(*picture.frame_size, self._settings.find_size) / shrunk
+    def _cutout(self, picture: Picture, others: list[Picture]) -> Cutout:
+        view = self._view(picture)
+        came_with_box = view.box != (0, 0, view.image.shape[1], view.image.shape[0])
+        box = view.box if came_with_box else box_near_middle(view.image)
+        twins = [p.box for p in others if p.jpeg == picture.jpeg and p.box != picture.box]
+        return Cutout(replace(view, box=box, twins=tuple(twins)))
 
 
 def erase_detectors(store: Store) -> None:

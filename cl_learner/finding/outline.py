@@ -17,7 +17,7 @@ _LEAST_SPAN = 0.8
 def outline(image: Image, box: Region) -> Mask:
     """Which of the box's pixels are the object's. Where colour cannot tell, a rounded box."""
     x, y, width, height = box
-    window = clip(image, (x - width // 3, y - height // 3, width * 5 // 3, height * 5 // 3))
+    window = with_margin(image, box)
     across, down = _WORKING_SIDE / width, _WORKING_SIDE / height
     small = cv2.resize(crop(image, window), None, fx=across, fy=down, interpolation=cv2.INTER_AREA)
     left, top = round((x - window[0]) * across), round((y - window[1]) * down)
@@ -29,6 +29,12 @@ def outline(image: Image, box: Region) -> Mask:
     if mask.mean() < _LEAST_FILL or min(cv2.boundingRect(mask)[2:]) < _LEAST_SPAN * _WORKING_SIDE:
         return (rounded_radius((height, width)) < 1).astype(np.uint8)
     return (cv2.resize(mask * 255, (width, height)) > 127).astype(np.uint8)
+
+
+def with_margin(image: Image, box: Region) -> Region:
+    """The box, and a third of it again on each side."""
+    x, y, width, height = box
+    return clip(image, (x - width // 3, y - height // 3, width * 5 // 3, height * 5 // 3))
 
 
 def rounded_radius(shape: tuple[int, ...]) -> NDArray:

@@ -33,12 +33,9 @@ class Sums:
         return _with_bias(_solved(covariance, cross, penalty), mean, target_mean)
 
 
-def ridge(
-    rows: NDArray, targets: NDArray, penalty: float, weights: NDArray | None = None
-) -> NDArray:
+def ridge(rows: NDArray, targets: NDArray, penalty: float) -> NDArray:
     """For rows that are all at hand. The result's last row is the bias."""
-    shares = np.ones(len(rows)) if weights is None else weights
-    shares = (shares / shares.sum()).astype(np.float32)
+    shares = np.full(len(rows), 1 / len(rows), np.float32)
     mean, target_mean, root = shares @ rows, shares @ targets, np.sqrt(shares)[:, None]
     rows, targets = (rows - mean) * root, ((targets - target_mean) * root).astype(np.float32)
     # Of the two equivalent systems, solve the smaller.

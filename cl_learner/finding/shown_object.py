@@ -85,9 +85,11 @@ class ShownObject:
         return clip(image, region_of_box(box_of(self._box)))
 
     def _correct(self, likely: NDArray) -> None:
+        if self._margins is None:
+            return
         slipped = not self._present(likely, 0.7)
         patch = self._patch(likely, 3.0 if slipped else _REACH)
-        if self._margins is None or patch is None:
+        if patch is None:
             return
         box = patch + self._margins * np.tile(sizes(patch), 2)
         if self._agrees(box, _LEAST_AGREEMENT):

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cl_learner.finding.position import NoPosition
 from cl_learner.live.depth_buffer import DepthBuffer
 from cl_learner.live.health import Health, Log
 from cl_learner.live.options import LiveOptions
-from cl_learner.live.work import Backlog
+from cl_learner.live.work import Backlog, Frame
 from cl_learner.settings import PredictionSettings, Settings, part_of
+from cl_learner.vision.depth import Depth
 
 _PREDICTION_RATE_WITH_FIND = 3.0
 
@@ -27,6 +29,12 @@ class Context:
         self.backlog = Backlog(options.backlog_limit, self.health)
         self.depths = DepthBuffer()
         self._chose_pictures = "fleet_pictures" in options.model_fields_set
+
+    def depth_of(self, frame: Frame, size: tuple[int, int]) -> Depth | NoPosition:
+        """For a colour frame of that width and height. It may wait a moment."""
+        header = frame.message.header
+        self.depths.wait_for(header, frame.arrived)
+        return self.depths.depth_for(header, frame.arrived, size, self.options.depth_tolerance)
 
     def prediction_rate(self, settings: Settings) -> float:
         """Naming every whole frame would take a third of the cores from the search."""

@@ -242,10 +242,7 @@ class Perception:
         sample.box, sample.region = take.box, sample.region and take.box
 
     def _depth_of(self, frame: Frame, image: Image) -> Depth | None:
-        depths, header = self._context.depths, frame.message.header
-        depths.wait_for(header, frame.arrived)
-        size, tolerance = (image.shape[1], image.shape[0]), self._context.options.depth_tolerance
-        depth = depths.depth_for(header, frame.arrived, size, tolerance)
+        depth = self._context.depth_of(frame, (image.shape[1], image.shape[0]))
         return None if isinstance(depth, NoPosition) else depth
 
     def _drop(self, sample: LiveSample, counter: str, error: Exception) -> None:

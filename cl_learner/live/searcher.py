@@ -95,10 +95,8 @@ class Searcher:
             return False
         # From when it was due, so that waiting for a frame does not lower the rate.
         period = 1 / rate if rate else 0.0
-        self._last_search, self._next_search = (
-            now,
-            max(self._next_search + period, now + period / 2),
-        )
+        self._next_search = max(self._next_search + period, now + period / 2)
+        self._last_search = now
         return True
 
     def _look_at(self, frame: Frame, search: bool) -> None:
@@ -117,11 +115,9 @@ class Searcher:
     def _placed(self, frame: Frame, image: Image, visible: dict[int, Found]) -> list[SeenObject]:
         if not visible:
             return []
-        depths, header = self._context.depths, frame.message.header
-        size, tolerance = (image.shape[1], image.shape[0]), self._context.options.depth_tolerance
-        depths.wait_for(header, frame.arrived)
-        depth = depths.depth_for(header, frame.arrived, size, tolerance)
-        camera = depths.camera_for(header, size)
+        depths, size = self._context.depths, (image.shape[1], image.shape[0])
+        depth = self._context.depth_of(frame, size)
+        camera = depths.camera_for(frame.message.header, size)
         if isinstance(depth, NoPosition):
             problem = depth
         elif isinstance(camera, NoPosition):

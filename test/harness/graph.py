@@ -24,6 +24,7 @@ from std_srvs.srv import SetBool, Trigger
 from cl_learner.inputs import Image
 from cl_learner.ros import qos
 from cl_learner.ros.messages import counts_of, image_message
+from cl_learner.ros.tools.local_nodes import stay_on_this_machine
 
 _SERVICES = {
     "save_snapshot": srv.SaveSnapshot,
@@ -44,10 +45,7 @@ _numbers = itertools.count()
 def start_ros(**environment: str) -> None:
     """Join a domain of our own, on this machine only. Child processes inherit both."""
     if not rclpy.ok():
-        os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
-        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-        if os.environ.get("ROS_DISTRO") == "humble":
-            os.environ["ROS_LOCALHOST_ONLY"] = "1"
+        stay_on_this_machine()
         os.environ.update(environment)
         rclpy.init(signal_handler_options=rclpy.signals.SignalHandlerOptions.NO)
 
@@ -77,6 +75,11 @@ class Process:
     @property
     def output(self) -> str:
         return self._log.read_text()
+
+    @property
+    def peak_mb(self) -> int:
+        status = Path(f"/proc/{self.popen.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) >> 10
 
     def stop(self, *signals: int) -> int:
         for number in signals or [signal.SIGINT]:
