@@ -142,17 +142,22 @@ def _progress_bar(console: Console) -> Progress:
     )
 
 
+def _table(title: str, cells: list[list[str]]) -> Table:
+    (method, *scores), *lines = cells
+    columns = (Column(heading, justify="right", overflow="fold") for heading in scores)
+    table = Table(Column(method, overflow="fold"), *columns, title=title)
+    for line in lines:
+        table.add_row(*line)
+    return table
+
+
 def _report(rows: "list[Row]", out: Path, console: Console) -> None:
     from cl_learner.evaluation.report import write_report
     from cl_learner.evaluation.results import problems_of
-    from cl_learner.evaluation.summary import summary_table
+    from cl_learner.evaluation.summary import SAID, summary_table
 
-    (method, *scores), *lines = summary_table(rows, _TERMINAL_COLUMNS)
-    columns = (Column(title, justify="right", overflow="fold") for title in scores)
-    table = Table(Column(method, overflow="fold"), *columns, title=rows[0].runs[0].stream)
-    for line in lines:
-        table.add_row(*line)
-    console.print(table)
+    console.print(_table(rows[0].runs[0].stream, summary_table(rows, _TERMINAL_COLUMNS)))
+    console.print(_table("What the robot would say, in percent", summary_table(rows, SAID)))
     for problem in problems_of(rows):
         console.print(f"INVALID: {problem}", style="bold red")
     console.print(f"Report: {write_report(rows, out)}", soft_wrap=True)

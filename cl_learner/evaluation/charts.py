@@ -75,10 +75,11 @@ def accuracy_against_time(rows: Sequence[Row]) -> str:
 
 
 def confusion_matrix(row: Row) -> str | None:
-    """The last test, summed over seeds. None where there are too many classes to draw."""
-    counts = row.confusion
-    truths = [name for name in row.runs[0].classes if name in counts]
-    answers = list(dict.fromkeys([*truths, *(name for line in counts.values() for name in line)]))
+    """What was said in the last test, summed over seeds. None if there are too many classes."""
+    counts = row.said
+    truths = [name for name in (*row.runs[0].classes, NO_ANSWER) if name in counts]
+    named = filter(None, [*truths, *(name for line in counts.values() for name in line)])
+    answers = [*dict.fromkeys(named), NO_ANSWER]
     if not truths or len(answers) > _MOST_CLASSES_DRAWN:
         return None
     shares = np.array([[counts[truth].get(name, 0) for name in answers] for truth in truths])
@@ -88,9 +89,14 @@ def confusion_matrix(row: Row) -> str | None:
     with _chart(cell * len(answers), cell * len(truths)) as axes:
         axes.set_position((0, 0, 1, 1))
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, interpolation="none")
-        axes.set_xticks(range(len(answers)), map(_tick, answers), rotation=90, fontsize=font)
-        axes.set_yticks(range(len(truths)), map(_tick, truths), fontsize=font)
-        axes.set(xlabel="Predicted", ylabel="True")
+        columns = [_tick(name) or "(unknown)" for name in answers]
+        lines = [_tick(name) or "(never taught)" for name in truths]
+        axes.set_xticks(range(len(answers)), columns, rotation=90, fontsize=font)
+        axes.set_yticks(range(len(truths)), lines, fontsize=font)
+        axes.axvline(len(answers) - 1.5, color="#bbbbbb", linewidth=0.8)
+        if NO_ANSWER in truths:
+            axes.axhline(len(truths) - 1.5, color="#bbbbbb", linewidth=0.8)
+        axes.set(xlabel="Said", ylabel="True")
         axes.spines[:].set(visible=True, color="#bbbbbb")
         for y, x in np.argwhere(shares >= 0.5) if numbered else ():
             ink = "white" if shares[y, x] > 55 else "black"
@@ -117,8 +123,6 @@ def _label_accuracy_axes(axes: Axes, xlabel: str) -> None:
 
 
 def _tick(label: str) -> str:
-    if label == NO_ANSWER:
-        return "(no answer)"
     half = _LONGEST_TICK // 2
     return label if len(label) <= _LONGEST_TICK else f"{label[:half]}…{label[1 - half :]}"
 

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 NO_ANSWER = ""
-"""Stands for the prediction of a learner that knows no class yet. No label is blank."""
+"""Stands for "unknown", and for a learner that knows no class yet. No label is blank."""
 
 Confusion = dict[str, dict[str, int]]
 """True class -> predicted class -> count."""

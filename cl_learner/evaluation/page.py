@@ -6,8 +6,8 @@ from statistics import fmean
 
 from cl_learner.evaluation import charts
 from cl_learner.evaluation.markup import cell, figure, filled, heading, shaded, side_by_side, table
-from cl_learner.evaluation.results import Row, RunResult, problems_of
-from cl_learner.evaluation.summary import summary_table
+from cl_learner.evaluation.results import HEADLINES, Row, RunResult, problems_of
+from cl_learner.evaluation.summary import SAID, summary_table
 
 _BLUE, _RED, _GREEN = "31,119,180", "214,39,40", "44,160,44"
 _MISTAKES_LISTED = 10
@@ -20,7 +20,8 @@ def render_page(rows: Sequence[Row]) -> str:
         stream=escape(first.stream),
         problems=_problems(rows),
         notes="".join(f'<p class="note">{escape(note)}</p>' for note in first.notes),
-        summary=_summary(rows),
+        summary=_summary(rows, [name for name in HEADLINES if name not in SAID]),
+        said=_summary(rows, SAID),
         curves=_curves(rows),
         methods="".join(_method(row, unfolded=row is rows[0]) for row in rows),
         distribution=_distribution(first),
@@ -32,8 +33,8 @@ def _problems(rows: Sequence[Row]) -> str:
     return f'<div class="invalid"><b>INVALID</b><ul>{items}</ul></div>' if items else ""
 
 
-def _summary(rows: Sequence[Row]) -> str:
-    header, *lines = summary_table(rows)
+def _summary(rows: Sequence[Row], headlines: Sequence[str]) -> str:
+    header, *lines = summary_table(rows, headlines)
     return table(
         header,
         (
@@ -68,7 +69,7 @@ def _method(row: Row, unfolded: bool) -> str:
         scores = side_by_side(
             figure("Per-class accuracy after each session, and forgetting, %", _per_class(row)),
             figure("Confusion matrix after the last session, % of each true class", matrix),
-            figure("Most frequent mistakes", _mistakes(row)),
+            figure("Most frequent wrong guesses, known or not", _mistakes(row)),
         )
     title = f"<summary><b>{escape(row.name)}</b></summary>"
     return f"<details{' open' if unfolded else ''}>{title}{scores}{_settings(row)}</details>"
@@ -101,7 +102,7 @@ def _mistakes(row: Row) -> str:
         [heading(truth), heading(answer or "(no answer)"), shaded(share, 100, _RED)]
         for share, truth, answer in sorted(mistakes, reverse=True)[:_MISTAKES_LISTED]
     ]
-    return table(["True", "Predicted", "%"], lines) if lines else "<p>None.</p>"
+    return table(["True", "Best guess", "%"], lines) if lines else "<p>None.</p>"
 
 
 def _settings(row: Row) -> str:

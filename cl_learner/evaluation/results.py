@@ -20,6 +20,8 @@ HEADLINES = (
     "known_rejected",
     "unknown_rejected",
     "calibration_error",
+    "right_and_known",
+    "wrong_and_known",
 )
 """The attributes of a RunResult that sum it up."""
 
@@ -49,7 +51,14 @@ class RunResult(BaseModel):
     sessions: list[SessionResult] = []
     # The rest describes the last test.
     confusion: metrics.Confusion = {}
+    """Of the best guesses, known or not."""
+    said: metrics.Confusion = {}
+    """The same, with no answer wherever `known` was false."""
+    said_of_unknown: dict[str, int] = {}
+    """What the objects that were never taught were called."""
     calibration_error: float | None = None
+    right_and_known: float | None = None
+    wrong_and_known: float | None = None
     known_rejected: float | None = None
     unknown_rejected: float | None = None
     unknown_auroc: float | None = None
@@ -111,11 +120,14 @@ class Row:
     @property
     def confusion(self) -> metrics.Confusion:
         """Summed over seeds."""
-        total: dict[str, Counter[str]] = defaultdict(Counter)
-        for run in self.runs:
-            for truth, answers in run.confusion.items():
-                total[truth].update(answers)
-        return {truth: dict(answers) for truth, answers in total.items()}
+        return _summed(run.confusion for run in self.runs)
+
+    @property
+    def said(self) -> metrics.Confusion:
+        """Summed over seeds. The objects that were never taught are the blank class."""
+        tested = (run.said or run.confusion for run in self.runs)
+        strangers = ({"": run.said_of_unknown} for run in self.runs if run.said_of_unknown)
+        return _summed([*tested, *strangers])
 
     def mean(self, headline: str) -> float | None:
         return _mean(self._values(headline))
@@ -127,6 +139,14 @@ class Row:
 
     def _values(self, headline: str) -> list[float]:
         return [value for run in self.runs if (value := getattr(run, headline)) is not None]
+
+
+def _summed(confusions: Iterable[metrics.Confusion]) -> metrics.Confusion:
+    total: dict[str, Counter[str]] = defaultdict(Counter)
+    for confusion in confusions:
+        for truth, answers in confusion.items():
+            total[truth].update(answers)
+    return {truth: dict(answers) for truth, answers in total.items()}
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

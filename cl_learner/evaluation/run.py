@@ -121,6 +121,10 @@ def _score_test(result: RunResult, truths: list[str], answers: list[Answer]) -> 
     result.confusion = metrics.confusion(truths, (answer.label for answer in answers))
     result.sessions[-1].per_class = metrics.class_accuracies(result.confusion)
     result.sessions[-1].top1 = metrics.share(correct)
+    result.said = metrics.confusion(truths, map(_said, answers))
+    outcomes = [(right, answer.known) for right, answer in zip(correct, answers, strict=True)]
+    result.right_and_known = metrics.share([right and known for right, known in outcomes])
+    result.wrong_and_known = metrics.share([not right and known for right, known in outcomes])
     result.known_rejected = metrics.share([not answer.known for answer in answers])
     scores = [answer.score for answer in answers]
     if all(map(math.isfinite, scores)):
@@ -130,7 +134,12 @@ def _score_test(result: RunResult, truths: list[str], answers: list[Answer]) -> 
         result.problems.append(f"Some scores after session {len(result.sessions)} are not finite.")
 
 
+def _said(answer: Answer) -> str:
+    return answer.label if answer.known and answer.label else metrics.NO_ANSWER
+
+
 def _score_unknowns(result: RunResult, known: list[Answer], unknown: list[Answer]) -> None:
+    result.said_of_unknown = dict(Counter(map(_said, unknown)))
     result.unknown_rejected = metrics.share([not answer.known for answer in unknown])
     result.unknown_auroc = metrics.auroc(
         [answer.novelty for answer in known], [answer.novelty for answer in unknown]

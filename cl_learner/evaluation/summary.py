@@ -11,10 +11,14 @@ _TITLES = {
     "forgetting": "Forgetting",
     "learn_seconds": "Seconds learning",
     "unknown_auroc": "Unknown AUROC",
-    "known_rejected": "Known rejected",
-    "unknown_rejected": "Unknown rejected",
+    "known_rejected": "Called unknown",
+    "unknown_rejected": "Never taught, called unknown",
     "calibration_error": "Calibration error",
+    "right_and_known": "Right and known",
+    "wrong_and_known": "Wrong and known",
 }
+SAID = ("right_and_known", "wrong_and_known", "known_rejected", "unknown_rejected")
+"""What a robot would say after the last session. The first three add up to 100."""
 
 
 def summary_table(rows: Sequence[Row], headlines: Sequence[str] = HEADLINES) -> list[list[str]]:

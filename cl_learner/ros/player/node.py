@@ -78,4 +78,8 @@ def _summary(result: RunResult) -> list[str]:
         per_class = result.sessions[-1].per_class
         lines += [f"{accuracy:7.1f}%  {label}" for label, accuracy in per_class.items()]
         lines.append(f"AMCA {result.amca:.1f}%, top-1 {result.top1:.1f}%")
+        lines.append(
+            f"Right and known {result.right_and_known:.1f}%, "
+            f"wrong and known {result.wrong_and_known:.1f}%, unknown {result.known_rejected:.1f}%"
+        )
     return lines + [f"INVALID: {problem}" for problem in result.problems]
