@@ -124,7 +124,8 @@ class Core:
 
     def share(self, inventory: Tree, pictures: bool, most_bytes: int | None = None) -> Tree:
         with reporting_damage("the inventory"):
-            shared = self.exchange.share(migrations.inventory(inventory), pictures, most_bytes)
+            wanted, make_views = migrations.inventory(inventory), self.strategy.make_views
+            shared = self.exchange.share(wanted, pictures, most_bytes, make_views)
         return {"identity": self.description.identity, **shared}
 
     @property

@@ -33,6 +33,7 @@ from cl_learner.settings import (
     MemorySettings,
     Recipe,
     Settings,
+    as_meant_for,
     part_of,
     read_config,
     resolve,
@@ -147,7 +148,7 @@ class Learner:
         return predictions(self.strategy.classifier(), samples, self.settings)
 
     def learn_encoded(self, samples: Samples, labels: Sequence[str], take: str = "") -> str:
-        """Like `learn`, but with no images at hand it keeps no pictures."""
+        """Like `learn`, but with no images at hand it keeps no pictures, and alters none."""
         return self._learn(samples, check_labels(labels, len(samples)), take, [])
 
     def undo(self, take: str) -> None:
@@ -165,8 +166,9 @@ class Learner:
     def merge(self, other: "Learner", pictures: bool | None = None) -> None:
         """Add what the other learner knows. Nothing that both hold counts twice.
 
-        A new learner for which no recipe was chosen takes the other's. The other's kept pictures
-        come too if `pictures` is true or, by default, if this learner needs them to find objects.
+        A new learner takes the other's recipe and novelty rule, unless they were chosen for it.
+        The other's kept pictures come too if `pictures` is true or, by default, if this learner
+        needs them to find objects.
         """
         if not isinstance(other, Learner):
             raise InputError(f"can merge only a Learner, not {type(other).__name__}")
@@ -235,9 +237,14 @@ class Learner:
 
     def _core_for_merging(self, other: "Learner") -> Core:
         ours, theirs = self.settings, other.settings
-        undecided = self._given is not None and not part_of(self._given, Recipe)
-        differs = ours.strategy == theirs.strategy and ours.recipe_name != theirs.recipe_name
-        if undecided and differs and other.classes and not self._core.memory.known:
+        if self._given is None or self._core.memory.known or not other.classes:
+            return self._core
+        given = as_meant_for(theirs, self._given)
+        if ours.recipe_name == theirs.recipe_name:
+            follows = ours.novelty_rule != theirs.novelty_rule
+        else:
+            follows = not part_of(given, Recipe)
+        if follows and ours.strategy == theirs.strategy:
             memory = part_of(ours.model_dump(), MemorySettings)
-            return Core(resolve_stored(theirs, {**memory, **(self._given or {})}))
+            return Core(resolve_stored(theirs, {**memory, **given}))
         return self._core

@@ -10,6 +10,12 @@ from cl_learner.settings import PredictionSettings
 from cl_learner.strategies.base import Classifier
 from cl_learner.vision.encoders import Samples
 
+_OWN_REJECT_SHARE = 0.1
+"""About this share of taught objects lie beyond a classifier's own line."""
+_LINE_PER_SHARE = 0.2
+"""Between held-out takes, novelty's odds spread by about this power of the share's odds."""
+_DOUBT_POWER = 4
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -23,13 +29,20 @@ class Prediction:
     top: tuple[tuple[str, float], ...] = ()
     """The best classes with their scores, best first."""
 
+    @property
+    def confidence(self) -> float:
+        """The score to show to a person, which allows that it may be no taught object at all."""
+        familiar, strange = (1 - self.novelty) ** _DOUBT_POWER, self.novelty**_DOUBT_POWER
+        return self.score * familiar / (familiar + strange)
+
     @classmethod
     def of(
         cls, labels: Sequence[str], scores: NDArray, novelty: float, settings: PredictionSettings
     ) -> "Prediction":
         best = np.argsort(-scores, kind="stable")[: settings.top_classes]
         top = tuple((labels[index], float(scores[index])) for index in best)
-        return cls(*top[0], float(novelty), bool(novelty <= settings.novelty_threshold), top)
+        novelty = _against_the_chosen_line(float(novelty), settings.reject_share)
+        return cls(*top[0], novelty, novelty <= settings.novelty_threshold, top)
 
 
 def predictions(
@@ -39,3 +52,9 @@ def predictions(
         return [Prediction()] * len(samples)
     rows = zip(*classifier.classify(samples), strict=True)
     return [Prediction.of(classifier.labels, *row, settings) for row in rows]
+
+
+def _against_the_chosen_line(novelty: float, reject_share: float) -> float:
+    odds = reject_share * (1 - _OWN_REJECT_SHARE) / ((1 - reject_share) * _OWN_REJECT_SHARE)
+    gain = odds**_LINE_PER_SHARE
+    return gain * novelty / (1 + (gain - 1) * novelty)

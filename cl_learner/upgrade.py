@@ -64,7 +64,8 @@ def upgrade(
     for lesson in progress(oldest_first(source.lessons.values())):
         pictures = source.album.of(lesson.id)
         if whole:
-            additions.append(Addition(lesson, source.features(lesson), pictures))
+            views = source.album.views.of(lesson.id)
+            additions.append(Addition(lesson, source.features(lesson), pictures, views))
         elif pictures:
             samples = core.encoder.encode([each.sample() for each in pictures if closed_form])
             moved = replace(lesson, frames=len(pictures), form="rows" if closed_form else "none")
@@ -93,7 +94,7 @@ def _caught_up(snapshot: Snapshot, settings: Settings, warn: Warn) -> Memory:
     """The old backbone is loaded only if a stopped node left work to do."""
     if not snapshot.waiting and not snapshot.state.ids("steps"):
         return Memory(snapshot.state)
-    machine = part_of(settings.model_dump(exclude={"weights"}), MachineSettings)
+    machine = part_of(settings.model_dump(exclude={"weights", "joined_weights"}), MachineSettings)
     core = Core(resolve_stored(snapshot.settings, machine), snapshot.state, snapshot.path)
     core.catch_up(snapshot.waiting, warn)
     return core.memory

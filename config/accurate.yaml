@@ -1,15 +1,12 @@
-# analytic on DINOv2: better at noticing unknown objects, and far slower.
+# analytic on DINOv2 and ResNet-18 together: better at naming and at noticing unknown objects, and slower.
 strategy: analytic
 backbone: facebook/dinov2-small
-image_size: 224
+joined_backbone: resnet18.a1_in1k
+image_size: 126
 normalize_contrast: false
-# An early block brings the colour and texture that the class token leaves out.
-stages: [2]
-grids: [1]
-pooling: mean
-stage_weights: [4.0]
+stages: [2, 5, 8, 11]
+grids: [1, 1, 1, 1]
+pooling: centre_mean
+stage_weights: [1.0, 1.0, 1.0, 1.0]
 output_weight: 1.0
-view_spread: 0.066
 shrinkage: 0.3
-sharpness: 25.0
-novelty_margin: 1.3

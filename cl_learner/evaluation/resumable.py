@@ -30,6 +30,7 @@ class ResumableRun:
             stream_digest,
             self._values,
             _stamp(settings.weights),
+            _stamp(settings.joined_weights),
         ]
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
         self._record = folder / f"{settings.strategy}-{digest[:20]}.json"

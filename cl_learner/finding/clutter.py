@@ -9,40 +9,28 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from cl_learner.inputs import Image
-from cl_learner.vision.sample_photos import sample_photos
+from cl_learner.vision.sample_photos import random_piece
 
 SIDE = 320
 _PATCHES = 30
 _IN_GIVEN_COLOURS = 0.15
 _PAINTED = 0.55
-_CHANNELS_SWAPPED = 0.6
 
 
 def clutter(random: Generator, colours: NDArray) -> Image:
     """Some patches get one of the `colours`, so that colour alone cannot make an object."""
-    canvas = _piece(random, SIDE)
+    canvas = random_piece(random, SIDE)
     lengths = np.exp(random.uniform(np.log(20), np.log(0.4 * SIDE), _PATCHES)).astype(int)
     for length in sorted(lengths, reverse=True):
         x, y = random.integers(0, SIDE - length, 2)
         behind, weights = canvas[y : y + length, x : x + length], _shape(random, length)
-        piece = _piece(random, length)
+        piece = random_piece(random, length)
         if (chance := random.random()) < _IN_GIVEN_COLOURS:
             piece = _painted(piece, random.choice(colours), random.uniform(0.3, 1))
         elif chance < _PAINTED:
             piece = _painted(piece, _dull_colour(random), 0.4)
         behind[:] = cv2.blendLinear(piece, behind, weights, 1 - weights)
     return canvas
-
-
-def _piece(random: Generator, side: int) -> Image:
-    photo = sample_photos()[random.integers(len(sample_photos()))]
-    middle = random.uniform(0.25, 0.75, 2) * photo.shape[1::-1]
-    angle = random.choice([0, 90, 180]) + random.normal(0, 15)
-    pose = cv2.getRotationMatrix2D(tuple(middle), angle, np.exp(random.uniform(-0.6, 0.2)))
-    pose = pose + np.outer(side / 2 - middle, (0, 0, 1))
-    piece = cv2.warpAffine(photo, pose, (side, side), borderMode=cv2.BORDER_REFLECT)
-    channels = random.permutation(3) if random.random() < _CHANNELS_SWAPPED else np.arange(3)
-    return np.ascontiguousarray(piece[..., channels], np.uint8)
 
 
 def _shape(random: Generator, side: int) -> NDArray[np.float32]:

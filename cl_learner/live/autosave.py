@@ -97,7 +97,10 @@ class Autosave:
     def prepare(self, settings: Settings, snapshot: Snapshot | None) -> Core:
         """A solved learner for `replace`, from the snapshot or from nothing."""
         old = self.core.settings
-        same_encoder = (old.recipe_name, old.weights) == (settings.recipe_name, settings.weights)
+        same_encoder = all(
+            getattr(old, name) == getattr(settings, name)
+            for name in ("recipe_name", "weights", "joined_weights", "allow_int8")
+        )
         store, path = (snapshot.state, snapshot.path) if snapshot else (Store(), "")
         core = Core(settings, store, path, self.core.encoder if same_encoder else None)
         core.strategy.classifier()

@@ -80,5 +80,5 @@ def _verdict(prediction: Prediction) -> str:
     if prediction.label is None:
         return "nothing taught yet"
     if prediction.known:
-        return f"{prediction.label}  {prediction.score:.0%}"
+        return f"{prediction.label}  {prediction.confidence:.0%}"
     return f"unknown (nearest: {prediction.label})"

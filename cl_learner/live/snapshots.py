@@ -47,10 +47,15 @@ class Snapshots:
 
     def merge(self, name: str) -> str:
         core, snapshot = self._autosave.core, self._read(name)
-        inventory = core.exchange.inventory()
+        inventory, pictures = (
+            core.exchange.inventory(),
+            self._context.shares_pictures(core.settings),
+        )
+        # Before its pictures are encoded in vain.
+        core.description.check(snapshot.identity, snapshot.source, snapshot.path)
         with reporting_damage(snapshot.source):
             theirs = Exchange(Memory(snapshot.state))
-            shared = theirs.share(inventory, self._context.shares_pictures(core.settings))
+            shared = theirs.share(inventory, pictures, make_views=core.strategy.make_views)
         shared["identity"] = snapshot.identity
         self._autosave.apply(Absorb(shared, snapshot.source, snapshot.path))
         return f"Merged: there are {len(core.strategy.classes)} classes."

@@ -8,11 +8,19 @@ from typing import Any
 from cl_learner.errors import IncompatibleError, SettingsError
 from cl_learner.memory import checks
 from cl_learner.memory.store import Store
-from cl_learner.settings import PRESETS, FindSettings, Settings, read_config, resolve
+from cl_learner.settings import PRESETS, FindSettings, Recipe, Settings, read_config, resolve
 
 Identity = dict[str, Any]
 
 _DESCRIPTION = ("learner", "description")
+_LATER_SETTINGS = {
+    "allow_int8",
+    "altered_views",
+    "joined_backbone",
+    "joined_weights",
+    "novelty_rule",
+    "reject_share",
+}
 
 
 @dataclass(frozen=True)
@@ -33,8 +41,9 @@ class Description:
         }
 
     def write(self, store: Store) -> None:
-        # So that a release from before finding can open what does not use it.
-        unused = set() if self.settings.find else set(FindSettings.model_fields)
+        # So that an earlier release can open what uses nothing newer.
+        unused = _LATER_SETTINGS - self.settings.model_dump(exclude_defaults=True).keys()
+        unused |= set() if self.settings.find else set(FindSettings.model_fields)
         record = {
             "settings": self.settings.model_dump(mode="json", exclude=unused),
             "recipe": self.settings.recipe_name,
@@ -93,7 +102,8 @@ def _options_for(settings: Settings) -> list[str]:
         preset = resolve(**read_config(path))
         if (preset.strategy, preset.find) == (settings.strategy, settings.find):
             options = ["--config", path.stem]
-            for name, value in {**settings.recipe_values, "weights": settings.weights}.items():
+            names = {*Recipe.model_fields, "weights", "joined_weights"}
+            for name, value in settings.model_dump(mode="json", include=names).items():
                 if getattr(settings, name) != getattr(preset, name):
                     options += ["--set", f"{name}={value}"]
             choices.append(options)

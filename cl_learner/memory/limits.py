@@ -36,10 +36,12 @@ def limit_passed(memory: Memory, changes: Changes, settings: Settings, model_byt
     growth -= sum(memory.store.size_of("features", str(lesson.id)) for lesson in removed)
     for addition in changes.added:
         bodies = [addition.features, *(picture.record() for picture in addition.pictures)]
+        bodies += addition.views.values()
         growth += sum(map(len, bodies)) + (1 + len(bodies)) * RECORD_OVERHEAD + _RUN_BYTES
     if not changes.added and growth <= 0:
         return ""
     size = memory.store.snapshot_bytes("lessons", "features", "pictures", "removed")
+    size += memory.album.views.snapshot_bytes
     size += _RESERVE + _RUN_BYTES * len(memory.lessons) + model_bytes + growth
     if size > settings.max_snapshot_mb << 20:
         return f"max_snapshot_mb, which is {settings.max_snapshot_mb}: raise it, or forget a class"

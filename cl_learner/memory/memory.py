@@ -9,6 +9,7 @@ from cl_learner.memory.ids import IdSet, LessonId, new_id
 from cl_learner.memory.lessons import Lesson
 from cl_learner.memory.pictures import Picture
 from cl_learner.memory.store import Store
+from cl_learner.memory.view_records import Views
 
 Lessons = dict[LessonId, Lesson]
 
@@ -18,6 +19,7 @@ class Addition:
     lesson: Lesson
     features: bytes
     pictures: Sequence[Picture] = ()
+    views: Views = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,8 @@ class Memory:
         self._write(lesson)
         if addition.features:
             self.store.put("features", str(lesson.id), addition.features)
+        for digest, body in addition.views.items():
+            self.album.views.put(lesson.id, digest, body)
 
     def _keep_pictures(self, additions: Iterable[Addition]) -> None:
         by_class: dict[str, dict[LessonId, Sequence[Picture]]] = {}

@@ -1,9 +1,11 @@
 """A kept picture: one sample with its surroundings, small enough to store for good."""
 
+import hashlib
 import io
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -52,6 +54,11 @@ class Picture:
         frame_size = (frame.shape[1], frame.shape[0])
         return cls(jpeg.tobytes(), inner, window, frame_size, thumbnail.tobytes())
 
+    @cached_property
+    def digest(self) -> str:
+        """The same on every robot, so it ranks pictures at random, whatever their order."""
+        return hashlib.sha256(self.record()).hexdigest()[:8]
+
     def pixels(self) -> Image:
         with checks.reporting_damage("a kept picture"):
             return _decoded(self.jpeg)
@@ -80,16 +87,21 @@ class Picture:
         return cls(rest[_THUMBNAIL_BYTES:], box, window, (width, height), rest[:_THUMBNAIL_BYTES])
 
 
-def most_varied(pictures: Sequence[Picture], count: int) -> list[int]:
-    """Indices: the first picture, and then each time the one least like any chosen so far."""
+def most_varied(pictures: Sequence[Picture], count: int, lowest: int = 0) -> list[int]:
+    """Indices: the first picture, and then each time the one least like any chosen so far.
+
+    With `lowest`, it starts instead from so many pictures with the lowest digests.
+    """
     if len(pictures) <= count:
         return list(range(len(pictures)))
     points = np.array([np.frombuffer(each.thumbnail, np.uint8) for each in pictures], np.float32)
-    chosen, gaps = [0], np.full(len(points), np.inf)
+    by_digest = {each.digest: index for index, each in enumerate(pictures)} if lowest else {}
+    chosen = [by_digest[digest] for digest in sorted(by_digest)[:lowest]] or [0]
+    gaps = np.min([np.square(points - points[index]).sum(1) for index in chosen], axis=0)
     while len(chosen) < count:
-        gaps = np.minimum(gaps, np.square(points - points[chosen[-1]]).sum(1))
         gaps[chosen] = -1
         chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, np.square(points - points[chosen[-1]]).sum(1))
     return sorted(chosen)
 
 

@@ -25,7 +25,7 @@ def learning(memory: Memory, command: Learn, form: Form, settings: MemorySetting
     most_pictures = memory.album.per_take if settings.keep_pictures else 0
     added, dropped = [], []
     for label, indices in by_class.items():
-        pictures = _varied_pictures(command, indices, most_pictures)
+        pictures = _varied_pictures(command, indices, most_pictures, memory.album.lowest)
         new = []
         for start in range(0, len(indices), size):
             members = indices[start : start + size]
@@ -64,9 +64,11 @@ def renaming(memory: Memory, old: str, new: str) -> Changes:
     return Changes(renamed=[replace(each, label=new, renames=each.renames + 1) for each in lessons])
 
 
-def _varied_pictures(command: Learn, indices: list[int], most: int) -> dict[int, Picture]:
+def _varied_pictures(
+    command: Learn, indices: list[int], most: int, lowest: int
+) -> dict[int, Picture]:
     offered = [(i, p) for i in indices if most and command.pictures and (p := command.pictures[i])]
-    return dict(offered[n] for n in most_varied([p for _, p in offered], most))
+    return dict(offered[n] for n in most_varied([p for _, p in offered], most, lowest))
 
 
 def _overflow(lessons: Iterable[Lesson], limit: int) -> list[LessonId]:

@@ -70,6 +70,11 @@ def prediction_message(prediction: Prediction, header: Header) -> PredictionMess
     )
 
 
+def prediction_of(message: PredictionMessage) -> Prediction:
+    top = tuple((each.label, each.score) for each in message.top)
+    return Prediction(message.label or None, message.score, message.novelty, message.known, top)
+
+
 def objects_message(sighting: Sighting) -> Objects:
     objects = [_object_message(each) for each in sighting.objects]
     header = sighting.frame.message.header

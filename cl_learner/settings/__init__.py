@@ -2,6 +2,7 @@
 
 from cl_learner.settings.combined import (
     Settings,
+    as_meant_for,
     resolve,
     resolve_stored,
     unused_settings_note,
@@ -27,6 +28,7 @@ __all__ = [
     "Recipe",
     "Settings",
     "StrategyName",
+    "as_meant_for",
     "parse_assignments",
     "part_of",
     "read_config",

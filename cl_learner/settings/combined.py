@@ -20,7 +20,10 @@ from cl_learner.settings.strategies import (
     ClosedFormSettings,
     CwrSettings,
     StrategySettings,
+    is_closed_form,
 )
+
+_FORMER_PRESETS = {"accurate": "accurate_224"}
 
 
 class Settings(
@@ -33,7 +36,10 @@ class Settings(
     MachineSettings,
     Recipe,
 ):
-    """Defaults here are `analytic`'s; `config/<strategy>.yaml` overrides them for the others."""
+    """A new learner gets `config/<strategy>.yaml` on top of the defaults here.
+
+    A stored one gets them for the settings that it lacks, so they keep to the released behaviour.
+    """
 
     def __init__(self, /, **values: Any) -> None:
         super().__init__(**values)
@@ -52,15 +58,27 @@ def resolve(**values: Any) -> Settings:
 def resolve_stored(stored: Settings, given: Mapping[str, Any]) -> Settings:
     """The settings of a stored learner: the given values on top of its own, never a preset's."""
     values = stored.model_dump(exclude=set(MachineSettings.model_fields))
-    if stored.weights and Path(stored.weights).expanduser().is_file():
-        values["weights"] = stored.weights
-    return Settings(**{**values, **given})
+    for name in ("weights", "joined_weights"):
+        if (file := getattr(stored, name)) and Path(file).expanduser().is_file():
+            values[name] = file
+    return Settings(**{**values, **as_meant_for(stored, given)})
+
+
+def as_meant_for(stored: Settings, given: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A learner that a preset made before its recipe changed still opens under that preset."""
+    for name, former in _FORMER_PRESETS.items():
+        preset, old = (read_config(PRESETS / f"{each}.yaml") for each in (name, former))
+        names_preset = part_of(given, Recipe).items() >= part_of(preset, Recipe).items()
+        if names_preset and stored.backbone == old["backbone"] and not stored.joined_backbone:
+            return {key: value for key, value in given.items() if preset.get(key) != value}
+    return given
 
 
 def unused_settings_note(settings: Settings) -> str:
     """Names the settings of other strategies that were changed in vain. Empty if there are none."""
     own, preset = OWN_SETTINGS.get(settings.strategy, Settings), resolve(strategy=settings.strategy)
     foreign = {name for group in OWN_SETTINGS.values() for name in group.model_fields}
+    foreign |= set() if is_closed_form(settings.strategy) else {"joined_backbone"}
     foreign -= own.model_fields.keys()
     unused = sorted(name for name in foreign if getattr(settings, name) != getattr(preset, name))
     return f"The {settings.strategy} strategy does not use {', '.join(unused)}." if unused else ""

@@ -9,9 +9,12 @@ class MachineSettings(Options):
     """These describe the machine, so a snapshot does not bring them along."""
 
     weights: str = setting("", "A local weights file for the backbone. Empty downloads them.")
+    joined_weights: str = setting("", "The same for joined_backbone.")
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where the backbone runs.")
-    engine: Literal["auto", "onnx", "torch"] = setting(
-        "auto", "What runs a frozen backbone. auto is ONNX Runtime on a CPU and torch on CUDA."
+    engine: Literal["auto", "int8", "onnx", "torch"] = setting(
+        "auto",
+        "What runs a frozen backbone. int8 and onnx (float32) are ONNX Runtime on a CPU. "
+        "auto is torch on CUDA, and otherwise follows allow_int8.",
     )
     threads: int = setting(0, "CPU threads for the backbone. 0 is the library's choice.", ge=0)
     max_snapshot_mb: int = setting(
@@ -44,6 +47,12 @@ class FindSettings(Options):
 class PredictionSettings(Options):
     """These may change at any time."""
 
+    reject_share: float = setting(
+        0.1,
+        "About this share of taught objects may be called unknown. More catches more strangers.",
+        gt=0,
+        lt=1,
+    )
     novelty_threshold: float = setting(
         0.5, "Above this novelty an object is unknown. 0.5 is the learner's own line.", ge=0, le=1
     )

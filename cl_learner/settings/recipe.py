@@ -40,14 +40,19 @@ class Recipe(Options):
     grids: tuple[int, ...] = setting(
         (1, 2, 1, 1), "For each stage, the side of the grid it is pooled on. Empty means 1."
     )
-    pooling: Literal["centre", "mean"] = setting(
-        "centre", "How a stage is pooled: favouring the picture's middle, or evenly."
+    pooling: Literal["centre", "centre_mean", "mean"] = setting(
+        "centre",
+        "How a stage is pooled: by root mean square or by mean, favouring the picture's middle; "
+        "or evenly.",
     )
     stage_weights: tuple[float, ...] = setting(
         (1.0, 1.0, 1.0, 0.5), "For each stage, the length its features get. Empty keeps them raw."
     )
     output_weight: float = setting(
         0.0, "Beside weighted stages, the length of the backbone's own output. 0 omits it.", ge=0
+    )
+    joined_backbone: str = setting(
+        "", "analytic, ncm, slda: a ResNet whose default features are added. Empty is none."
     )
 
     @pydantic.field_validator("stages", "grids", "stage_weights")
@@ -64,7 +69,9 @@ class Recipe(Options):
 
     @property
     def recipe_values(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", include=set(Recipe.model_fields))
+        # A recipe that joins nothing keeps the name that it had before joining existed.
+        names = Recipe.model_fields.keys() - (() if self.joined_backbone else {"joined_backbone"})
+        return self.model_dump(mode="json", include=names)
 
     @property
     def recipe_name(self) -> str:

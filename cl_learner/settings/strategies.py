@@ -26,6 +26,13 @@ class ClosedFormSettings(StrategySettings):
     )
     view_spread: float = setting(0.08, "The least squared distance assumed between views.", gt=0)
     sharpness: float = setting(13.0, "analytic, ncm: turns similarities into scores.", gt=0)
+    altered_views: int = setting(
+        0, "analytic: altered copies that it makes of a kept picture. 0 is none.", ge=0, le=64
+    )
+    novelty_rule: Literal["angle", "distance"] = setting(
+        "distance", "analytic: how it tells unknown objects. distance is the first release's rule."
+    )
+    allow_int8: bool = setting(False, "Let the auto engine run ResNet-18 in int8 on an x86 CPU.")
 
 
 class GradientSettings(StrategySettings):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from cl_learner.inputs import Image
 from cl_learner.memory.container import Tree
 from cl_learner.memory.memory import Memory
+from cl_learner.memory.view_records import MakeViews
 from cl_learner.settings import Settings
 from cl_learner.vision.encoders import Encoder, Samples
 
@@ -37,6 +38,9 @@ class Strategy(ABC):
 
     fingerprint: str
     """Identifies the pretrained weights."""
+
+    make_views: MakeViews | None = None
+    """Set by a method that learns from altered views, so that they can be shared."""
 
     def __init__(
         self, settings: Settings, encoder: Encoder, memory: Memory, state: State | None = None

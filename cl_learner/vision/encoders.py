@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from cl_learner.settings import MachineSettings, Recipe
 from cl_learner.vision.engines import open_engine
 from cl_learner.vision.handover import Handover
 from cl_learner.vision.resize import resize_batch
+from cl_learner.vision.sample_photos import sample_crops
 
 Samples = NDArray[Any]
 """What an encoder gives: one entry for each image."""
 
 _BATCH = 16
+_ORDINARY_CROPS = 25
 
 
 class Encoder(ABC):
@@ -46,11 +49,16 @@ class Encoder(ABC):
 class FeatureEncoder(Encoder):
     """A frozen backbone."""
 
-    def __init__(self, recipe: Recipe, machine: MachineSettings) -> None:
+    def __init__(self, recipe: Recipe, machine: MachineSettings, allow_int8: bool = False) -> None:
         super().__init__(recipe)
-        self.engine = open_engine(recipe, machine)
+        self.engine = open_engine(recipe, machine, allow_int8=allow_int8)
         self.shape = (self.engine.dimension,)
         self._handover = Handover()
+
+    @cached_property
+    def ordinary(self) -> NDArray[np.float64]:
+        """The mean features of pictures of nothing in particular."""
+        return self.encode(sample_crops(_ORDINARY_CROPS)).mean(0, dtype=np.float64)
 
     def encode(self, images: Sequence[Image], purpose: str = "") -> Samples:
         # Half precision halves the store and the fleet's traffic.

@@ -1,11 +1,14 @@
 """Run a frozen backbone. With a cached export, ONNX Runtime does it without loading torch."""
 
 import ctypes.util
+import hashlib
+import platform
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cl_learner.errors import BackboneError
 from cl_learner.settings import MachineSettings, Recipe
 from cl_learner.vision.cell_layout import Output
 
@@ -17,14 +20,51 @@ class Engine(Protocol):
     def run(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]: ...
 
 
-def open_engine(recipe: Recipe, machine: MachineSettings, output: Output = "pooled") -> Engine:
-    if machine.engine == "onnx" or (machine.engine == "auto" and not _on_cuda(machine)):
-        from cl_learner.vision.onnx_engine import OnnxEngine
+class JoinedEngine:
+    """Two backbones' features side by side. If each has the length 1, so has the whole."""
 
-        return OnnxEngine(recipe, machine, output)
-    from cl_learner.vision.torch_engine import TorchEngine
+    def __init__(self, first: Engine, second: Engine) -> None:
+        self._parts = (first, second)
+        self.dimension = first.dimension + second.dimension
+        both = first.fingerprint + second.fingerprint
+        self.fingerprint = hashlib.sha256(both.encode()).hexdigest()[:16]
 
-    return TorchEngine(recipe, machine, output)
+    def run(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+        return np.hstack([part.run(pixels) for part in self._parts]) * np.float32(0.5**0.5)
+
+
+def open_engine(
+    recipe: Recipe, machine: MachineSettings, output: Output = "pooled", allow_int8: bool = False
+) -> Engine:
+    if machine.engine == "int8" and "resnet" not in recipe.backbone + recipe.joined_backbone:
+        raise BackboneError(f"the int8 engine is for ResNets, not for {recipe.backbone}")
+    alone = Recipe(**{**recipe.recipe_values, "joined_backbone": ""})
+    first = _open_one(alone, machine, output, allow_int8)
+    if not recipe.joined_backbone or output != "pooled":
+        return first
+    joined = Recipe(backbone=recipe.joined_backbone, image_size=recipe.image_size)
+    machine = machine.changed({"weights": machine.joined_weights})
+    try:
+        return JoinedEngine(first, _open_one(joined, machine, output, allow_int8))
+    except BackboneError as error:
+        raise BackboneError(f"joined_backbone, whose file is joined_weights: {error}") from error
+
+
+def _open_one(recipe: Recipe, machine: MachineSettings, output: Output, allow_int8: bool) -> Engine:
+    if machine.engine == "torch" or (machine.engine == "auto" and _on_cuda(machine)):
+        from cl_learner.vision.torch_engine import TorchEngine
+
+        return TorchEngine(recipe, machine, output)
+    from cl_learner.vision.onnx_engine import OnnxEngine
+
+    asked = machine.engine == "int8" and "resnet" in recipe.backbone
+    chosen = machine.engine == "auto" and allow_int8 and _int8_is_proven(recipe)
+    return OnnxEngine(recipe, machine, output, asked or chosen)
+
+
+def _int8_is_proven(recipe: Recipe) -> bool:
+    """Where it was measured to be faster, and as accurate."""
+    return recipe.backbone == "resnet18.a1_in1k" and platform.machine() == "x86_64"
 
 
 def _on_cuda(machine: MachineSettings) -> bool:

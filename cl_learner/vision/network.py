@@ -100,7 +100,8 @@ class Extractor(Network):
         else:
             maps = self.backbone.forward_intermediates(images, stages, intermediates_only=True)
             output = []
-        pool = _pool_centre if recipe.pooling == "centre" else _pool_mean
+        pools = {"centre": _pool_centre, "centre_mean": _pool_centre_mean, "mean": _pool_mean}
+        pool = pools[recipe.pooling]
         grids = recipe.grids or [1] * len(maps)
         return [pool(part, grid) for part, grid in zip(maps, grids, strict=True)] + output
 
@@ -143,7 +144,20 @@ class Extractor(Network):
 
 
 def _pool_centre(maps: Tensor, grid: int) -> Tensor:
-    """Root mean square under overlapping Gaussian windows, which favour the picture's middle.
+    """Root mean square under the centre windows."""
+    # Squares can overflow in half precision.
+    with torch.autocast(maps.device.type, enabled=False):
+        values = maps.flatten(2).float()
+        return ((values * values) @ _centre_windows(maps, grid) + 1e-12).sqrt().flatten(1)
+
+
+def _pool_centre_mean(maps: Tensor, grid: int) -> Tensor:
+    """A transformer's values have signs, which squaring would lose."""
+    return (maps.flatten(2) @ _centre_windows(maps, grid)).flatten(1)
+
+
+def _centre_windows(maps: Tensor, grid: int) -> Tensor:
+    """Overlapping Gaussian windows, which favour the picture's middle.
 
     The object is usually there, and soft edges make a small shift a small change.
     """
@@ -153,11 +167,7 @@ def _pool_centre(maps: Tensor, grid: int) -> Tensor:
     variance = CONSTANTS.window_deviation**2
     profiles = np.exp(-((positions[:, None] - centres) ** 2) * grid / (2 * variance))
     profiles /= profiles.sum(0)
-    windows = torch.tensor(np.kron(profiles, profiles), dtype=torch.float32, device=maps.device)
-    # Squares can overflow in half precision.
-    with torch.autocast(maps.device.type, enabled=False):
-        values = maps.flatten(2).float()
-        return ((values * values) @ windows + 1e-12).sqrt().flatten(1)
+    return torch.tensor(np.kron(profiles, profiles), dtype=torch.float32, device=maps.device)
 
 
 def _pool_mean(maps: Tensor, grid: int) -> Tensor:

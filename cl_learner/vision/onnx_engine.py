@@ -14,21 +14,29 @@ from cl_learner.errors import BackboneError, StorageError
 from cl_learner.settings import MachineSettings, Recipe
 from cl_learner.vision.cell_layout import Output
 
-_EXPORT_REVISIONS = {"pooled": "1", "cells": "cells 1"}
-"""Raise one when its exported graph changes."""
+_EXPORT_REVISIONS = {("pooled", False): "1", ("pooled", True): "int8 1", ("cells", True): "cells 1"}
+"""By output, and whether it is in int8. Raise one when its graph changes."""
 
 
 class OnnxEngine:
-    def __init__(self, recipe: Recipe, machine: MachineSettings, output: Output = "pooled") -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        machine: MachineSettings,
+        output: Output = "pooled",
+        int8: bool = False,
+    ) -> None:
+        """Cells are always in int8."""
         if machine.device == "cuda":
             raise BackboneError("the onnx engine runs on the CPU; set engine to torch for CUDA")
+        self.int8 = int8 or output == "cells"
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = machine.threads or min(4, len(os.sched_getaffinity(0)))
         # Spinning between frames would take a core from the solver and the rest of the robot.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(
-            _cached_export(recipe, machine.weights, output),
+            _cached_export(recipe, machine.weights, output, self.int8),
             options,
             providers=["CPUExecutionProvider"],
             # It moves a max pool into int8, where that takes ten times as long.
@@ -46,9 +54,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cl_learner"
 
 
-def _cached_export(recipe: Recipe, weights: str, output: Output) -> bytes:
+def _cached_export(recipe: Recipe, weights: str, output: Output, int8: bool) -> bytes:
     """A file's name ends in its checksum, so that a damaged one is never run."""
-    key = _cache_key(recipe, weights, output)
+    key = _cache_key(recipe, weights, _EXPORT_REVISIONS[output, int8])
     with suppress(OSError):
         for path in cache_folder().glob(f"{key}-*.onnx"):
             if path.stem == f"{key}-{_digest(model := path.read_bytes())}":
@@ -56,20 +64,18 @@ def _cached_export(recipe: Recipe, weights: str, output: Output) -> bytes:
     from cl_learner.vision.torch_engine import export_onnx
 
     model = export_onnx(recipe, weights, output)
-    if output == "cells":
-        from cl_learner.vision.quantization import in_int8
+    if int8:
+        from cl_learner.vision.quantization import cells_in_int8, pooled_in_int8
 
-        model = in_int8(model)
+        model = cells_in_int8(model) if output == "cells" else pooled_in_int8(model, recipe)
     # Without a writable cache the only cost is a slower start.
     with suppress(StorageError):
         write_atomically(cache_folder() / f"{key}-{_digest(model)}.onnx", model)
     return model
 
 
-def _cache_key(recipe: Recipe, weights: str, output: Output) -> str:
-    graph = (
-        f"{_EXPORT_REVISIONS[output]} {recipe.model_dump_json(include=set(Recipe.model_fields))}"
-    )
+def _cache_key(recipe: Recipe, weights: str, revision: str) -> str:
+    graph = f"{revision} {recipe.model_dump_json(include=set(recipe.recipe_values))}"
     if not weights:
         return _digest(graph.encode())
     try:

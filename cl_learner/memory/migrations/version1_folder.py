@@ -74,7 +74,8 @@ def _newest_intact_snapshot(folder: Path, warn: Warn) -> tuple[str, Tree | None]
 def _presumed(identity: Tree, given: Mapping[str, Any]) -> Tree:
     """With every snapshot damaged, a journal still names the recipe; the rest is as given."""
     settings = resolve(**{**given, "strategy": identity["strategy"], **part_of(identity, Recipe)})
-    values = settings.model_dump(exclude={"keep_pictures"})
+    later = {"keep_pictures", "allow_int8", "altered_views", "novelty_rule", "shrinkage"}
+    values = settings.model_dump(exclude=later - given.keys())
     return {"settings": values, "fingerprint": identity["backbone weights"]}
 
 

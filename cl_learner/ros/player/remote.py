@@ -17,7 +17,7 @@ from cl_learner import prediction
 from cl_learner.errors import LearnerError
 from cl_learner.inputs import Image
 from cl_learner.ros import qos
-from cl_learner.ros.messages import counts_of, image_message
+from cl_learner.ros.messages import counts_of, image_message, prediction_of
 from cl_learner.ros.parameters import plain
 from cl_learner.ros.runner import POLL_SECONDS, spin, spin_pending
 from cl_learner.settings import Settings
@@ -128,7 +128,7 @@ class RemoteLearner:
             self._problems.append("Some frames got no prediction.")
             return prediction.Prediction()
         found = self._prediction
-        return prediction.Prediction(found.label or None, found.score, found.novelty, found.known)
+        return prediction_of(found)
 
     def _unsettled(self) -> int:
         """Labelled frames that the learner has not yet learned, dropped or refused."""

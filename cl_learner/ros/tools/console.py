@@ -16,6 +16,7 @@ from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
 
 from cl_learner.errors import InputError, LearnerError
+from cl_learner.ros.messages import prediction_of
 from cl_learner.ros.options import ConsoleOptions
 from cl_learner.ros.parameters import read_options
 from cl_learner.ros.runner import spin, stopping
@@ -94,9 +95,9 @@ class Console:
             self._wait(lambda: seen, "a prediction (is the camera running?)")
         finally:
             self._node.destroy_subscription(listener)
-        found = seen[0]
+        found = prediction_of(seen[0])
         if found.known:
-            return f"{found.label} ({found.score:.0%})"
+            return f"{found.label} ({found.confidence:.0%})"
         return f"unknown (nearest: {found.label})" if found.label else "Nothing is taught yet."
 
     def find(self, label: str, need_position: bool = False) -> str:

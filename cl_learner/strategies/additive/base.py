@@ -34,7 +34,7 @@ class AdditiveStrategy(Strategy):
 
     @staticmethod
     def open_encoder(settings: Settings) -> Encoder:
-        return FeatureEncoder(settings, settings)
+        return FeatureEncoder(settings, settings, settings.allow_int8)
 
     @abstractmethod
     def _solve(self, moments: Moments) -> Classifier: ...

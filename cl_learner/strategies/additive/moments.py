@@ -1,6 +1,5 @@
 """Class means and the within-class covariance, kept up to date at the cost of what changed."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,40 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas
 
 from cl_learner.blas_threads import one_blas_thread
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.ids import IdSet, LessonId
 from cl_learner.memory.lessons import Lesson, feature_rows, feature_sums, from_triangle, to_triangle
 from cl_learner.memory.memory import Memory
+from cl_learner.strategies.additive.scatter import Scatter
 from cl_learner.strategies.base import State
 
 _CLASS_VOICE = 64
 """In a balanced covariance, no class counts for more than this many samples."""
-_ROWS_AT_ONCE = 1024
-
-
-class _Scatter:
-    """The lower triangle of a sum of outer products. BLAS is quick only on many rows at once."""
-
-    def __init__(self, matrix: NDArray[np.float64]) -> None:
-        self.matrix = matrix
-        self._waiting: dict[float, list[NDArray]] = {1.0: [], -1.0: []}
-        self._waiting_rows = 0
-
-    def add(self, rows: NDArray[np.float64], weight: float) -> None:
-        self._waiting[math.copysign(1.0, weight)].append(rows * math.sqrt(abs(weight)))
-        self._waiting_rows += len(rows)
-        if self._waiting_rows >= _ROWS_AT_ONCE:
-            self.flush()
-
-    def flush(self) -> None:
-        for sign, parts in self._waiting.items():
-            if parts:
-                blas.dsyrk(sign, np.concatenate(parts).T, 1.0, self.matrix, lower=1, overwrite_c=1)
-                parts.clear()
-        self._waiting_rows = 0
 
 
 @dataclass
@@ -79,11 +55,21 @@ class Moments:
 
     def covariance(self, balanced: bool) -> NDArray[np.float64]:
         """The lower triangle, in a new array."""
+        scatter = self.scatter(balanced)
+        freedom = sum(sums.weight * (sums.count - 1) for sums in self._classes.values())
+        return scatter / max(freedom, 1)
+
+    def scatter(self, balanced: bool) -> NDArray[np.float64]:
+        """The covariance before it is divided. Do not change it."""
         if balanced != self._balanced:
             self._balanced = balanced
             self.update()
-        freedom = sum(sums.weight * (sums.count - 1) for sums in self._classes.values())
-        return self._scatter.matrix / max(freedom, 1)
+        return self._scatter.matrix
+
+    @property
+    def weighted_count(self) -> float:
+        """The samples in the last `scatter`, each by its weight."""
+        return sum(sums.weight * sums.count for sums in self._classes.values())
 
     def update(self) -> None:
         """Take in the lessons that the memory has gained."""
@@ -153,7 +139,7 @@ class Moments:
             count = sum(held[lesson_id].frames for lesson_id in ids)
             classes[entry["label"]] = _ClassSums(ids, count, total, float(entry["weight"]))
         self._classes, self._balanced = classes, bool(state["balanced"])
-        self._scatter = _Scatter(from_triangle(state["scatter"], self.dimension))
+        self._scatter = Scatter(from_triangle(state["scatter"], self.dimension))
         self._note_state(IdSet.of(each for sums in classes.values() for each in sums.lessons))
 
     def _weight(self, count: int) -> float:
@@ -207,4 +193,4 @@ class Moments:
 
     def _clear(self) -> None:
         self._classes = {}
-        self._scatter = _Scatter(np.zeros((self.dimension, self.dimension), order="F"))
+        self._scatter = Scatter.empty(self.dimension)
