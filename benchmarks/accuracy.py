@@ -1,18 +1,56 @@
 """How accuracy, calibration and rejection grow with the photos taught of each class.
 
-python benchmarks/accuracy.py STREAM [--config PRESET] [--holdout]
+python benchmarks/accuracy.py STREAM [--config PRESET] [--holdout] [--shots N ...]
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Annotated
 
-import numpy as np
 import typer
 
 from cl_learner import Learner
-from cl_learner.evaluation import metrics
+from cl_learner.evaluation import Row, evaluate
+from cl_learner.evaluation.summary import SAID, summary_table
 from cl_learner.settings import parse_assignments
-from cl_learner.streams import hold_out, open_stream
+from cl_learner.streams import Sample, Stream, hold_out, open_stream
+
+COLUMNS = ("final_accuracy", *SAID, "unknown_auroc", "calibration_error")
+
+
+def by_class(stream: Stream) -> dict[str, list[Sample]]:
+    lessons = defaultdict(list)
+    for session in stream.sessions:
+        for sample in session:
+            lessons[sample.label].append(sample)
+    return lessons
+
+
+def teaching(stream: Stream, lessons: Sequence[Sample], strangers: Sequence[Sample]) -> Stream:
+    """One session of these lessons, tested on their classes."""
+    taught = {sample.label for sample in lessons}
+    test = [sample for sample in stream.test if sample.label in taught]
+    return Stream(stream.name, [lessons], test, strangers)
+
+
+def held_out_folds(stream: Stream, shots: int) -> list[Stream]:
+    """Held-out takes hold no unknown objects, so each quarter of the classes takes a turn."""
+    classes, folds = by_class(stream), []
+    for turn in range(4):
+        left_out = list(classes)[turn::4]
+        lessons = [s for name in classes if name not in left_out for s in classes[name][:shots]]
+        strangers = [sample for sample in stream.test if sample.label in left_out]
+        folds.append(teaching(stream, lessons, strangers))
+    return folds
+
+
+def scored(name: str, streams: Sequence[Stream], **settings: object) -> Row:
+    return Row(name, [evaluate(Learner(**settings), stream, 32) for stream in streams])
+
+
+def print_rows(rows: Sequence[Row], columns: Sequence[str] = COLUMNS) -> None:
+    for name, _, *cells in summary_table(rows, columns):
+        print(name, *(cell.partition(" ±")[0] for cell in cells), sep=" | ", flush=True)
 
 
 def main(
@@ -23,37 +61,13 @@ def main(
     assignments: Annotated[list[str] | None, typer.Option("--set")] = None,
 ) -> None:
     stream = hold_out(open_stream(source)) if holdout else open_stream(source)
-    learner = Learner(config=config, **parse_assignments(assignments or []))
-    by_class = defaultdict(list)
-    for session in stream.sessions:
-        for sample in session:
-            by_class[sample.label].append(sample)
-    shots = shots or [1, 5, 20]
-    lessons = {
-        label: learner.encode([sample.load() for sample in samples[: max(shots)]])
-        for label, samples in by_class.items()
-    }
-    test, unknown = (
-        learner.encode([sample.load() for sample in part]) for part in (stream.test, stream.unknown)
-    )
-    truths = [sample.label for sample in stream.test]
-
-    print("photos  accuracy  calibration error  AUROC  known rejected  unknown rejected")
-    for count in shots:
-        for label, samples in lessons.items():
-            learner.learn_encoded(samples[:count], [label] * len(samples[:count]))
-        known, strange = learner.predict_encoded(test), learner.predict_encoded(unknown)
-        confusion = metrics.confusion(truths, [found.label for found in known])
-        hits = [found.label == truth for found, truth in zip(known, truths, strict=True)]
-        figures = [
-            np.mean(list(metrics.class_accuracies(confusion).values())),
-            metrics.calibration_error([found.score for found in known], hits),
-            metrics.auroc([p.novelty for p in known], [p.novelty for p in strange]),
-            *(metrics.share([not found.known for found in part]) for part in (known, strange)),
-        ]
-        print(count, *("-" if figure is None else f"{figure:.3f}" for figure in figures), sep="\t")
-        for label in lessons:
-            learner.forget(label)
+    settings, rows = parse_assignments(assignments or []), []
+    for count in shots or [1, 5, 20]:
+        lessons = [sample for samples in by_class(stream).values() for sample in samples[:count]]
+        whole = [teaching(stream, lessons, stream.unknown)]
+        streams = held_out_folds(stream, count) if holdout else whole
+        rows.append(scored(f"{count} a class", streams, config=config, **settings))
+    print_rows(rows)
 
 
 if __name__ == "__main__":

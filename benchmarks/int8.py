@@ -1,65 +1,54 @@
-"""What static int8 quantization of the default backbone would gain and cost, on held-out takes.
+"""What int8 changes: the default backbone's features, its answers and its speed, on held-out takes.
 
 python benchmarks/int8.py STREAM
 """
 
-import tempfile
-from pathlib import Path
-from types import SimpleNamespace
+from collections.abc import Sequence
 
-# First, as it turns ONNX Runtime's telemetry off.
-import cl_learner  # noqa: F401
-
-# isort: split
 import numpy as np
-import onnxruntime
 import typer
-from onnxruntime.quantization import QuantType, quantize_static
+from accuracy import by_class
 from speed import median_ms, show
 
 from cl_learner import Learner
-from cl_learner.streams import hold_out, open_stream
-from cl_learner.streams.synthetic import LABELS
+from cl_learner.streams import Sample, hold_out, open_stream
 from cl_learner.vision.resize import resize_batch
-from cl_learner.vision.torch_engine import export_onnx
-from harness.tiny import pictures
+
+ENGINES = {"float32": "onnx", "int8": "int8"}
 
 
-def quantized(learner: Learner, folder: Path) -> onnxruntime.InferenceSession:
-    """Calibrated on synthetic pictures, as a robot has no others when it first starts."""
-    (folder / "float.onnx").write_bytes(export_onnx(learner.settings, learner.settings.weights))
-    batches = ({"pixels": resize_batch(pictures(label, 1), learner.settings)} for label in LABELS)
-    quantize_static(
-        folder / "float.onnx",
-        folder / "int8.onnx",
-        SimpleNamespace(get_next=lambda: next(batches, None)),
-        per_channel=True,
-        reduce_range=True,
-        activation_type=QuantType.QUInt8,
-        op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool"],
-    )
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(folder / "int8.onnx", options)
+def taught(engine: str, samples: Sequence[Sample]) -> Learner:
+    learner = Learner(engine=engine)
+    learner.learn([sample.load() for sample in samples], [sample.label for sample in samples])
+    return learner
 
 
 def main(source: str) -> None:
-    stream, learner = hold_out(open_stream(source)), Learner()
-    with tempfile.TemporaryDirectory() as folder:
-        session = quantized(learner, Path(folder))
-    for samples in stream.sessions:
-        learner.learn([sample.load() for sample in samples], [sample.label for sample in samples])
-    pixels = resize_batch([sample.load() for sample in stream.test], learner.settings)
-    engines = {
-        "float32": learner.strategy.engine.run,
-        "int8": lambda batch: session.run(None, {"pixels": batch})[0],
-    }
-    for name, run in engines.items():
-        found = learner.predict_encoded(np.concatenate([run(one[None]) for one in pixels]))
-        hits = np.mean([p.label == s.label for p, s in zip(found, stream.test, strict=True)])
-        rejected = np.mean([not p.known for p in found])
-        print(f"taught in float32, run in {name}: {hits:.1%} right, {rejected:.1%} rejected")
-    jobs = {name: lambda run=run: run(pixels[:1]) for name, run in engines.items()}
+    stream = hold_out(open_stream(source))
+    images, truths = [s.load() for s in stream.test], np.array([s.label for s in stream.test])
+    fresh = {name: Learner(engine=engine) for name, engine in ENGINES.items()}
+    exact, rounded = (learner.encode(images).astype(float) for learner in fresh.values())
+    within = np.mean([exact[truths == label].var(0, ddof=1).sum() for label in set(truths)])
+    print(f"Squared distance to float32's features: {np.square(exact - rounded).sum(1).mean():.4f}")
+    print(f"Between two pictures of one class: {2 * within:.4f}")
+
+    classes = list(by_class(stream).values())
+    halves = [[sample for samples in classes[turn::2] for sample in samples] for turn in (0, 1)]
+    for first, second in (("float32", "float32"), ("int8", "int8"), ("float32", "int8")):
+        memory = taught(ENGINES[first], halves[0])
+        memory.merge(taught(ENGINES[second], halves[1]))
+        for name, engine in ENGINES.items():
+            found = Learner.restore(
+                memory.snapshot(), memory.settings.changed({"engine": engine})
+            ).predict(images)
+            right = np.mean(truths == [each.label for each in found])
+            unknown = np.mean([not each.known for each in found])
+            print(f"Taught in {first} and {second}, run in {name}: {right:.1%} right, ", end="")
+            print(f"{unknown:.1%} unknown", flush=True)
+
+    pixels = resize_batch(images[:1], memory.settings)
+    runs = {name: learner.strategy.engine.run for name, learner in fresh.items()}
+    jobs = {name: lambda run=run: run(pixels) for name, run in runs.items()}
     show("One frame", median_ms(jobs, rounds=5, burst=10))
 
 

@@ -4,15 +4,19 @@ python benchmarks/node_speed.py     (the camera shares the machine's cores)
 """
 
 import itertools
+import multiprocessing
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+import rclpy
 from cl_interfaces.msg import Label, Prediction
+from sensor_msgs.msg import Image
 
 from cl_learner import Learner
 from cl_learner.pairing import key_of
+from cl_learner.ros import qos
 from cl_learner.ros.messages import image_message
 from harness.graph import Graph, start_ros
 from harness.tiny import THINGS, pictures
@@ -58,8 +62,33 @@ class Camera:
         print(f"{title}: {rate:.1f} predictions/s, median {median:.0f} ms, p99 {worst:.0f} ms")
 
 
+def answer_at_once(namespace: str) -> None:
+    """The least that any Python node must do: take a frame, and publish its header."""
+    rclpy.init()
+    node = rclpy.create_node("bare", namespace=namespace)
+    answers = node.create_publisher(Prediction, "learner/prediction", qos.RESULTS)
+
+    def answer(frame: Image) -> None:
+        answers.publish(Prediction(header=frame.header))
+
+    node.create_subscription(Image, "image", answer, qos.images(True))
+    rclpy.spin(node)
+
+
+def bare_subscriber(seconds: int) -> None:
+    with tempfile.TemporaryDirectory() as folder, Graph(Path(folder)) as graph:
+        camera, spawn = Camera(graph), multiprocessing.get_context("spawn")
+        graph.plug_camera()
+        (bare := spawn.Process(target=answer_at_once, args=[graph.namespace], daemon=True)).start()
+        graph.until(lambda: graph.show(pictures(THINGS[0], 1)[0]) and graph.predictions)
+        camera.play(THINGS[:4], seconds, labelled=False)
+        camera.report("A bare rclpy subscriber", seconds)
+        bare.kill()
+
+
 def main(seconds: int = 20) -> None:
     start_ros()
+    bare_subscriber(seconds)
     with tempfile.TemporaryDirectory() as folder, Graph(Path(folder)) as graph:
         camera = Camera(graph)
         graph.plug_camera()

@@ -75,30 +75,40 @@ def predicting() -> None:
     frames = itertools.cycle(FRAMES[THINGS[0]])
     pixels = resize_batch([next(frames)], learner.settings)
     usual = usual_node()
+    others = {
+        "analytic in float32": Learner(engine="onnx"),
+        "accurate": Learner(config="accurate"),
+        "accurate_224": Learner(config="accurate_224"),
+    }
+    for other in others.values():
+        other.learn([FRAMES[thing][0] for thing in THINGS], THINGS)
     jobs = {
         "analytic": lambda: learner.predict([next(frames)]),
         "its bare backbone": lambda: learner.strategy.engine.run(pixels),
         "torchvision, eager ResNet-18, 224 px": lambda: usual(next(frames)),
+        **{name: lambda each=each: each.predict([next(frames)]) for name, each in others.items()},
     }
     show("Predicting one frame", median_ms(jobs, rounds=8, burst=10))
 
 
-def experience_job(learner: Any) -> Callable[[], object]:
-    starts = itertools.cycle(itertools.product(range(0, 40, 10), THINGS))
-
-    def job() -> None:
-        start, thing = next(starts)
-        images = FRAMES[thing][start : start + 10]
+def turn_ms(learner: Any, turn: int) -> float:
+    """The mean time to predict and then learn ten frames of each thing, which no turn repeats."""
+    lessons = {
+        thing: [np.roll(frame, turn, axis=1) for frame in frames[turn % 4 :: 4]]
+        for thing, frames in FRAMES.items()
+    }
+    time.sleep(0.1)  # The last learner's threads may still be spinning.
+    start = time.perf_counter()
+    for thing, images in lessons.items():
         learner.predict(images)
-        learner.learn(images, [thing] * 10)
-
-    learner.learn(FRAMES[THINGS[0]][:10], [THINGS[0]] * 10)
-    learner.end_session()
-    return job
+        learner.learn(images, [thing] * len(images))
+    return 1000 * (time.perf_counter() - start) / len(lessons)
 
 
 def learning() -> None:
-    learners: dict[str, Any] = {"analytic": Learner(), "cwr, 64 px": Learner("cwr")}
+    learners: dict[str, Any] = {"analytic": Learner()}
+    learners["analytic, altered_views=0"] = Learner(altered_views=0)
+    learners["cwr, 64 px"] = Learner("cwr")
     learners["cwr, 128 px"] = Learner("cwr", image_size=128, stages=[4])
     if importlib.util.find_spec("avalanche"):
         from avalanche_rivals import StreamingLda
@@ -109,8 +119,14 @@ def learning() -> None:
         learners["Avalanche StreamingLDA, analytic's features"] = StreamingLda(
             resolve(), len(THINGS)
         )
-    jobs = {name: experience_job(learner) for name, learner in learners.items()}
-    show("Predicting and learning 10 frames", median_ms(jobs, rounds=3, burst=3))
+    for learner in learners.values():
+        learner.learn(pictures(THINGS[0], 10), [THINGS[0]] * 10)
+        learner.end_session()
+    # Means, as altered views are made now and then, and more often in a class's first lessons.
+    turns = np.array([[turn_ms(each, turn) for each in learners.values()] for turn in range(20)])
+    for title, part in (("first 50", turns[:5]), ("next 150", turns[5:]), ("200", turns)):
+        times = dict(zip(learners, part.mean(0), strict=True))
+        show(f"Predicting and learning 10 frames, over the {title} frames of each class", times)
 
 
 def scaling() -> None:
