@@ -12,9 +12,10 @@ from cl_learner.vision.encoders import Samples
 
 _OWN_REJECT_SHARE = 0.1
 """About this share of taught objects lie beyond a classifier's own line."""
-_LINE_PER_SHARE = 0.2
+_LINE_PER_SHARE = 0.25
 """Between held-out takes, novelty's odds spread by about this power of the share's odds."""
-_DOUBT_POWER = 4
+_DOUBT_POWER = 3
+"""On held-out takes, the odds that an object is a stranger go with this power of novelty's."""
 
 
 @dataclass(frozen=True)

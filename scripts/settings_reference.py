@@ -12,6 +12,7 @@ from cl_learner.settings import (
     Options,
     PredictionSettings,
     Recipe,
+    resolve,
     strategies,
 )
 
@@ -33,8 +34,10 @@ LEARNER_GROUPS = (
 
 def table(group: type[Options]) -> str:
     rows = ["| Name | Default | Meaning |", "|---|---|---|"]
-    inherited = set(group.__mro__[1].model_fields)
-    for name, value in group().model_dump(mode="json", exclude=inherited).items():
+    inherited = group.__mro__[1].model_fields.keys()
+    defaults = resolve() if group is strategies.ClosedFormSettings else group()
+    own = group.model_fields.keys() - inherited
+    for name, value in defaults.model_dump(mode="json", include=own).items():
         mark = " †" if name in (*LIVE_OPTIONS, *PredictionSettings.model_fields) else ""
         field = group.model_fields[name]
         choices = [f"`{c}`" for c in get_args(field.annotation) if isinstance(c, str)]

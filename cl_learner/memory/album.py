@@ -57,7 +57,7 @@ class Album:
     def erase(self, lesson: LessonId) -> None:
         self.views.erase(lesson)
         for name in self.names.pop(lesson, ()):
-            self._store.delete("pictures", name)
+            self._delete(name)
 
     def offer(
         self, offered: Mapping[LessonId, Sequence[Picture]], lessons: Mapping[LessonId, Lesson]
@@ -115,6 +115,10 @@ class Album:
         self.names[lesson].remove(name)
         if not self.names[lesson]:
             del self.names[lesson]
+        self._delete(name)
+
+    def _delete(self, name: str) -> None:
+        self._read_digests.pop(name, None)
         self._store.delete("pictures", name)
 
 

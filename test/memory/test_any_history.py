@@ -19,7 +19,7 @@ from cl_learner.memory.folder import Folder
 from cl_learner.memory.ids import IdSet, LessonId
 from cl_learner.memory.pictures import Picture
 from cl_learner.memory.snapshot import Snapshot
-from cl_learner.strategies.additive import base, moments
+from cl_learner.strategies.additive import base, scatter
 from harness.tiny import THINGS, pictures
 
 LABELS = "abcd"
@@ -111,10 +111,10 @@ class Robot:
 def test_three_robots_match_the_reference(tiny, tmp_path, monkeypatch, seed, strategy):
     # Every threshold is low enough to be passed many times in a short history.
     monkeypatch.setattr(base, "CHECKPOINT_FRAMES", 100)
-    monkeypatch.setattr(moments, "_ROWS_AT_ONCE", 30)
+    monkeypatch.setattr(scatter, "_ROWS_AT_ONCE", 30)
     monkeypatch.setattr(album, "CLASS_PICTURES", 20)
     rng, noise = random.Random(seed), np.random.default_rng(seed)
-    given = tiny(strategy, max_class_frames=CLASS_LIMIT, undo_takes=1)
+    given = tiny(strategy, max_class_frames=CLASS_LIMIT, undo_takes=1, altered_views=0)
     robots = [Robot(tmp_path / name, given) for name in "xyz"]
     encoder, backups, did = robots[0].autosave.core.encoder, [], Counter()
     centres = dict(zip(LABELS, noise.normal(0, 0.1, (4, *encoder.shape)), strict=True))

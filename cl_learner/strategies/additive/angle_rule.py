@@ -20,7 +20,7 @@ from cl_learner.vision.encoders import Samples
 # All were fitted on held-out training takes; docs/methods.md explains them.
 _ORDINARY_CLASSES = 3
 _RUNNER_UP_SHARE = 0.4
-_LINE, _LINE_FOR_FEW_CLASSES = 0.206, 0.3
+_LINE, _LINE_FOR_FEW_CLASSES = 0.208, 0.22
 _USUAL_SPREAD_SHARE, _SPREAD_POWER = 0.8, 1.25
 _SHARPNESS_SCALE = 0.31
 _SOFTENING = 0.3
