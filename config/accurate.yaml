@@ -9,6 +9,5 @@ grids: [1, 1, 1, 1]
 pooling: centre_mean
 stage_weights: [1.0, 1.0, 1.0, 1.0]
 output_weight: 1.0
-shrinkage: 0.3
 view_spread: 0.16
 sharpness: 18.0

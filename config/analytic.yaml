@@ -3,4 +3,4 @@ strategy: analytic
 allow_int8: true
 altered_views: 8
 novelty_rule: angle
-shrinkage: 0.45
+shrinkage: 0.3

@@ -20,8 +20,9 @@ from cl_learner.vision.encoders import Samples
 # All were fitted on held-out training takes; docs/methods.md explains them.
 _ORDINARY_CLASSES = 3
 _RUNNER_UP_SHARE = 0.4
-_LINE, _LINE_FOR_FEW_CLASSES = 0.208, 0.22
+_LINE, _LINE_FOR_FEW_CLASSES = 0.214, 0.21
 _USUAL_SPREAD_SHARE, _SPREAD_POWER = 0.8, 1.25
+_DISTINCT_CLASS_POWER = 0.2
 _SHARPNESS_SCALE = 0.31
 _SOFTENING = 0.3
 _TINY = 1e-6
@@ -32,7 +33,7 @@ class AngleClassifier:
     labels: Sequence[str]
     whiten: Whitening
     directions: NDArray
-    """Of the whitened class means."""
+    """Of the whitened class means, each of about unit length."""
     boosts: NDArray
     """By class: an object that lies near the centre gives smaller cosines, which this evens out."""
     line: float
@@ -76,10 +77,10 @@ def angle_classifier(
     # Classes that vary widely, such as whole kinds of things, match their means less closely.
     line /= max(real_spread / (_USUAL_SPREAD_SHARE * least_spread), 1) ** _SPREAD_POWER
     sharpness = _SHARPNESS_SCALE * settings.sharpness / (usual_length * _ridge_root(ridge, moments))
-    directions = means / lengths[:, None]
-    return AngleClassifier(
-        moments.labels, whiten, directions, usual_length / lengths, line, sharpness
-    )
+    # By angle alone, a bland class near the centre takes pictures from the distinct ones.
+    weights = (lengths / usual_length) ** _DISTINCT_CLASS_POWER
+    directions, boosts = means * (weights / lengths)[:, None], usual_length / (lengths * weights)
+    return AngleClassifier(moments.labels, whiten, directions, boosts, line, sharpness)
 
 
 def usual_spread(moments: Moments, settings: Settings) -> float:
