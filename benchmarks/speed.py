@@ -114,13 +114,14 @@ def learning() -> None:
         from avalanche_rivals import StreamingLda
 
         learners["Avalanche StreamingLDA, last layer, 128 px"] = StreamingLda(
-            resolve(strategy="slda"), len(THINGS)
+            resolve(strategy="slda"), len(THINGS) + 1
         )
         learners["Avalanche StreamingLDA, analytic's features"] = StreamingLda(
-            resolve(), len(THINGS)
+            resolve(), len(THINGS) + 1
         )
     for learner in learners.values():
-        learner.learn(pictures(THINGS[0], 10), [THINGS[0]] * 10)
+        # With only a few samples, Avalanche's pseudo-inverse fails to converge.
+        learner.learn(pictures("white burst", 200), ["white burst"] * 200)
         learner.end_session()
     # Means, as altered views are made now and then, and more often in a class's first lessons.
     turns = np.array([[turn_ms(each, turn) for each in learners.values()] for turn in range(20)])

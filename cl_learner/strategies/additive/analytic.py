@@ -55,10 +55,10 @@ class Analytic(AdditiveStrategy):
     def _solve(self, moments: Moments) -> Classifier:
         settings = self.settings
         if settings.novelty_rule == "distance":
-            covariance = moments.covariance(balanced=True).astype(np.float32)
+            covariance = moments.covariance(balanced=True).astype(np.float32, "F")
             self._add_views(covariance, moments)
             return distance_classifier(moments, covariance, settings)
-        covariance = moments.scatter(balanced=True).astype(np.float32)
+        covariance = moments.scatter(balanced=True).astype(np.float32, "F")
         covariance /= moments.weighted_count
         real_spread = self._add_views(covariance, moments)
         return angle_classifier(moments, covariance, real_spread, self.encoder.ordinary, settings)
@@ -70,5 +70,5 @@ class Analytic(AdditiveStrategy):
             # Near-identical frames show little of it, however many they are.
             varied_samples = moments.freedom * real_spread / usual_spread(moments, self.settings)
             weight = _VIEWS_WEIGHT / (count + _VIEWS_A_REAL_SAMPLE_IS_WORTH * varied_samples)
-            covariance += np.multiply(self._views.scatter, weight, dtype=np.float32)
+            self._views.add_to(covariance, weight)
         return real_spread

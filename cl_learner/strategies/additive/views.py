@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import blas
 
 from cl_learner.blas_threads import one_blas_thread
 from cl_learner.memory.album import ALTERED_PICTURES
@@ -36,15 +37,15 @@ class AlteredViews:
         self._width = encoder.shape[0]
         self._record_bytes = 2 * per_picture * self._width
         self._scatter = Scatter.empty(self._width)
+        self._rounded = self._scatter.matrix.astype(np.float32)
         self._summed: dict[_Source, bytes] = {}
         self._lowest: dict[tuple[str, int, int], list[_Source]] = {}
         self._revision = -1
         memory.album.lowest = ALTERED_PICTURES
 
-    @property
-    def scatter(self) -> NDArray[np.float64]:
-        """The lower triangle, as of the last `update`. Do not change it."""
-        return self._scatter.matrix
+    def add_to(self, covariance: NDArray[np.float32], weight: float) -> None:
+        """Add their scatter, as of the last `update`, to a matrix in Fortran order."""
+        blas.saxpy(self._rounded.ravel("F"), covariance.ravel("F"), a=weight)
 
     @property
     def count(self) -> int:
@@ -81,6 +82,8 @@ class AlteredViews:
         self._summed |= arriving
         if leaving and not self._summed:
             self._scatter = Scatter.empty(self._width)
+        if leaving or arriving:
+            self._rounded = self._scatter.matrix.astype(np.float32)
         self._revision = self._memory.revision
 
     def _wanted(self) -> list[_Source]:
