@@ -85,8 +85,9 @@ def upgrade(
         core.detectors.note_changes()
         core.detectors.update_all()
     if not settings.keep_pictures:
+        core.strategy.classifier()  # Its altered views must be made while there are pictures.
         for lesson_id in core.memory.lessons:
-            core.memory.album.erase(lesson_id)
+            core.memory.album.erase_pictures(lesson_id)
     return Upgraded(core, dict(source.counts), _left_behind(source, core.memory))
 
 

@@ -11,3 +11,4 @@ stage_weights: [1.0, 1.0, 1.0, 1.0]
 output_weight: 1.0
 view_spread: 0.16
 sharpness: 18.0
+novelty_margin: 1.15

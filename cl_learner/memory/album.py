@@ -56,6 +56,9 @@ class Album:
 
     def erase(self, lesson: LessonId) -> None:
         self.views.erase(lesson)
+        self.erase_pictures(lesson)
+
+    def erase_pictures(self, lesson: LessonId) -> None:
         for name in self.names.pop(lesson, ()):
             self._delete(name)
 

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -19,6 +20,8 @@ from cl_learner.settings import (
     unused_settings_note,
 )
 from cl_learner.vision.onnx_engine import cache_folder
+from harness.compare import PROBES, teach
+from harness.tiny import THINGS
 
 
 @pytest.mark.parametrize("path", sorted(PRESETS.rglob("*.yaml")), ids=lambda path: path.stem)
@@ -90,6 +93,18 @@ def test_the_same_weights_in_another_file_have_the_same_identity(tiny, tmp_path)
     torch.save(load_file(tiny()["weights"]), tmp_path / "copy.pth")
     copy = Learner(**tiny(weights=str(tmp_path / "copy.pth"), engine="torch"))
     assert copy.identity == Learner(**tiny()).identity
+
+
+def test_accurate_joins_two_backbones_and_names_the_file_that_it_lacks(tmp_path):
+    teach(learner := Learner(config="accurate", altered_views=1), THINGS[0], 1)
+    teach(learner, THINGS[1], 1)
+    learner.save(tmp_path / "file")
+    features = learner.encode(PROBES).astype(float)
+    assert features.shape[1] == 5 * 384 + 1344
+    assert np.linalg.norm(features, axis=1) == pytest.approx(1, abs=0.01)
+    assert [p.label for p in Learner.load(tmp_path / "file").predict(PROBES[:2])] == [*THINGS[:2]]
+    with pytest.raises(BackboneError, match=r"joined_weights.*absent"):
+        Learner(config="accurate", joined_weights=str(tmp_path / "absent"))
 
 
 def test_cuda_is_used_or_refused(tiny):

@@ -64,6 +64,9 @@ def test_scores_of_a_worked_example():
     assert (result.class_forgetting, result.forgetting) == ({"a": 100, "b": 0}, 50)
     assert result.confusion == {"a": {"b": 3}, "b": {"b": 1}}
     assert (result.known_rejected, result.unknown_rejected) == (25, 100)
+    assert (result.right_and_known, result.wrong_and_known) == (25, 50)
+    said = {"a": {"b": 4, "": 2}, "b": {"b": 2}, "": {"": 2}}
+    assert Row("two seeds", [result, result]).said == said
     assert (result.unknown_auroc, result.calibration_error) == (0.75, 50)
     assert result.valid and result.notes == ["A note."]
 

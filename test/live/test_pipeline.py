@@ -1,4 +1,6 @@
 import logging
+import threading
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -34,13 +36,20 @@ def test_predictions_go_on_while_the_trainer_is_busy_and_the_excess_is_counted(t
 
 def test_a_frame_is_encoded_once_for_predicting_and_a_late_label(tiny, tmp_path):
     with Rig(tmp_path, tiny()) as rig:
-        engine, batches = rig.core.encoder.engine, []
+        engine, batches = rig.core.encoder.engine, defaultdict(list)
         real = engine.run
-        engine.run = lambda pixels: batches.append(len(pixels)) or real(pixels)
+
+        def counted(pixels):
+            batches[threading.current_thread().name].append(len(pixels))
+            return real(pixels)
+
+        engine.run = counted
         rig.predict(pictures(RED, 1)[0])
         rig.add_label((1, "camera"), RED, None)
         wait_for(lambda: rig.model.classes)
-        assert batches == [1]
+        assert batches["perception"] == [1]
+        # Its altered views are made off the camera's path.
+        assert batches["trainer"][0] == 1 + rig.model.settings.altered_views
 
 
 def test_idleness_flushes_a_part_filled_experience_and_ends_the_session(tiny, tmp_path):

@@ -77,7 +77,11 @@ def test_a_snapshot_and_both_sqlite_files_hold_the_documented_records(tiny, tmp_
     assert (lesson["label"], lesson["take"], lesson["form"]) == (RED, take.id, "rows")
     rows = np.frombuffer(b"".join(records["features", name] for name in names), "<f2")
     assert rows == pytest.approx(learner.encode(images).ravel(), abs=1e-3)
-    line, _, rest = records["pictures", f"{names[0]}/00"].partition(b"\n")
+    picture = min(name for kind, name in records if kind == "pictures")
+    digest = hashlib.sha256(records["pictures", picture]).hexdigest()[:8]
+    assert picture == f"{names[0]}/00-{digest}"
+    assert len(records["learner", f"views-{names[0]}/{digest}"]) == 8 * rows.nbytes // len(images)
+    line, _, rest = records["pictures", picture].partition(b"\n")
     assert PIL.Image.open(io.BytesIO(rest[192:])).size == tuple(json.loads(line)["box"][2:])
     assert not undocumented(*descriptions, lesson, json.loads(line))
 

@@ -77,7 +77,8 @@ def test_a_class_shares_its_bound_evenly_among_its_takes(new):
 def test_a_box_is_learned_alone_and_kept_with_its_surroundings(new):
     frame, box = scene(1, size=(720, 1280)), (500, 200, 100, 80)
     frame[200:280, 500:600] = (200, 30, 30)
-    boxed, cropped = new(), new()
+    # A box's altered views show its surroundings, which a crop lacks.
+    boxed, cropped = new(altered_views=0), new(altered_views=0)
     boxed.learn([frame, frame], [RED, GREEN], [np.array(box) + 0.2, None])
     cropped.learn([crop(frame, box), frame], [RED, GREEN])
     assert_same(boxed, cropped)

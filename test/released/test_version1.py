@@ -41,6 +41,12 @@ def check(learner, name):
 
 
 @pytest.fixture
+def released(tiny):
+    """The tiny settings, with the defaults that new learners had then."""
+    return tiny(altered_views=0, novelty_rule="distance", shrinkage=1.0)
+
+
+@pytest.fixture
 def load(tiny):
     return lambda name: Learner.load(RELEASED / name, weights=tiny()["weights"])
 
@@ -174,6 +180,22 @@ def test_a_default_node_takes_an_old_file_with_its_recipe(tmp_path):
             assert_as_released(rig.predict, rig.model.classes, "presets/accurate.safetensors")
 
 
+def test_the_old_accurate_opens_under_its_presets_name_and_merges_with_its_copy():
+    path = RELEASED / "presets/accurate.safetensors"
+    check(old := Learner.load(path, **read_config("accurate")), "presets/accurate.safetensors")
+    for preset in ("accurate", "accurate_224"):
+        (learner := Learner(config=preset)).merge(old)
+        check(learner, "presets/accurate.safetensors")
+
+
+def test_an_old_learner_takes_todays_head_when_given_the_preset(tmp_path):
+    path = RELEASED / "presets/analytic.safetensors"
+    run("upgrade", path, "--config", "analytic", "--out", tmp_path / "new")
+    old, new = Learner.load(path), Learner.load(tmp_path / "new")
+    assert (new.classes, new.settings.novelty_rule) == (old.classes, "angle")
+    assert [p.label for p in new.predict(PROBES[:3])] == [p.label for p in old.predict(PROBES[:3])]
+
+
 def test_robots_of_an_old_fleet_count_folded_lessons_once(load, new):
     for order in permutations(("early", "peer", "folded")):
         learner = new()
@@ -189,8 +211,8 @@ def test_an_old_fleet_message_is_absorbed(name, load):
     check(learner, "fleet/merged")
 
 
-def test_a_released_robot_that_pulls_is_refused_by_name(tiny, tmp_path):
-    with Rig(tmp_path, tiny()) as rig:
+def test_a_released_robot_that_pulls_is_refused_by_name(released, tmp_path):
+    with Rig(tmp_path, released) as rig:
         with pytest.raises(IncompatibleError, match="caller has format version 1"):
             rig.ask(Share((RELEASED / "fleet/inventory.message").read_bytes()))
         rig.ask(Receive((RELEASED / "fleet/whole.message").read_bytes(), "the peer"))
@@ -211,8 +233,8 @@ def test_a_name_that_is_now_too_long_can_be_corrected(load):
     assert learner.classes == {"short": 2}
 
 
-def test_the_recorded_bag_replays_to_the_same_model(tiny, tmp_path):
-    run("teach", RELEASED / "bag", "--snapshot", tmp_path / "file", *assignments(tiny()))
+def test_the_recorded_bag_replays_to_the_same_model(released, tmp_path):
+    run("teach", RELEASED / "bag", "--snapshot", tmp_path / "file", *assignments(released))
     check(Learner.load(tmp_path / "file"), "bag")
 
 

@@ -17,11 +17,11 @@ from cl_learner.strategies.additive.moments import Moments
 from cl_learner.strategies.additive.whitening import Whitening
 from cl_learner.vision.encoders import Samples
 
-# All were fitted on held-out training takes; docs/methods.md explains them.
+# docs/methods.md explains these, and docs/benchmarks.md how they were chosen.
 _ORDINARY_CLASSES = 3
-_RUNNER_UP_SHARE = 0.4
-_LINE, _LINE_FOR_FEW_CLASSES = 0.214, 0.21
-_USUAL_SPREAD_SHARE, _SPREAD_POWER = 0.8, 1.25
+_RUNNER_UP_SHARE, _MISSING_RUNNER_UP = 0.4, 0.14
+_VARIED_SPREAD, _WIDE_SPREAD, _SPREAD_POWER = 0.4, 0.8, 1.25
+"""The first two are shares of the usual spread."""
 _DISTINCT_CLASS_POWER = 0.2
 _SHARPNESS_SCALE = 0.31
 _SOFTENING = 0.3
@@ -73,9 +73,7 @@ def angle_classifier(
     lengths = np.linalg.norm(means, axis=1) + _TINY
     usual_length = float(np.sqrt(np.square(lengths).mean()))
 
-    line = (_LINE + _LINE_FOR_FEW_CLASSES / classes) / settings.novelty_margin
-    # Classes that vary widely, such as whole kinds of things, match their means less closely.
-    line /= max(real_spread / (_USUAL_SPREAD_SHARE * least_spread), 1) ** _SPREAD_POWER
+    line = _line(classes, real_spread / least_spread) / settings.novelty_margin
     sharpness = _SHARPNESS_SCALE * settings.sharpness / (usual_length * _ridge_root(ridge, moments))
     # By angle alone, a bland class near the centre takes pictures from the distinct ones.
     weights = (lengths / usual_length) ** _DISTINCT_CLASS_POWER
@@ -85,6 +83,19 @@ def angle_classifier(
 
 def usual_spread(moments: Moments, settings: Settings) -> float:
     return settings.view_spread * _squared_length(moments)
+
+
+def _line(classes: int, spread: float) -> float:
+    """About a tenth of held-out views match less than this. More classes leave less room for each.
+
+    It follows how much the lessons vary, and not how many frames they have.
+    """
+    after_one_view, after_many = 0.21 + 0.2 / classes, 0.15 + 3 / (10 + classes)
+    if classes == 1:
+        after_many += _MISSING_RUNNER_UP
+    line = float(np.interp(spread, (0, _VARIED_SPREAD), (after_one_view, after_many)))
+    # Classes that vary widely, such as whole kinds of things, match their means less closely.
+    return line / max(spread / _WIDE_SPREAD, 1) ** _SPREAD_POWER
 
 
 def _ridge_root(ridge: float, moments: Moments) -> float:
