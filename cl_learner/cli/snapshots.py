@@ -77,7 +77,7 @@ def predict(
         float | None, typer.Option(help="The least score of a found object, from 0 to 1.")
     ] = None,
 ) -> None:
-    """Print each picture's path, best class, score, and whether it is known, with tabs between.
+    """Print each picture's path, best class, confidence and whether it is known, with tabs between.
 
     A snapshot that finds objects gives a line for each: then x, y, width and height follow.
     """
@@ -91,7 +91,7 @@ def predict(
     for path in paths:
         (found,) = learner.predict([read_image(path)])
         verdict = "known" if found.known else "unknown"
-        print(path, found.label or "", f"{found.score:.3f}", verdict, sep="\t")
+        print(path, found.label or "", f"{found.confidence:.3f}", verdict, sep="\t")
 
 
 def inspect(

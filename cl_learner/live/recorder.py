@@ -1,4 +1,4 @@
-"""Records what the learner is taught, as a bag that replays to the same model."""
+"""Records what the learner is taught, as a bag that replays to the same lessons."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
