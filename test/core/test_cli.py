@@ -28,6 +28,14 @@ def test_teach_add_merge_predict_and_inspect(tiny, tmp_path):
     assert all(part in report for part in ("8  red ring", "image_size: 32", "16 stored pictures"))
 
 
+def test_predict_does_not_print_certainty_for_what_was_never_taught(tmp_path):
+    run("teach", photos(tmp_path / "taught", THINGS[0]), "--snapshot", tmp_path / "file")
+    lines = run("predict", tmp_path / "file", photos(tmp_path / "new", "black burst")).splitlines()
+    assert len(lines) == 8
+    for _, _, confidence, verdict in (line.split("\t") for line in lines):
+        assert verdict == "unknown" and float(confidence) < 0.5
+
+
 def test_the_contact_sheet_shows_stored_pictures(tiny, tmp_path):
     folder = photos(tmp_path / "photos", *THINGS[:2])
     run("teach", folder, "--snapshot", tmp_path / "file", *assignments(tiny("cwr")))

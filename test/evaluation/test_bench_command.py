@@ -80,6 +80,13 @@ def test_rows_and_seeds_and_holding_out(world):
     assert (results()["final_accuracy"], results()["stream"]) == (100, "data (held out)")
 
 
+def test_the_console_shows_what_the_robot_would_say(world):
+    table = run().output.partition("What the robot would say")[2]
+    (line,) = (line for line in table.splitlines() if "analytic" in line)
+    assert [cell.strip() for cell in line.split("│")[3:6]] == ["100.0", "0.0", "0.0"]
+    assert (results()["right_and_known"], results()["wrong_and_known"]) == (100, 0)
+
+
 @pytest.mark.parametrize(("snapshot_lost", "sessions"), [(False, 1), (True, 3)])
 def test_an_interrupted_run_goes_on_from_its_last_session(world, snapshot_lost, sessions):
     world.stop_at = 3

@@ -12,10 +12,10 @@ FILES = Path(__file__).parent / "version2"
 
 
 @pytest.mark.parametrize("name", ["", "named.safetensors"], ids=["folder", "snapshot"])
-@pytest.mark.parametrize("strategy", ["analytic", "cwr"])
-def test_it_keeps_its_takes_pictures_and_predictions(tiny, strategy, name):
-    expected = json.loads((FILES / "expected.json").read_text())[strategy]
-    learner = Learner.load(FILES / strategy / name, weights=tiny()["weights"])
+@pytest.mark.parametrize("case", ["analytic", "altered_views", "cwr"])
+def test_it_keeps_its_takes_pictures_and_predictions(tiny, case, name):
+    expected = json.loads((FILES / "expected.json").read_text())[case]
+    learner = Learner.load(FILES / case / name, weights=tiny()["weights"])
     assert [[t.id, t.label, t.frames, t.time] for t in learner.history] == expected["history"]
     assert [len(take.pictures) for take in learner.history] == [3, 2, 2]
     for found, scores in zip(learner.predict(PROBES), expected["scores"], strict=True):

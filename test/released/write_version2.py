@@ -23,17 +23,24 @@ out, expected = Path(sys.argv[1]).resolve(), {}
 os.chdir(tempfile.mkdtemp())
 weights = write_weights(Path("tiny.safetensors"))
 base.CHECKPOINT_FRAMES = 4
-for strategy in ("analytic", "cwr"):
-    with Rig(Path(strategy), tiny_settings(weights, strategy, image_size=16, stages=[0])) as rig:
+CASES = {
+    "analytic": {"altered_views": 0, "novelty_rule": "distance", "shrinkage": 1.0},
+    "altered_views": {},
+    "cwr": {},
+}
+for case, changes in CASES.items():
+    strategy = "cwr" if case == "cwr" else "analytic"
+    settings = tiny_settings(weights, strategy, image_size=16, stages=[0], **changes)
+    with Rig(Path(case), settings) as rig:
         rig.teach("rde", pictures(RED, 3))
         rig.teach(GREEN, pictures(GREEN, 2))
         rig.ask(Undo(rig.teach(RED, pictures(BLUE, 1)).id))
         rig.ask(Rename("rde", RED))
         rig.teach(BLUE, pictures(BLUE, 2))
-        folder = rig.crash_copy(out / strategy)
+        folder = rig.crash_copy(out / case)
         shutil.copy(rig.ask(Save("named")).path, folder)
     learner = Learner.load(folder / "named.safetensors")
-    expected[strategy] = {
+    expected[case] = {
         "history": [[take.id, take.label, take.frames, take.time] for take in learner.history],
         "scores": [dict(found.top) for found in learner.predict(PROBES)],
     }
