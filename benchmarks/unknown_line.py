@@ -1,10 +1,12 @@
 """Whether the unknown line holds for few and many classes, photos and near-identical frames.
 
-python benchmarks/unknown_line.py STREAM [--config PRESET] [--holdout]
+python benchmarks/unknown_line.py STREAM [--config PRESET] [--holdout] [--classes N ...]
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import permutations, product
 from typing import Annotated
 
 import numpy as np
@@ -16,7 +18,8 @@ from cl_learner.inputs import Image
 from cl_learner.settings import parse_assignments
 from cl_learner.streams import Sample, Stream, hold_out, open_stream
 
-FRAMES, DRAWS = 300, 5
+Lesson = Callable[[list[Sample]], list[Sample]]
+COLOURINGS = list(product((False, True), permutations(range(3))))
 
 
 def still_frame(sample: Sample, seed: int) -> Image:
@@ -27,24 +30,32 @@ def still_frame(sample: Sample, seed: int) -> Image:
     return (image + rng.integers(-4, 5, image.shape, np.int16)).clip(0, 255).astype(np.uint8)
 
 
-def still_take(samples: list[Sample]) -> list[Sample]:
-    return [replace(samples[0], load=partial(still_frame, samples[0], n)) for n in range(FRAMES)]
+def still_take(frames: int, samples: list[Sample]) -> list[Sample]:
+    return [replace(samples[0], load=partial(still_frame, samples[0], n)) for n in range(frames)]
 
 
-LESSONS = {
-    "1 photo": lambda samples: samples[:1],
-    f"{FRAMES} frames of one view": still_take,
-    "up to 20 photos": lambda samples: samples[:20],
-}
+def recoloured_frame(sample: Sample, negative: bool, channels: Sequence[int]) -> Image:
+    image = np.ascontiguousarray(sample.load()[..., channels])
+    return 255 - image if negative else image
 
 
-def drawn(stream: Stream, count: int, lesson: str, seed: int) -> Stream:
+def recoloured(samples: Sequence[Sample], colourings: int) -> list[Sample]:
+    """Each colouring of a class is a class of its own, as no set here has hundreds."""
+    return [
+        replace(each, label=f"{each.label} {index}", load=partial(recoloured_frame, each, *colours))
+        for index, colours in enumerate(COLOURINGS[:colourings])
+        for each in samples
+    ]
+
+
+def drawn(stream: Stream, count: int, colourings: int, lesson: Lesson, seed: int) -> Stream:
     """So many classes are taught, and the others are the strangers."""
     classes = by_class(stream)
     names = np.random.default_rng(seed).permutation(list(classes))[:count]
-    lessons = [sample for name in names for sample in LESSONS[lesson](classes[name])]
+    lessons = [sample for name in names for sample in lesson(classes[name])]
     strangers = [sample for sample in stream.test if sample.label not in names]
-    return teaching(stream, lessons, strangers)
+    stream = replace(stream, test=recoloured(stream.test, colourings))
+    return teaching(stream, recoloured(lessons, colourings), recoloured(strangers, colourings))
 
 
 def main(
@@ -52,14 +63,22 @@ def main(
     config: str = "analytic",
     holdout: bool = False,
     classes: Annotated[list[int] | None, typer.Option()] = None,
+    colourings: Annotated[int, typer.Option(min=1, max=len(COLOURINGS))] = 1,
+    frames: int = 300,
+    draws: int = 5,
     assignments: Annotated[list[str] | None, typer.Option("--set")] = None,
 ) -> None:
     stream = hold_out(open_stream(source)) if holdout else open_stream(source)
     settings, rows = parse_assignments(assignments or []), []
-    for count in classes or [2, 20]:
-        for lesson in LESSONS:
-            streams = [drawn(stream, count, lesson, seed) for seed in range(DRAWS)]
-            rows.append(scored(f"{count} classes, {lesson}", streams, config=config, **settings))
+    lessons: dict[str, Lesson] = {
+        "1 photo": lambda samples: samples[:1],
+        f"{frames} frames of one view": partial(still_take, frames),
+        "up to 20 photos": lambda samples: samples[:20],
+    }
+    for count, (name, lesson) in product(classes or [2, 20], lessons.items()):
+        streams = [drawn(stream, count, colourings, lesson, seed) for seed in range(draws)]
+        title = f"{count * colourings} classes, {name}"
+        rows.append(scored(title, streams, config=config, **settings))
     print_rows(rows, SAID)
 
 
