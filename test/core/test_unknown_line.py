@@ -1,6 +1,7 @@
 """What is called known. The photos are training photos, of which some are held out."""
 
 from collections import defaultdict
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -45,6 +46,20 @@ def test_near_identical_frames_do_not_tighten_it(products):
     )
     assert max(strangers) < 0.5
     assert min(taught) > 0.6 and taught[1] > taught[0] - 0.1
+
+
+def test_it_keeps_to_its_share_among_many_classes(products):
+    learner, later, strangers = Learner(altered_views=2), [], []
+    for number, photos in enumerate(products):
+        # Each order of the colour channels makes another class.
+        for order in permutations(range(3)):
+            images = [np.ascontiguousarray(photo[..., order]) for photo in photos[:7]]
+            if number % 3:
+                learner.learn(images[:5], [f"{number} {order}"] * 5)
+            (later if number % 3 else strangers).extend(images[5:])
+    assert len(learner.classes) == 120
+    rejected, caught = (1 - share_known(learner, images) for images in (later, strangers))
+    assert rejected == pytest.approx(0.1, abs=0.05) and caught > 3 * rejected
 
 
 def test_a_larger_share_rejects_more_of_both(products):

@@ -22,6 +22,7 @@ _ORDINARY_CLASSES = 3
 _RUNNER_UP_SHARE, _MISSING_RUNNER_UP = 0.4, 0.14
 _VARIED_SPREAD, _WIDE_SPREAD, _SPREAD_POWER = 0.4, 0.8, 1.25
 """The first two are shares of the usual spread."""
+_CROWD, _CROWD_RISE = 30, 0.12
 _DISTINCT_CLASS_POWER = 0.2
 _SHARPNESS_SCALE = 0.31
 _SOFTENING = 0.3
@@ -93,6 +94,8 @@ def _line(classes: int, spread: float) -> float:
     after_one_view, after_many = 0.21 + 0.2 / classes, 0.15 + 3 / (10 + classes)
     if classes == 1:
         after_many += _MISSING_RUNNER_UP
+    # In a crowd, taught objects match no worse, but a stranger always finds some class to resemble.
+    after_many += _CROWD_RISE * max(1 - _CROWD / classes, 0)
     line = float(np.interp(spread, (0, _VARIED_SPREAD), (after_one_view, after_many)))
     # Classes that vary widely, such as whole kinds of things, match their means less closely.
     return line / max(spread / _WIDE_SPREAD, 1) ** _SPREAD_POWER
