@@ -50,6 +50,7 @@ def test_a_frame_is_encoded_once_for_predicting_and_a_late_label(tiny, tmp_path)
         assert batches["perception"] == [1]
         # Its altered views are made off the camera's path.
         assert batches["trainer"][0] == 1 + rig.model.settings.altered_views
+        assert [size for sizes in batches.values() for size in sizes].count(1) == 1
 
 
 def test_idleness_flushes_a_part_filled_experience_and_ends_the_session(tiny, tmp_path):
