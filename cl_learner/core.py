@@ -131,7 +131,7 @@ class Core:
     @property
     def _width(self) -> int:
         """The features that a lesson holds for each sample."""
-        return 0 if strategy_class(self.settings.strategy).order_matters else self.encoder.shape[0]
+        return self.encoder.shape[0] if self.settings.keeps_features else 0
 
     def _stored_state(self, stored: Settings) -> State | None:
         state = read_checkpoint(self.store)

@@ -57,8 +57,13 @@ def upgrade(
         core.strategy.fingerprint,
     )
     closed_form = is_closed_form(settings.strategy)
-    same_network = same_features and not closed_form and stored.strategy == settings.strategy
-    whole = same_network or (same_features and closed_form and is_closed_form(stored.strategy))
+    same_network = not closed_form and snapshot.description.identity == core.description.identity
+    # A network can learn from single frames' features, but not from sums of them.
+    usable_forms = {"rows", "sums"} if closed_form else {"rows"}
+    usable = settings.keeps_features and all(
+        lesson.form in usable_forms for lesson in source.lessons.values()
+    )
+    whole = same_network or (same_features and usable)
 
     additions = []
     for lesson in progress(oldest_first(source.lessons.values())):
@@ -67,8 +72,9 @@ def upgrade(
             views = source.album.views.of(lesson.id)
             additions.append(Addition(lesson, source.features(lesson), pictures, views))
         elif pictures:
-            samples = core.encoder.encode([each.sample() for each in pictures if closed_form])
-            moved = replace(lesson, frames=len(pictures), form="rows" if closed_form else "none")
+            rows = settings.keeps_features
+            samples = core.encoder.encode([each.sample() for each in pictures if rows])
+            moved = replace(lesson, frames=len(pictures), form="rows" if rows else "none")
             additions.append(Addition(moved, samples.astype("<f2").tobytes(), pictures))
     if source.lessons and not additions:
         raise InputError(f"{snapshot.source} has no pictures of: {', '.join(source.counts)}")

@@ -1,20 +1,19 @@
-# BOCL for a robot's CPU.
+# BOCL for a robot, on analytic's frozen features.
 strategy: bocl
-image_size: 64
-stages: [3]
-grids: [1]
-pooling: centre
-stage_weights: []
-frozen_stages: 2
+frozen_features: true
+# analytic's engine, and its line between known and unknown.
+allow_int8: true
+altered_views: 8
+shrinkage: 0.3
+# Both of its losses act on features, so they need a trained layer.
+adapter_size: 64
+adapter_lr: 0.01
+head_lr: 0.05
 epochs: 4
 batch_size: 16
-momentum: 0.9
-clip_norm: 2.0
-backbone_lr: 0.005
-head_lr: 0.02
 session_buffer: 500
-pillar_batch: 16
+pillar_batch: 64
 # The paper meets every class in every session. A robot meets them one at a time.
 pillars: 64
-class_pillars: 10
-session_steps: 30
+class_pillars: 20
+session_steps: 60

@@ -1,15 +1,11 @@
-# Retraining on everything so far, at each session's end.
+# Training on everything so far, at each session's end.
 strategy: cumulative
-image_size: 64
-stages: [3]
-grids: [1]
-pooling: centre
-stage_weights: []
-frozen_stages: 2
+frozen_features: true
+# analytic's engine, and its line between known and unknown.
+allow_int8: true
+altered_views: 8
+shrinkage: 0.3
 epochs: 4
 batch_size: 16
-momentum: 0.9
-clip_norm: 2.0
-backbone_lr: 0.005
-head_lr: 0.02
+head_lr: 0.05
 session_buffer: 20000

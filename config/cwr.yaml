@@ -1,22 +1,22 @@
-# CWR with replay for a robot: light enough for a CPU, and mended for a long life.
+# CWR with replay for a robot: on analytic's frozen features, and mended for a long life.
 strategy: cwr
-image_size: 64
-stages: [3]
-grids: [1]
-pooling: centre
-stage_weights: []
-frozen_stages: 2
-backbone_lr: 0.05
-head_lr: 0.05
-clip_norm: 2.0
+frozen_features: true
+# analytic's engine, and its line between known and unknown.
+allow_int8: true
+altered_views: 8
+shrinkage: 0.3
+head_lr: 0.1
+# A step on stored features is cheap, so it takes many, and each covers many classes.
+first_session_passes: 4
+passes: 4
+replay_batch: 64
+memory_size: 3000
 # Nobody need end a session for replay to begin.
 replay_at_once: true
 session_limit: 500
 # A short lesson is followed by a rehearsal of every class.
 session_steps: 30
-# A class met late, or in the thousandth session, still renews its pictures.
+# A class met late, or in the thousandth session, still renews its samples.
 min_session_slots: 10
 # The head keeps moving however much it has seen.
-past_limit: 500
-# A row that starts at zero never catches up with rows that have grown for months.
-warm_rows: true
+past_limit: 100

@@ -1,11 +1,8 @@
-# Fine-tuning on each experience, with no protection.
+# Training on each experience, with no protection.
 strategy: naive
-image_size: 64
-stages: [3]
-grids: [1]
-pooling: centre
-stage_weights: []
-frozen_stages: 2
-backbone_lr: 0.05
-head_lr: 0.05
-clip_norm: 2.0
+frozen_features: true
+# analytic's engine, and its line between known and unknown.
+allow_int8: true
+altered_views: 8
+shrinkage: 0.3
+head_lr: 0.01

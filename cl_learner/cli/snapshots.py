@@ -21,7 +21,6 @@ from cl_learner.memory.memory import Memory
 from cl_learner.memory.reading import read_stored
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.settings import parse_assignments, read_config, resolve_stored
-from cl_learner.settings.strategies import is_closed_form
 from cl_learner.streams import Stream, check_stream, is_detection_source, open_stream
 from cl_learner.streams.detection import open_detection_set, teach_boxes
 from cl_learner.vision.drawing import colour_of, with_boxes
@@ -192,7 +191,7 @@ def _class_lines(classes: dict[str, int]) -> list[str]:
 def _stored_pictures(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[tuple[str, Image]]:
     for take in history_of(Memory(snapshot.state)):
         yield from ((take.label, picture) for picture in take.pictures)
-    if not is_closed_form(snapshot.settings.strategy):
+    if not snapshot.settings.keeps_features:
         learner = Learner.restore(snapshot, resolve_stored(snapshot.settings, values))
         for label, picture in learner.strategy.pictures():
             yield f"{label}, for training", picture

@@ -99,7 +99,7 @@ class Autosave:
         old = self.core.settings
         same_encoder = all(
             getattr(old, name) == getattr(settings, name)
-            for name in ("recipe_name", "weights", "joined_weights", "allow_int8")
+            for name in ("recipe_name", "keeps_features", "weights", "joined_weights", "allow_int8")
         )
         store, path = (snapshot.state, snapshot.path) if snapshot else (Store(), "")
         core = Core(settings, store, path, self.core.encoder if same_encoder else None)

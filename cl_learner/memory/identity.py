@@ -9,18 +9,27 @@ from cl_learner.errors import IncompatibleError, SettingsError
 from cl_learner.memory import checks
 from cl_learner.memory.store import Store
 from cl_learner.settings import PRESETS, FindSettings, Recipe, Settings, read_config, resolve
+from cl_learner.settings.strategies import is_closed_form
 
 Identity = dict[str, Any]
 
 _DESCRIPTION = ("learner", "description")
 _LATER_SETTINGS = {
+    "adapter_lr",
+    "adapter_size",
     "allow_int8",
     "altered_views",
+    "crop_padding",
+    "frozen_features",
     "joined_backbone",
     "joined_weights",
     "novelty_rule",
+    "passes",
     "reject_share",
+    "replay_batch",
 }
+_NETWORK = {"frozen_features": False, "adapter_size": 0}
+"""What shapes a gradient strategy's state, and the values that an identity without it means."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +42,10 @@ class Description:
 
     @property
     def identity(self) -> Identity:
+        shaped = self.settings.frozen_features and not is_closed_form(self.settings.strategy)
         return {
             "strategy": self.settings.strategy,
+            **self.settings.model_dump(include=set(_NETWORK) if shaped else set()),
             **self.settings.recipe_values,
             "recipe": self.settings.recipe_name,
             "backbone weights": self.fingerprint,
@@ -68,7 +79,7 @@ class Description:
 
     def check(self, theirs: Identity, source: str, path: str = "") -> None:
         """`path` is where `source` is stored, if anywhere."""
-        ours = self.identity
+        ours, theirs = ({"strategy": "", **_NETWORK, **each} for each in (self.identity, theirs))
         for name in {**ours, **theirs}:
             if name not in ours:
                 raise IncompatibleError(
@@ -98,11 +109,12 @@ def stored_settings(values: dict[str, Any], source: str) -> Settings:
 def _options_for(settings: Settings) -> list[str]:
     """The nearest preset, and what the settings' recipe has beyond it."""
     choices = []
-    for path in sorted(PRESETS.glob("*.yaml"), key=lambda path: path.stem != settings.strategy):
+    paths = [*PRESETS.glob("*.yaml"), *PRESETS.glob("finetune/*.yaml")]
+    for path in sorted(paths, key=lambda path: path.stem != settings.strategy):
         preset = resolve(**read_config(path))
         if (preset.strategy, preset.find) == (settings.strategy, settings.find):
-            options = ["--config", path.stem]
-            names = {*Recipe.model_fields, "weights", "joined_weights"}
+            options = ["--config", str(path.relative_to(PRESETS).with_suffix(""))]
+            names = {*Recipe.model_fields, *_NETWORK, "weights", "joined_weights"}
             for name, value in settings.model_dump(mode="json", include=names).items():
                 if getattr(settings, name) != getattr(preset, name):
                     options += ["--set", f"{name}={value}"]

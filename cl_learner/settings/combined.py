@@ -19,11 +19,15 @@ from cl_learner.settings.strategies import (
     BoclSettings,
     ClosedFormSettings,
     CwrSettings,
+    GradientSettings,
     StrategySettings,
     is_closed_form,
 )
 
 _FORMER_PRESETS = {"accurate": "accurate_224"}
+_BACKBONE_TRAINING = {"backbone_lr", "frozen_stages", "freeze_batch_norm", "flip", "crop_padding"}
+_ADAPTER = {"adapter_size", "adapter_lr"}
+_LAYER_LISTS = {"stages", "grids", "stage_weights"}
 
 
 class Settings(
@@ -48,11 +52,29 @@ class Settings(
         if self.find and not self.keep_pictures:
             raise SettingsError("find learns from the kept pictures: set keep_pictures to true")
 
+    @property
+    def keeps_features(self) -> bool:
+        """Whether its backbone is frozen, so that lessons can hold their features."""
+        return is_closed_form(self.strategy) or self.frozen_features
+
 
 def resolve(**values: Any) -> Settings:
     """The settings of a new learner: the values, on top of their strategy's preset."""
     strategy = StrategySettings(**part_of(values, StrategySettings)).strategy
-    return Settings(**{**read_config(PRESETS / f"{strategy}.yaml"), **values})
+    preset, finetuning = (PRESETS / folder / f"{strategy}.yaml" for folder in ("", "finetune"))
+    if finetuning.is_file() and _written_for_finetuning(values):
+        preset = finetuning
+    return Settings(**{**read_config(preset), **values})
+
+
+def _written_for_finetuning(values: Mapping[str, Any]) -> bool:
+    """Whether they need the presets in finetune/, which were the first release's defaults."""
+    if "frozen_features" in values:
+        return not GradientSettings(frozen_features=values["frozen_features"]).frozen_features
+    lists = values.keys() & _LAYER_LISTS
+    is_resnet = "resnet" in str(values.get("backbone", Recipe().backbone))
+    fits_default_layers = lists == _LAYER_LISTS or (is_resnet and not lists)
+    return bool(values.keys() & _BACKBONE_TRAINING) or not fits_default_layers
 
 
 def resolve_stored(stored: Settings, given: Mapping[str, Any]) -> Settings:
@@ -66,19 +88,33 @@ def resolve_stored(stored: Settings, given: Mapping[str, Any]) -> Settings:
 
 def as_meant_for(stored: Settings, given: Mapping[str, Any]) -> Mapping[str, Any]:
     """A learner that a preset made before its recipe changed still opens under that preset."""
+    preset = _changed_preset(stored, given)
+    return {key: value for key, value in given.items() if key not in preset or preset[key] != value}
+
+
+def _changed_preset(stored: Settings, given: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Today's values of the preset that `given` comes from, if `stored` has its former ones."""
+    # The first setting alone would be someone's own choice.
+    if not stored.keeps_features and given.get("frozen_features") and "altered_views" in given:
+        return read_config(PRESETS / f"{stored.strategy}.yaml")
     for name, former in _FORMER_PRESETS.items():
         preset, old = (read_config(PRESETS / f"{each}.yaml") for each in (name, former))
         names_preset = part_of(given, Recipe).items() >= part_of(preset, Recipe).items()
         if names_preset and stored.backbone == old["backbone"] and not stored.joined_backbone:
-            return {key: value for key, value in given.items() if preset.get(key) != value}
-    return given
+            return preset
+    return {}
 
 
 def unused_settings_note(settings: Settings) -> str:
     """Names the settings of other strategies that were changed in vain. Empty if there are none."""
-    own, preset = OWN_SETTINGS.get(settings.strategy, Settings), resolve(strategy=settings.strategy)
+    own, frozen = OWN_SETTINGS.get(settings.strategy, Settings), settings.keeps_features
+    closed_form = is_closed_form(settings.strategy)
+    preset = resolve(strategy=settings.strategy, frozen_features=frozen and not closed_form)
     foreign = {name for group in OWN_SETTINGS.values() for name in group.model_fields}
-    foreign |= set() if is_closed_form(settings.strategy) else {"joined_backbone"}
     foreign -= own.model_fields.keys()
+    if not frozen:
+        foreign |= {"joined_backbone", *_ADAPTER}
+    elif not closed_form:
+        foreign = (foreign - ClosedFormSettings.model_fields.keys()) | _BACKBONE_TRAINING
     unused = sorted(name for name in foreign if getattr(settings, name) != getattr(preset, name))
     return f"The {settings.strategy} strategy does not use {', '.join(unused)}." if unused else ""

@@ -52,7 +52,7 @@ class Recipe(Options):
         0.0, "Beside weighted stages, the length of the backbone's own output. 0 omits it.", ge=0
     )
     joined_backbone: str = setting(
-        "", "analytic, ncm, slda: a ResNet whose default features are added. Empty is none."
+        "", "With a frozen backbone: a ResNet whose default features are added. Empty is none."
     )
 
     @pydantic.field_validator("stages", "grids", "stage_weights")

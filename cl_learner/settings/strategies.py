@@ -19,7 +19,7 @@ class StrategySettings(Options):
 
 
 class ClosedFormSettings(StrategySettings):
-    """For `analytic`, `ncm` and `slda`."""
+    """For `analytic`, `ncm` and `slda`, and for the unknown line on `frozen_features`."""
 
     shrinkage: float = setting(
         1.0, "analytic, slda: how far the covariance is drawn toward a sphere.", gt=0
@@ -38,6 +38,16 @@ class ClosedFormSettings(StrategySettings):
 class GradientSettings(StrategySettings):
     """For every strategy that trains a network."""
 
+    frozen_features: bool = setting(
+        False, "Freeze the backbone, store its features for training, and normalise the head."
+    )
+    adapter_size: int = setting(
+        0,
+        "With frozen_features: units of a trained layer below the head. 0 is none.",
+        ge=0,
+        le=4096,
+    )
+    adapter_lr: float = setting(0.01, "That layer's learning rate.", ge=0)
     optimizer: Literal["sgd", "adam"] = setting("sgd", "The optimizer.")
     backbone_lr: float = setting(0.02, "The backbone's learning rate. 0 freezes it.", ge=0)
     head_lr: float = setting(0.05, "The head's learning rate.", gt=0)
@@ -57,16 +67,20 @@ class GradientSettings(StrategySettings):
 class ReplaySettings(GradientSettings):
     """For `replay` and `cwr`."""
 
-    memory_size: int = setting(1000, "Pictures in both memories. 0 is none.", ge=0)
-    class_slots: int = setting(100, "The most main-memory pictures of one class.", ge=1)
+    memory_size: int = setting(1000, "Samples in both memories. 0 is none.", ge=0)
+    class_slots: int = setting(100, "The most main-memory samples of one class.", ge=1)
     balanced_memory: bool = setting(True, "Give each class the same room.")
     temporary_memory: bool = setting(True, "Replay only earlier sessions.")
     first_session_passes: int = setting(2, "Passes over a first-session batch.", ge=1)
+    passes: int = setting(1, "Passes over any later batch.", ge=1)
+    replay_batch: int = setting(
+        0, "Replayed samples in a step. 0 is as many as there are new ones.", ge=0, le=4096
+    )
     replay_at_once: bool = setting(
         False, "Fill free main-memory slots at once, and draw evenly by class."
     )
     min_session_slots: int = setting(
-        0, "The fewest pictures of a class that a session renews.", ge=0
+        0, "The fewest samples of a class that a session renews.", ge=0
     )
     session_limit: int = setting(0, "End a session at this size. 0 is off.", ge=0)
     warm_rows: bool = setting(
@@ -88,9 +102,12 @@ class SessionSettings(GradientSettings):
         1.0, "Multiplies both rates in the first three quarters of the first session.", gt=0
     )
     batch_size: int = setting(32, "Mini-batch of training at a session's end.", ge=1, le=4096)
-    session_buffer: int = setting(1000, "Pictures held for training at a session's end.", ge=1)
+    crop_padding: int = setting(
+        0, "Train on pictures shifted at random by up to this many pixels.", ge=0, le=128
+    )
+    session_buffer: int = setting(1000, "Samples held for training at a session's end.", ge=1)
     sampling: Literal["all", "random", "hard", "misclassified"] = setting(
-        "all", "Which pictures of a session, after the first, are trained on."
+        "all", "Which samples of a session, after the first, are trained on."
     )
     sample_count: int = setting(1000, "How many, unless sampling is all.", ge=1)
 

@@ -190,9 +190,9 @@ def torch_device(machine: MachineSettings) -> torch.device:
     return torch.device("cpu")
 
 
-def extract(extractor: Network, pixels: NDArray) -> Tensor:
+def extract(extractor: nn.Module, pixels: NDArray) -> Tensor:
     """Features of any number of pictures, without gradients; in half precision on CUDA."""
-    device = extractor.mean.device
+    device = next(extractor.buffers()).device
     extractor.eval()
     with torch.no_grad(), torch.autocast(device.type, enabled=device.type == "cuda"):
         batches = torch.tensor(pixels).split(_INFERENCE_BATCH)

@@ -1,5 +1,6 @@
 # The paper's method on a network that two cores can train.
 strategy: bocl
+frozen_features: false
 image_size: 64
 stages: [3]
 grids: [1]

@@ -1,5 +1,6 @@
 # The network and schedule of bocl_cifar10_drift.yaml without pillars, at its own best rate.
 strategy: naive
+frozen_features: false
 image_size: 64
 stages: [3]
 grids: [1]

@@ -1,5 +1,6 @@
 # Tao et al. on CIFAR-10 and CIFAR-100, from ImageNet weights. It needs a GPU.
 strategy: bocl
+frozen_features: false
 backbone: resnet18.tv_in1k
 image_size: 32
 # The paper's thumbnail ResNet-18 has no early downsampling; enlarging four times does as much.

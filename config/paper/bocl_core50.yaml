@@ -1,5 +1,6 @@
 # Tao et al. on CORe50. It needs a GPU.
 strategy: bocl
+frozen_features: false
 backbone: resnet18.tv_in1k
 image_size: 128
 normalize_contrast: false

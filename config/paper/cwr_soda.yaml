@@ -1,5 +1,6 @@
 # Graffieti et al. on Soda10M. It needs a GPU.
 strategy: cwr
+frozen_features: false
 backbone: resnet50.tv_in1k
 image_size: 64
 upscale: 224

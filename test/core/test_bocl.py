@@ -99,6 +99,6 @@ def test_sampling(tiny, sampling):
     wrong = pictures(GREEN, 6, seed=3)
     learner.learn(pictures(RED, 30, seed=3) + wrong, [RED] * 36)
     chosen = learner.strategy._sample()
-    mislabelled = sum(any((p.pixels == w).all() for w in learner.encode(wrong)) for p in chosen)
+    mislabelled = sum(any((p.sample == w).all() for w in learner.encode(wrong)) for p in chosen)
     assert len(chosen) == 4
     assert (mislabelled == 4) == (sampling != "random")

@@ -27,7 +27,10 @@ RED, GREEN, BLUE = THINGS[:3]
 
 
 def memory(**changes):
-    return ReplayMemory(resolve(strategy="cwr", **{**PAPER, **changes}), np.random.default_rng(0))
+    return ReplayMemory(
+        resolve(strategy="cwr", frozen_features=False, **{**PAPER, **changes}),
+        np.random.default_rng(0),
+    )
 
 
 def session(store, tag, **counts):
@@ -124,7 +127,7 @@ def test_the_budget_always_holds(changes, steps):
             store.relabel(label, "a" if label != "a" else None)
         else:
             store.store([Exemplar(label, None)] * count)
-        assert len(store.pictures()) <= changes["memory_size"]
+        assert len(store.exemplars()) <= changes["memory_size"]
         assert len(store.draw(5)) <= 5
 
 

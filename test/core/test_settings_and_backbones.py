@@ -34,13 +34,13 @@ def test_every_preset_is_valid(path):
     [
         "strategy: cwr\nhead_lr: 1e-3\nstages: [3]\n",
         "\ufeffstrategy:\tCWR\r\n\r\nhead_lr: 0.001\r\nStages: 3\r\n",
-        "/**:\n\tros__parameters:\n\t\tstrategy: cwr\n\t\thead_lr: 0.001\n",
+        "/**:\n\tros__parameters:\n\t\tstrategy: cwr\n\t\thead_lr: 0.001\n\t\tstages: [3]\n",
     ],
 )
 def test_yaml_as_people_save_it(tmp_path, text):
     (tmp_path / "my file.YAML").write_bytes(text.encode())
     assert resolve(**read_config(tmp_path / "my file.YAML")) == resolve(
-        strategy="cwr", head_lr=1e-3
+        strategy="cwr", head_lr=1e-3, stages=[3]
     )
 
 

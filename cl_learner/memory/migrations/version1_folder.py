@@ -19,7 +19,7 @@ from cl_learner.memory.migrations import version1
 from cl_learner.memory.migrations.version1_ledger import Ledger
 from cl_learner.memory.mirror import Warn
 from cl_learner.memory.store import Store
-from cl_learner.settings import Recipe, part_of, resolve
+from cl_learner.settings import Recipe, as_meant_for, part_of, resolve
 from cl_learner.settings.strategies import is_closed_form
 
 _SNAPSHOTS, _JOURNALS = ("[0-9]" * 8 + suffix for suffix in (".safetensors", ".journal"))
@@ -73,7 +73,8 @@ def _newest_intact_snapshot(folder: Path, warn: Warn) -> tuple[str, Tree | None]
 
 def _presumed(identity: Tree, given: Mapping[str, Any]) -> Tree:
     """With every snapshot damaged, a journal still names the recipe; the rest is as given."""
-    settings = resolve(**{**given, "strategy": identity["strategy"], **part_of(identity, Recipe)})
+    then = {"strategy": identity["strategy"], "frozen_features": False, **part_of(identity, Recipe)}
+    settings = resolve(**{**as_meant_for(resolve(**then), given), **then})
     later = {"keep_pictures", "allow_int8", "altered_views", "novelty_rule", "shrinkage"}
     values = settings.model_dump(exclude=later - given.keys())
     return {"settings": values, "fingerprint": identity["backbone weights"]}

@@ -43,18 +43,28 @@ class AngleClassifier:
 
     @one_blas_thread()
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
-        points = self.whiten(samples)
-        cosines = points @ self.directions.T / (np.linalg.norm(points, axis=1)[:, None] + _TINY)
-        novelty = self.line / (self.line + self._match(cosines))
+        cosines = self._cosines(samples)
+        novelty = self._novelty(cosines, cosines.argmax(1))
         logits = self.sharpness * (1 - _SOFTENING * novelty[:, None]) * cosines
         return softmax(logits, axis=1), novelty
 
-    def _match(self, cosines: NDArray) -> NDArray:
+    @one_blas_thread()
+    def novelty_as(self, samples: Samples, names: Sequence[str]) -> NDArray:
+        """For samples that another model has named. A name that no lesson has is unknown."""
+        held = [name in self.labels for name in names]
+        named = [self.labels.index(name) if name in self.labels else 0 for name in names]
+        return np.where(held, self._novelty(self._cosines(samples), np.array(named)), 1)
+
+    def _cosines(self, samples: Samples) -> NDArray:
+        points = self.whiten(samples)
+        return points @ self.directions.T / (np.linalg.norm(points, axis=1)[:, None] + _TINY)
+
+    def _novelty(self, cosines: NDArray, named: NDArray) -> NDArray:
         """A taught object resembles one class. A new one resembles none, or several."""
-        best = cosines.max(1)
-        if len(self.labels) > 1:
-            best -= _RUNNER_UP_SHARE * np.maximum(np.partition(cosines, -2, axis=1)[:, -2], 0)
-        return np.maximum(best * self.boosts[cosines.argmax(1)], _TINY)
+        own = named[:, None] == np.arange(len(self.labels))
+        runner_up = cosines.max(1, where=~own, initial=0)
+        match = (cosines[own] - _RUNNER_UP_SHARE * runner_up) * self.boosts[named]
+        return self.line / (self.line + np.maximum(match, _TINY))
 
 
 def angle_classifier(

@@ -9,13 +9,17 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cl_learner.inputs import Image
 from cl_learner.memory.memory import Memory
 from cl_learner.settings import Settings
+from cl_learner.strategies.additive.analytic import Analytic
 from cl_learner.strategies.base import Classifier, State, Strategy
+from cl_learner.strategies.gradient.augmentation import with_mirror_images
+from cl_learner.strategies.gradient.feature_model import FeatureModel, LineClassifier
 from cl_learner.strategies.gradient.model import Model
-from cl_learner.vision.encoders import Encoder, PixelEncoder, Samples
+from cl_learner.vision.encoders import Encoder, FeatureEncoder, PixelEncoder, Samples
 
 _REMEMBERED_TAKES = 100
 _ARRAY_OVERHEAD = 128
@@ -24,21 +28,21 @@ _LABEL_MENTIONS = 8
 
 
 class Exemplar(NamedTuple):
-    """A sample at the backbone's size, held for training."""
+    """Held for training: a picture at the backbone's size, or a frozen backbone's features."""
 
     label: str
-    pixels: Image
+    sample: NDArray
 
 
-def unzip(pictures: Sequence[Exemplar]) -> tuple[Samples, list[str]]:
-    return np.stack([p.pixels for p in pictures]), [p.label for p in pictures]
+def unzip(exemplars: Sequence[Exemplar]) -> tuple[Samples, list[str]]:
+    return np.stack([each.sample for each in exemplars]), [each.label for each in exemplars]
 
 
-def relabel(pictures: Sequence[Exemplar], old: str, new: str | None) -> list[Exemplar]:
-    """Rename a class's pictures, or with no new name drop them."""
+def relabel(exemplars: Sequence[Exemplar], old: str, new: str | None) -> list[Exemplar]:
+    """Rename a class's exemplars, or with no new name drop them."""
     if new is None:
-        return [p for p in pictures if p.label != old]
-    return [Exemplar(new, p.pixels) if p.label == old else p for p in pictures]
+        return [each for each in exemplars if each.label != old]
+    return [Exemplar(new, each.sample) if each.label == old else each for each in exemplars]
 
 
 def move_count(counts: Counter[str], old: str, new: str | None) -> None:
@@ -52,18 +56,27 @@ class GradientStrategy(Strategy):
         self, settings: Settings, encoder: Encoder, memory: Memory, state: State | None = None
     ) -> None:
         super().__init__(settings, encoder, memory)
-        self.model = Model(settings, pretrained=state is None)
+        self._line: Analytic | None = None
+        """On frozen features, it tells unknown objects. It has no say in the names."""
+        if isinstance(encoder, FeatureEncoder):
+            by_angle = settings.changed({"novelty_rule": "angle"})
+            self._line = Analytic(by_angle, encoder, memory, state and state["line"])
+            self.model: Model = FeatureModel(settings, encoder)
+        else:
+            self.model = Model.of_backbone(settings, pretrained=state is None)
         self.rng = np.random.default_rng(settings.seed)
         self.counts: Counter[str] = Counter()
         self.sessions_ended = 0
         self.session_size = 0
         self._start()
         if state is None:
-            self.fingerprint = self.model.extractor.fingerprint()
-            state = {"fingerprint": self.fingerprint, "recent_takes": [], "before_take": None}
+            state = {"fingerprint": "", "recent_takes": [], "before_take": None}
         else:
             self._restore(state["current"])
-        self.fingerprint = state["fingerprint"]
+        if self._line:
+            self.fingerprint = self._line.fingerprint
+        else:
+            self.fingerprint = state["fingerprint"] or self.model.extractor.fingerprint()
         self._recent_takes: list[str] = list(state["recent_takes"])
         self._before_take: State | None = state["before_take"]
         self._classifier: Classifier | None = None
@@ -71,7 +84,9 @@ class GradientStrategy(Strategy):
 
     @staticmethod
     def open_encoder(settings: Settings) -> Encoder:
-        return PixelEncoder(settings)
+        return (
+            Analytic.open_encoder(settings) if settings.frozen_features else PixelEncoder(settings)
+        )
 
     @abstractmethod
     def _start(self) -> None:
@@ -86,6 +101,10 @@ class GradientStrategy(Strategy):
     @abstractmethod
     def _relabel(self, old: str, new: str | None) -> None:
         """Rename the class in the method's own memory, or with no new name remove it."""
+
+    @abstractmethod
+    def exemplars(self) -> list[Exemplar]:
+        """All that the method holds for training."""
 
     @abstractmethod
     def _memory_state(self) -> State: ...
@@ -107,15 +126,18 @@ class GradientStrategy(Strategy):
 
     @property
     def checkpoint_due(self) -> bool:
-        return self._corrected
+        return self._corrected or bool(self._line and self._line.checkpoint_due)
+
+    def pictures(self) -> list[tuple[str, Image]]:
+        return [] if self.settings.frozen_features else list(self.exemplars())
 
     def learn(self, samples: Samples, labels: Sequence[str], take: str) -> None:
-        pictures = [Exemplar(label, row.copy()) for label, row in zip(labels, samples, strict=True)]
+        taught = [Exemplar(label, row.copy()) for label, row in zip(labels, samples, strict=True)]
         size = self.settings.experience_size
         with self._rollback_on_error() as before:
-            for start in range(0, len(pictures), size):
-                experience = pictures[start : start + size]
-                self.counts.update(picture.label for picture in experience)
+            for start in range(0, len(taught), size):
+                experience = taught[start : start + size]
+                self.counts.update(each.label for each in experience)
                 self.session_size += len(experience)
                 self._learn_experience(experience)
             self.model.check_outputs(samples)
@@ -131,7 +153,10 @@ class GradientStrategy(Strategy):
 
     def classifier(self) -> Classifier | None:
         if self._classifier is None and self.model.labels:
-            self._classifier = self.model.classifier()
+            if self._line:
+                self._classifier = LineClassifier(self.model.outputs(), self._line.classifier())
+            else:
+                self._classifier = self.model.classifier()
         return self._classifier
 
     def undo(self, take: str) -> None:
@@ -164,16 +189,19 @@ class GradientStrategy(Strategy):
             "current": self._capture(),
             "recent_takes": list(self._recent_takes),
             "before_take": self._before_take,
+            **({"line": self._line.state()} if self._line else {}),
         }
 
     def state_bytes(self, more_samples: int, more_classes: int) -> int:
         name = max(map(len, map(json.dumps, self.counts)), default=0) + _ARRAY_OVERHEAD
         # As a pillar, an exemplar has two rows of features too.
-        exemplar = math.prod(self.encoder.shape) + 8 * self.model.extractor.dimension + 3 * name
-        held = (len(self.pictures()) + min(more_samples, self._room())) * exemplar
+        sample = math.prod(self.encoder.shape) * (2 if self.settings.frozen_features else 1)
+        exemplar = sample + 8 * self.model.extractor.dimension + 3 * name
+        held = (len(self.exemplars()) + min(more_samples, self._room())) * exemplar
         names = (len(self.counts) + more_classes) * _LABEL_MENTIONS * name
+        line = self._line.state_bytes(more_samples, more_classes) if self._line else 0
         # The state from before the last take is kept too.
-        return 2 * (self.model.state_bytes(more_classes) + held + names)
+        return line + 2 * (self.model.state_bytes(more_classes) + held + names)
 
     def _room(self) -> int:
         """The most exemplars that the method holds."""
@@ -188,7 +216,7 @@ class GradientStrategy(Strategy):
         move_count(self.counts, old, new)
         self._relabel(old, new)
         self.model.prototypes = self.model.prototypes.relabelled(old, new)
-        # Rolling back would bring the old name, and its pictures, back.
+        # Rolling back would bring the old name, and its exemplars, back.
         self._before_take = self._classifier = None
         self._corrected = True
 
@@ -220,9 +248,13 @@ class GradientStrategy(Strategy):
         self.session_size = state["session_size"]
         self._restore_memory(state["memory"])
 
-    def _train_step(self, pictures: Sequence[Exemplar]) -> None:
-        """One online step. As in Graffieti et al., the mirror images join the same batch."""
-        pixels, labels = unzip(pictures)
-        if self.settings.flip:
-            pixels, labels = np.concatenate([pixels, pixels[:, :, ::-1]]), labels * 2
-        self.model.step(self.model.cross_entropy(self.model.features(pixels), labels))
+    def _admit(self, exemplars: Sequence[Exemplar], warm: bool = False) -> None:
+        """A normalised head always starts a new class from its samples."""
+        starts_from_samples = warm or self.settings.frozen_features
+        samples = [each.sample for each in exemplars] if starts_from_samples else []
+        self.model.admit([each.label for each in exemplars], samples)
+
+    def _train_step(self, exemplars: Sequence[Exemplar]) -> None:
+        """One online step."""
+        samples, labels = with_mirror_images(*unzip(exemplars), self.settings)
+        self.model.step(self.model.cross_entropy(self.model.features(samples), labels))

@@ -7,10 +7,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from cl_learner.inputs import Image
 from cl_learner.strategies.base import State
 from cl_learner.strategies.gradient import som
-from cl_learner.strategies.gradient.base import unzip
+from cl_learner.strategies.gradient.base import Exemplar, unzip
 from cl_learner.strategies.gradient.finetune import SessionStrategy
 from cl_learner.strategies.gradient.memory import choose
 from cl_learner.strategies.gradient.model import to_array
@@ -40,9 +39,9 @@ class Bocl(SessionStrategy):
             self._renew_pillars()
         self._empty_buffer()
 
-    def _loss(self, pixels: Samples, labels: Sequence[str]) -> Tensor:
+    def _loss(self, samples: Samples, labels: Sequence[str]) -> Tensor:
         settings, model = self.settings, self.model
-        features = model.features(pixels)
+        features = model.features(samples)
         loss = model.cross_entropy(features, labels)
         if not self.pillars:
             return loss
@@ -59,24 +58,25 @@ class Bocl(SessionStrategy):
 
     def consolidation(self, pillars: Sequence[Pillar]) -> tuple[Tensor, Tensor]:
         """The pillars' present features, and the PLC loss."""
-        _, pixels, anchors, weights = zip(*pillars, strict=True)
+        _, samples, anchors, weights = zip(*pillars, strict=True)
         # Anchors are made in eval mode, so their live counterparts must be too.
-        live = self.model.extractor.eval()(self._stack(pixels))
+        live = self.model.extractor.eval()(self._stack(samples))
         return live, plc_loss(live, self._stack(anchors), self._stack(weights))
 
     def _renew_pillars(self) -> None:
         """Algorithm 1."""
-        pixels, labels = unzip(self.buffer)
-        features = to_array(extract(self.model.extractor, pixels))
+        samples, labels = unzip(self.buffer)
+        features = to_array(extract(self.model.extractor, samples))
         centroids, hit = self._update_map(features)
         weights = node_weights(features, hit, len(centroids))
-        if not self.settings.variance_weights:
+        # The weights describe a node of the map, and a pillar chosen at random has none.
+        if not self.settings.variance_weights or self.settings.pillar_selection == "random":
             weights = np.ones_like(weights)
 
         old = self.pillars
         pool = old + [
-            Pillar(label, picture.pixels, feature.copy(), weights[node].copy())
-            for label, picture, feature, node in zip(
+            Pillar(label, exemplar.sample, feature.copy(), weights[node].copy())
+            for label, exemplar, feature, node in zip(
                 labels, self.buffer, features, hit, strict=True
             )
         ]
@@ -133,5 +133,5 @@ class Bocl(SessionStrategy):
         self.pillars = [Pillar(*pillar) for pillar in state["pillars"]]
         self.centroids, self.hits = state["centroids"], state["hits"]
 
-    def pictures(self) -> list[tuple[str, Image]]:
-        return super().pictures() + [(pillar.label, pillar.pixels) for pillar in self.pillars]
+    def exemplars(self) -> list[Exemplar]:
+        return super().exemplars() + [Exemplar(each.label, each.sample) for each in self.pillars]

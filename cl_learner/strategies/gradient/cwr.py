@@ -24,9 +24,9 @@ class Cwr(Replay):
         self.past: Counter[str] = Counter()
 
     def _train(self, mini_batches: list[list[Exemplar]]) -> None:
-        # A picture counts once, however many passes it takes part in.
-        distinct = {id(picture): picture for batch in mini_batches for picture in batch}
-        current = Counter(picture.label for picture in distinct.values())
+        # An exemplar counts once, however many passes it takes part in.
+        distinct = {id(exemplar): exemplar for batch in mini_batches for exemplar in batch}
+        current = Counter(exemplar.label for exemplar in distinct.values())
         rows = self.model.rows(list(current))
         head = self.model.head.data
         consolidated = head.clone()

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor, nn
 
-from cl_learner.inputs import Image
 from cl_learner.strategies.base import State
+from cl_learner.strategies.gradient.augmentation import randomly_altered
 from cl_learner.strategies.gradient.base import Exemplar, GradientStrategy, relabel, unzip
 from cl_learner.strategies.gradient.memory import choose, offer
 from cl_learner.vision.encoders import Samples
@@ -22,32 +22,36 @@ class SessionStrategy(GradientStrategy):
         self.offered = 0
 
     def _learn_experience(self, experience: list[Exemplar]) -> None:
-        for picture in experience:
+        for exemplar in experience:
             self.offered += 1
-            offer(self.buffer, picture, self.offered, self.settings.session_buffer, self.rng)
+            offer(self.buffer, exemplar, self.offered, self.settings.session_buffer, self.rng)
 
     def _train_on_buffer(self) -> None:
         settings = self.settings
-        self.model.admit([picture.label for picture in self.buffer])
-        if not (pictures := self._sample()):
+        self._admit(self.buffer)
+        if not (exemplars := self._sample()):
             return
-        batches = math.ceil(len(pictures) / settings.batch_size)
+        batches = math.ceil(len(exemplars) / settings.batch_size)
         epochs = max(1, settings.epochs, math.ceil(settings.session_steps / batches))
         for epoch in range(epochs):
             boosted = self.sessions_ended == 0 and epoch < 0.75 * epochs
-            shuffled = choose(pictures, len(pictures), self.rng)
+            shuffled = choose(exemplars, len(exemplars), self.rng)
             for start in range(0, len(shuffled), settings.batch_size):
-                pixels, labels = unzip(shuffled[start : start + settings.batch_size])
-                if settings.flip:
-                    mirrored = self.rng.random(len(pixels)) < 0.5
-                    pixels[mirrored] = pixels[mirrored][:, :, ::-1]
+                samples, labels = unzip(shuffled[start : start + settings.batch_size])
                 rate_scale = settings.first_session_lr_scale if boosted else 1.0
-                self.model.step(self._loss(pixels, labels), rate_scale)
-        self.model.check_outputs(pixels)
+                self._step(randomly_altered(samples, settings, self.rng), labels, rate_scale)
+        self.model.check_outputs(samples)
         self.model.reset_optimizer()
 
-    def _loss(self, pixels: Samples, labels: Sequence[str]) -> Tensor:
-        return self.model.cross_entropy(self.model.features(pixels), labels)
+    def _step(self, samples: Samples, labels: Sequence[str], rate_scale: float) -> None:
+        model, prototypes = self.model, self.model.prototypes
+        model.step(self._loss(samples, labels), rate_scale)
+        if model.prototypes is prototypes and not self.settings.frozen_features:
+            # A loss that does without `cross_entropy` would leave everything unknown.
+            model.note_positions(extract(model.extractor, samples), labels)
+
+    def _loss(self, samples: Samples, labels: Sequence[str]) -> Tensor:
+        return self.model.cross_entropy(self.model.features(samples), labels)
 
     def _sample(self) -> list[Exemplar]:
         """The sampling strategies of Tao et al."""
@@ -56,9 +60,9 @@ class SessionStrategy(GradientStrategy):
             return self.buffer
         if sampling == "random":
             return choose(self.buffer, count, self.rng)
-        pixels, labels = unzip(self.buffer)
+        samples, labels = unzip(self.buffer)
         head = self.model.head.detach()[: len(self.model.labels)]
-        logits, rows = extract(self.model.extractor, pixels) @ head.T, self.model.rows(labels)
+        logits, rows = extract(self.model.extractor, samples) @ head.T, self.model.rows(labels)
         if sampling == "hard":
             losses = nn.functional.cross_entropy(logits, rows, reduction="none").cpu().numpy()
             return [self.buffer[i] for i in np.argsort(-losses, kind="stable")[:count]]
@@ -75,10 +79,10 @@ class SessionStrategy(GradientStrategy):
         return {"buffer": list(self.buffer), "offered": self.offered}
 
     def _restore_memory(self, state: State) -> None:
-        self.buffer = [Exemplar(*picture) for picture in state["buffer"]]
+        self.buffer = [Exemplar(*exemplar) for exemplar in state["buffer"]]
         self.offered = state["offered"]
 
-    def pictures(self) -> list[tuple[str, Image]]:
+    def exemplars(self) -> list[Exemplar]:
         return list(self.buffer)
 
 
@@ -89,7 +93,7 @@ class Naive(SessionStrategy):
         if self.settings.epochs:
             super()._learn_experience(experience)
         else:
-            self.model.admit([picture.label for picture in experience])
+            self._admit(experience)
             self._train_step(experience)
 
     def _finish_session(self) -> None:

@@ -1,5 +1,6 @@
 """The two-level replay memory of Graffieti et al., Algorithm 1."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
@@ -30,7 +31,7 @@ def choose(items: Sequence[T], count: int, rng: np.random.Generator) -> list[T]:
 
 
 class ReplayMemory:
-    """Replay reads `main`. A session's pictures gather in `temporary` and move at its end."""
+    """Replay reads `main`. A session's exemplars gather in `temporary` and move at its end."""
 
     def __init__(self, settings: ReplaySettings, rng: np.random.Generator) -> None:
         self.settings = settings
@@ -41,31 +42,39 @@ class ReplayMemory:
         self.sessions_with: Counter[str] = Counter()
         self.session = 1
 
-    def pictures(self) -> list[Exemplar]:
+    def exemplars(self) -> list[Exemplar]:
         return _flatten(self.main) + _flatten(self.temporary)
 
     def draw(self, count: int) -> list[Exemplar]:
         if not self.settings.replay_at_once:
             return choose(_flatten(self.main), count, self.rng)
         buffers = choose([buffer for buffer in self.main.values() if buffer], count, self.rng)
+        if self.settings.replay_batch and buffers:
+            # With replacement, so that a class of one photo fills its share too.
+            turns = zip(itertools.cycle(buffers), self.rng.random(count))
+            return [buffer[int(place * len(buffer))] for buffer, place in turns]
         shares = [len(range(i, count, len(buffers))) for i in range(len(buffers))]
         drawn = (choose(b, share, self.rng) for b, share in zip(buffers, shares, strict=True))
-        return [picture for pictures in drawn for picture in pictures]
+        return [exemplar for exemplars in drawn for exemplar in exemplars]
 
     def store(self, experience: Sequence[Exemplar]) -> None:
-        for picture in experience:
-            key = picture.label if self.settings.balanced_memory else _SHARED_BUFFER
+        for exemplar in experience:
+            key = exemplar.label if self.settings.balanced_memory else _SHARED_BUFFER
             if key not in self.main:
                 self.main[key] = []
                 self._shrink_to_budget()
             self.seen[key] += 1
             room = self._main_slots()
             fills_free_slot = self.settings.replay_at_once and len(self.main[key]) < room
-            if self.session == 1 or fills_free_slot or not self.settings.temporary_memory:
-                offer(self.main[key], picture, self.seen[key], room, self.rng)
+            too_small_to_split = room == 1 and not self.main[key]
+            at_once = fills_free_slot or too_small_to_split or not self.settings.temporary_memory
+            if self.session == 1 or at_once:
+                offer(self.main[key], exemplar, self.seen[key], room, self.rng)
+                if too_small_to_split:
+                    self._drop_classes_past_budget()
             else:
                 slots = self._temporary_slots(key)
-                offer(self.temporary[key], picture, self.seen[key], slots, self.rng)
+                offer(self.temporary[key], exemplar, self.seen[key], slots, self.rng)
 
     def end_session(self) -> None:
         for key, fresh in self.temporary.items():
@@ -114,7 +123,9 @@ class ReplayMemory:
         )
         if not settings.balanced_memory:
             return budget
-        return min(settings.class_slots, budget // max(1, len(self.main)))
+        share = min(settings.class_slots, budget // max(1, len(self.main)))
+        # With one slot a class the temporary memory holds nothing, which frees its third.
+        return max(share, min(1, settings.memory_size))
 
     def _temporary_slots(self, key: str) -> int:
         room = self._main_slots()
@@ -131,6 +142,13 @@ class ReplayMemory:
                 if len(buffer) > slots:
                     buffers[key] = choose(buffer, slots, self.rng)
 
+    def _drop_classes_past_budget(self) -> None:
+        """With more classes than slots, a random few go without."""
+        held = [key for key, buffer in self.main.items() if buffer]
+        if (excess := len(held) - self.settings.memory_size) > 0:
+            for key in choose(held, excess, self.rng):
+                self.main[key] = []
+
 
 def _flatten(buffers: dict[str, list[Exemplar]]) -> list[Exemplar]:
-    return [picture for buffer in buffers.values() for picture in buffer]
+    return [exemplar for buffer in buffers.values() for exemplar in buffer]

@@ -1,8 +1,9 @@
-"""A backbone with a growing linear head, its optimizer, and frozen copies for prediction."""
+"""Trained layers with a growing linear head, its optimizer, and frozen copies for prediction."""
 
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,49 +25,66 @@ def to_array(tensor: Tensor) -> NDArray:
 
 
 @dataclass(frozen=True)
-class SoftmaxClassifier:
+class Outputs:
+    """A copy of a model, which gives features and probabilities."""
+
     labels: Sequence[str]
-    extractor: Extractor
+    extractor: nn.Module
     head: Tensor
+
+    def __call__(self, samples: Samples) -> tuple[NDArray, NDArray]:
+        features = extract(self.extractor, samples)
+        return to_array(features), to_array((features @ self.head.T).softmax(1))
+
+
+@dataclass(frozen=True)
+class PrototypeClassifier:
+    outputs: Outputs
     prototypes: Prototypes
     novelty_margin: float
 
+    @property
+    def labels(self) -> Sequence[str]:
+        return self.outputs.labels
+
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
-        features = extract(self.extractor, samples)
-        novelty = self.prototypes.novelty(to_array(features), self.novelty_margin)
-        return to_array((features @ self.head.T).softmax(1)), novelty
+        features, scores = self.outputs(samples)
+        return scores, self.prototypes.novelty(features, self.novelty_margin)
 
 
 class Model:
     """Row j of the head belongs to `labels[j]`. Spare rows await new classes. There is no bias."""
 
-    def __init__(self, settings: Settings, pretrained: bool) -> None:
+    def __init__(self, settings: Settings, extractor: Any, extractor_lr: float) -> None:
         self.settings = settings
         self.device = torch_device(settings)
-        self.extractor = Extractor(settings, settings.weights, pretrained).placed_on(self.device)
-        self.extractor.prepare_training(settings)
+        self.extractor = extractor.to(self.device)
+        self._rates = (extractor_lr, settings.head_lr)
         self.labels: list[str] = []
         self.prototypes = Prototypes({})
         self.set_head(torch.zeros(settings.head_rows, self.extractor.dimension))
         self.trained = [weight for weight in self.extractor.parameters() if weight.requires_grad]
         self.optimizer = self._new_optimizer()
 
+    @staticmethod
+    def of_backbone(settings: Settings, pretrained: bool = True) -> "Model":
+        extractor = Extractor(settings, settings.weights, pretrained)
+        extractor.prepare_training(settings)
+        return Model(settings, extractor.placed_on(torch_device(settings)), settings.backbone_lr)
+
     def set_head(self, weights: Tensor) -> None:
         self.head = nn.Parameter(weights.detach().to(self.device, copy=True))
 
-    def admit(self, labels: Sequence[str], pixels: Samples | None = None) -> None:
-        """New rows start at zero or, given the pictures, level with the row that wins on them."""
+    def admit(self, labels: Sequence[str], samples: Sequence[NDArray] | Samples = ()) -> None:
+        """Give each new class a row: zero, unless its samples are given to start it from."""
         for label in dict.fromkeys(labels):
             if label in self.labels:
                 continue
             self.labels.append(label)
             if len(self.labels) > len(self.head):
                 self._replace_head(nn.functional.pad(self.head, (0, 0, 0, 1)))
-            head, row = self.head.data, len(self.labels) - 1
-            head[row] = 0
-            if pixels is not None and row:
-                features = extract(self.extractor, pixels[[name == label for name in labels]])
-                head[row] = head[(head[:row] @ features.mean(0)).argmax()]
+            own = [each for each, name in zip(samples, labels, strict=False) if name == label]
+            self.head.data[len(self.labels) - 1] = self._first_row(np.stack(own)) if own else 0
 
     def remove(self, label: str) -> None:
         row = self.labels.index(label)
@@ -77,11 +95,14 @@ class Model:
     def rows(self, labels: Sequence[str]) -> Tensor:
         return torch.tensor([self.labels.index(label) for label in labels], device=self.device)
 
-    def features(self, pixels: Samples) -> Tensor:
-        return self.extractor.train()(torch.tensor(pixels, device=self.device))
+    def features(self, samples: Samples) -> Tensor:
+        return self.extractor.train()(torch.tensor(samples, device=self.device))
+
+    def note_positions(self, features: Tensor, labels: Sequence[str]) -> None:
+        self.prototypes = self.prototypes.updated(to_array(features), labels)
 
     def cross_entropy(self, features: Tensor, labels: Sequence[str]) -> Tensor:
-        self.prototypes = self.prototypes.updated(to_array(features), labels)
+        self.note_positions(features, labels)
         return nn.functional.cross_entropy(features @ self.head.T, self.rows(labels))
 
     def step(self, loss: Tensor, rate_scale: float = 1.0) -> None:
@@ -90,25 +111,25 @@ class Model:
         loss.backward()
         if self.settings.clip_norm:
             nn.utils.clip_grad_norm_([*self.trained, self.head], self.settings.clip_norm)
-        rates = (self.settings.backbone_lr, self.settings.head_lr)
-        for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
+        for group, rate in zip(self.optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate * rate_scale
         self.optimizer.step()
         self.optimizer.zero_grad()
 
-    def check_outputs(self, pixels: Samples) -> None:
+    def check_outputs(self, samples: Samples) -> None:
         """A last step can ruin the weights without any loss having shown it."""
-        if not (extract(self.extractor, pixels[:1]) @ self.head.T).isfinite().all():
+        if not (extract(self.extractor, samples[:1]) @ self.head.T).isfinite().all():
             raise TrainingError("the outputs are not finite; the update was rolled back")
 
     def reset_optimizer(self) -> None:
         self.optimizer = self._new_optimizer()
 
-    def classifier(self) -> SoftmaxClassifier:
+    def outputs(self) -> Outputs:
         head = self.head.detach()[: len(self.labels)].clone()
-        extractor = copy.deepcopy(self.extractor)
-        margin = self.settings.novelty_margin
-        return SoftmaxClassifier(tuple(self.labels), extractor, head, self.prototypes, margin)
+        return Outputs(tuple(self.labels), copy.deepcopy(self.extractor), head)
+
+    def classifier(self) -> PrototypeClassifier:
+        return PrototypeClassifier(self.outputs(), self.prototypes, self.settings.novelty_margin)
 
     def state_bytes(self, more_classes: int) -> int:
         """The most that `state` could take."""
@@ -139,6 +160,13 @@ class Model:
         self.reset_optimizer()
         moments = {int(index): _to_tensors(values) for index, values in state["moments"].items()}
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
+
+    def _first_row(self, samples: Samples) -> Tensor:
+        """Level with the row that wins on the newest class's samples."""
+        earlier = self.head.data[: len(self.labels) - 1]
+        if not len(earlier):
+            return torch.zeros_like(self.head.data[0])
+        return earlier[(earlier @ extract(self.extractor, samples).mean(0)).argmax()]
 
     def _replace_head(self, weights: Tensor) -> None:
         self.set_head(weights)

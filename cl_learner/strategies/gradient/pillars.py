@@ -7,7 +7,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from cl_learner.inputs import Image
 from cl_learner.strategies.gradient.som import squared_distances
 
 _PRIOR_HITS = 5
@@ -16,7 +15,7 @@ _MAX_WEIGHT = 5.0
 
 class Pillar(NamedTuple):
     label: str
-    pixels: Image
+    sample: NDArray
     anchor: NDArray
     weights: NDArray
 

@@ -1,0 +1,21 @@
+# The memory of cwr.yaml, with an ordinary head.
+strategy: replay
+frozen_features: false
+image_size: 64
+stages: [3]
+grids: [1]
+pooling: centre
+stage_weights: []
+frozen_stages: 2
+backbone_lr: 0.05
+head_lr: 0.05
+clip_norm: 2.0
+# Nobody need end a session for replay to begin.
+replay_at_once: true
+session_limit: 500
+# A short lesson is followed by a rehearsal of every class.
+session_steps: 30
+# A class met late, or in the thousandth session, still renews its pictures.
+min_session_slots: 10
+# A row that starts at zero never catches up with rows that have grown for months.
+warm_rows: true
