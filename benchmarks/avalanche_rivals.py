@@ -4,8 +4,9 @@
     python benchmarks/avalanche_rivals.py STREAM --config config/bench/cwr_signs.yaml --out DIR
 
 One of our sessions is one Avalanche experience, seen once, in order, in mini-batches of
-`experience_size`. The rivals are told the numbers of classes and sessions beforehand, as they
-require. A class not yet taught is never predicted.
+`experience_size`; or, if the config has `epochs`, shuffled and augmented as for `bocl`. The rivals
+are told the numbers of classes and sessions beforehand, as they require. A class not yet taught is
+never predicted.
 """
 
 import os
@@ -15,6 +16,8 @@ os.environ["WANDB_MODE"] = "disabled"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
 
 import argparse
+import itertools
+import math
 import random
 import sys
 import warnings
@@ -29,7 +32,7 @@ import torch
 from avalanche import training
 from avalanche.benchmarks.scenarios.dataset_scenario import DatasetExperience
 from avalanche.benchmarks.utils import AvalancheDataset, _make_taskaware_classification_dataset
-from avalanche.training.plugins import EvaluationPlugin, ReplayPlugin
+from avalanche.training.plugins import EvaluationPlugin, ReplayPlugin, SupervisedPlugin
 from avalanche.training.storage_policy import ClassBalancedBuffer, ExperienceBalancedBuffer
 from torch import Tensor, nn
 
@@ -38,11 +41,12 @@ from cl_learner.evaluation import Row, RunResult, evaluate
 from cl_learner.evaluation.report import write_report
 from cl_learner.inputs import Image
 from cl_learner.settings import Settings, parse_assignments, read_config, resolve
+from cl_learner.strategies.gradient.augmentation import randomly_altered
 from cl_learner.streams import Stream, hold_out, open_stream
 from cl_learner.vision.network import Extractor, torch_device
 from cl_learner.vision.resize import resize_batch
 
-STRENGTHS = {"slda": 1e-4, "lwf": 1.0, "ewc": 1.0, "si": 0.1}
+STRENGTHS = {"slda": 1e-4, "lwf": 1.0, "ewc": 1.0, "si": 0.1, "lwf_replay": 1.0, "si_replay": 0.1}
 """StreamingLDA's shrinkage, LwF's alpha, and the lambdas of EWC and SI."""
 
 
@@ -62,9 +66,14 @@ class ChannelsFirst(nn.Module):
         self.extractor = Extractor(settings, settings.weights)
         self.extractor.prepare_training(settings)
         self.dimension = self.extractor.dimension
+        self._settings, self._rng = settings, np.random.default_rng(settings.seed)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.extractor(pixels.permute(0, 2, 3, 1))
+        pixels = pixels.permute(0, 2, 3, 1)
+        if self.training and self._settings.epochs:
+            altered = randomly_altered(pixels.cpu().numpy(), self._settings, self._rng)
+            pixels = torch.from_numpy(altered).to(pixels.device)
+        return self.extractor(pixels)
 
 
 class Rival:
@@ -85,7 +94,8 @@ class Rival:
 
     def end_session(self) -> None:
         if self._targets:
-            self.strategy.train(self._take_experience(), shuffle=False, pin_memory=False)
+            shuffle = self._settings.epochs > 0
+            self.strategy.train(self._take_experience(), shuffle=shuffle, pin_memory=False)
 
     @torch.no_grad()
     def predict(self, images: list[Image]) -> list[Answer]:
@@ -165,11 +175,30 @@ class MemoryByClass(ShuffledMemory, ClassBalancedBuffer):
     pass
 
 
+class OnePassReplay(ReplayPlugin):
+    """Avalanche repeats a session that is shorter than the memory, which the protocol forbids."""
+
+    def before_training_exp(self, strategy: Any, **options: Any) -> None:
+        super().before_training_exp(strategy, **options)
+        steps = math.ceil(len(strategy.adapted_dataset) / self.batch_size)
+        strategy.dataloader = list(itertools.islice(strategy.dataloader, steps))
+
+
+class Clipping(SupervisedPlugin):
+    def __init__(self, norm: float) -> None:
+        super().__init__()
+        self._norm = norm
+
+    def before_update(self, strategy: Any, **options: Any) -> None:
+        if self._norm:
+            nn.utils.clip_grad_norm_(strategy.model.parameters(), self._norm)
+
+
 def common_arguments(settings: Settings) -> dict[str, Any]:
     return {
-        "train_mb_size": settings.experience_size,
+        "train_mb_size": settings.batch_size if settings.epochs else settings.experience_size,
         "eval_mb_size": settings.experience_size,
-        "train_epochs": 1,
+        "train_epochs": settings.epochs or 1,
         "device": torch_device(settings),
         "evaluator": EvaluationPlugin(loggers=[], collect_all=False),
     }
@@ -183,6 +212,9 @@ def build(method: str, settings: Settings, stream: Stream, strength: float | Non
     features = ChannelsFirst(settings)
     # CWR* consolidates weights only, so a bias would carry the last session's preferences.
     head = nn.Linear(features.dimension, classes, bias=method != "cwr_star")
+    # Our own heads start at zero too.
+    for weights in head.parameters():
+        nn.init.zeros_(weights)
     groups = [
         {"params": features.parameters(), "lr": settings.backbone_lr},
         {"params": head.parameters(), "lr": settings.head_lr},
@@ -191,26 +223,29 @@ def build(method: str, settings: Settings, stream: Stream, strength: float | Non
         optimizer = torch.optim.Adam(groups)
     else:
         optimizer = torch.optim.SGD(groups, momentum=settings.momentum)
-    common = {"optimizer": optimizer, **common_arguments(settings)}
+    plugins = [Clipping(settings.clip_norm)]
+    common = {"optimizer": optimizer, "plugins": plugins, **common_arguments(settings)}
     usual = {"model": nn.Sequential(features, head), "criterion": nn.CrossEntropyLoss(), **common}
     budget, sessions = settings.memory_size, len(stream.sessions)
 
-    def replay(memory: type) -> Any:
+    def with_replay(strategy: type, memory: type = MemoryByClass, **own: Any) -> Any:
         # What training.Replay builds, but with our mini-batch: half new, half replayed.
         half = max(settings.experience_size // 2, 1)
-        plugin = ReplayPlugin(budget, half, half, storage_policy=memory(budget))
-        return training.Naive(plugins=[plugin], **usual)
+        plugins.append(OnePassReplay(budget, half, half, storage_policy=memory(budget)))
+        return strategy(**own, **usual)
 
     strategies: dict[str, Callable[[], Any]] = {
         "cwr_star": lambda: training.CWRStar(cwr_layer_name="1", **usual),
-        "replay": lambda: replay(MemoryBySession),
-        "replay_balanced": lambda: replay(MemoryByClass),
+        "replay": lambda: with_replay(training.Naive, MemoryBySession),
+        "replay_balanced": lambda: with_replay(training.Naive),
+        "lwf_replay": lambda: with_replay(training.LwF, alpha=strength, temperature=2),
+        "si_replay": lambda: with_replay(training.SynapticIntelligence, si_lambda=strength),
         "lwf": lambda: training.LwF(alpha=strength, temperature=2, **usual),
         "ewc": lambda: training.EWC(ewc_lambda=strength, **usual),
         "si": lambda: training.SynapticIntelligence(si_lambda=strength, **usual),
         "agem": lambda: training.AGEM(
             patterns_per_exp=budget // sessions,
-            sample_size=max(settings.experience_size, sessions),
+            sample_size=max(budget if settings.epochs else settings.experience_size, sessions),
             **usual,
         ),
         "icarl": lambda: training.ICaRL(
@@ -225,7 +260,19 @@ def build(method: str, settings: Settings, stream: Stream, strength: float | Non
     return Rival(strategies[method](), settings, classes)
 
 
-METHODS = ("slda", "cwr_star", "replay", "replay_balanced", "lwf", "ewc", "si", "agem", "icarl")
+METHODS = (
+    "slda",
+    "cwr_star",
+    "replay",
+    "replay_balanced",
+    "lwf",
+    "ewc",
+    "si",
+    "agem",
+    "icarl",
+    "lwf_replay",
+    "si_replay",
+)
 
 
 def icarl_obstacle(stream: Stream) -> str | None:
@@ -244,6 +291,8 @@ def icarl_obstacle(stream: Stream) -> str | None:
 
 
 def run(method: str, settings: Settings, stream: Stream, strength: float | None) -> RunResult:
+    # We score the rivals ourselves, and its own deprecations are not ours to mend.
+    warnings.filterwarnings("ignore", module="avalanche")
     # Avalanche draws from all three global generators.
     random.seed(settings.seed)
     np.random.seed(settings.seed)
@@ -285,8 +334,6 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    # We score the rivals ourselves.
-    warnings.filterwarnings("ignore", "No loggers specified")
     settings = resolve(**{**read_config(arguments.config), **parse_assignments(arguments.set)})
     stream = open_stream(arguments.stream)
     if arguments.holdout:

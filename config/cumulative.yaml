@@ -7,5 +7,6 @@ altered_views: 8
 shrinkage: 0.3
 epochs: 4
 batch_size: 16
+adapter_size: 64
 head_lr: 0.05
 session_buffer: 20000

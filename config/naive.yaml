@@ -5,4 +5,5 @@ frozen_features: true
 allow_int8: true
 altered_views: 8
 shrinkage: 0.3
+adapter_size: 64
 head_lr: 0.01

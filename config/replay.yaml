@@ -5,6 +5,7 @@ frozen_features: true
 allow_int8: true
 altered_views: 8
 shrinkage: 0.3
+adapter_size: 64
 head_lr: 0.1
 # A step on stored features is cheap, so it takes many, and each covers many classes.
 first_session_passes: 4

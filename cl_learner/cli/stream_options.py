@@ -17,7 +17,11 @@ StreamArgument = Annotated[
 ]
 ScenarioOption = Annotated[
     str | None,
-    _option("--scenario", "NAME", "CORe50: ni, ni-categories or ub (the default with its lists)."),
+    _option(
+        "--scenario",
+        "NAME",
+        "CORe50: ni, ni-categories or ub (the default with its lists). CIFAR: strong-drift.",
+    ),
 ]
 RunOption = Annotated[
     int, _option("--run", "N", "CORe50's run, or the seed of a look-alike or synthetic stream.")

@@ -13,6 +13,9 @@ from cl_learner.learner import Learner
 from cl_learner.settings import MachineSettings, Settings, part_of
 from cl_learner.streams.stream import Stream
 
+_NO_SIZE_LIMIT = {"max_snapshot_mb": 2**30}
+"""A run needs no snapshot to finish, so one that outgrows the limit goes on without."""
+
 
 class ResumableRun:
     """Its files are named by a digest of the stream and the settings, so no other run sees them."""
@@ -56,7 +59,7 @@ class ResumableRun:
         self, kept: RunResult | None, on_progress: Callable[[Progress], None] | None
     ) -> RunResult:
         restored = self._restore(len(kept.sessions)) if kept else None
-        learner = Learner(**self._values) if restored is None else restored
+        learner = Learner(**self._values | _NO_SIZE_LIMIT) if restored is None else restored
         start = RunResult(
             stream=self._stream.name, notes=list(self._stream.notes), settings=self._values
         )
@@ -72,7 +75,7 @@ class ResumableRun:
         )
 
     def _restore(self, sessions: int) -> Learner | None:
-        machine = part_of(self._values, MachineSettings)
+        machine = part_of(self._values, MachineSettings) | _NO_SIZE_LIMIT
         try:
             return Learner.load(self._snapshot(sessions), **machine)
         except (StorageError, IncompatibleError):
@@ -81,7 +84,8 @@ class ResumableRun:
     def _checkpoint(self, learner: Learner, result: RunResult) -> None:
         # In this order, an interruption at any point leaves a record together with its snapshot.
         snapshot = self._snapshot(len(result.sessions))
-        if len(result.sessions) < len(self._stream.sessions):
+        fits = learner.strategy.state_bytes(0, 0) <= self._settings.max_snapshot_mb << 20
+        if fits and len(result.sessions) < len(self._stream.sessions):
             learner.save(snapshot)
         self._write(result)
         self._remove_snapshots(but=snapshot)

@@ -14,12 +14,13 @@ import PIL.ImageEnhance
 from cl_learner.errors import StreamError
 from cl_learner.inputs import Image
 from cl_learner.streams.cifar_pickle import unpickle
-from cl_learner.streams.options import StreamOptions
+from cl_learner.streams.options import Scenario, StreamOptions
 from cl_learner.streams.sources import class_name
 from cl_learner.streams.stream import Sample, Stream
 
 DRIFTS = (0.0, -0.1, 0.1, -0.2, 0.2)
 """Each session's change of brightness and saturation."""
+_LUMA = np.array([0.299, 0.587, 0.114])
 _PICTURE_BYTES = 3 * 32 * 32
 
 
@@ -67,6 +68,8 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: StreamOptions) -> Stream:
+    if options.scenario not in (None, Scenario.STRONG_DRIFT):
+        raise StreamError("CIFAR's only scenario is strong-drift")
     edition, files = _read_folder(path) if path.is_dir() else _read_archive(path)
     if missing := [name for name in edition.files if name not in files]:
         raise StreamError(f"{path} lacks {edition.name}'s {', '.join(missing)}")
@@ -78,11 +81,19 @@ def read(path: Path, options: StreamOptions) -> Stream:
     train = [record for name in edition.train_files for record in records(name)]
     # CIFAR-10's five files are of one size, so its fifths are those files.
     fifths = np.array_split(np.arange(len(train)), len(DRIFTS))
+    drifted = _strongly_drifted if options.scenario else _drifted
+
+    def sample(record: _Record, drift: float) -> Sample:
+        return Sample(record.label, partial(drifted, record.planes, drift), record.source)
+
     sessions = [
-        [_sample(train[index], drift) for index in fifth]
+        [sample(train[index], drift) for index in fifth]
         for fifth, drift in zip(fifths, DRIFTS, strict=True)
     ]
-    test = [_sample(record, 0.0) for record in records(edition.test_file)]
+    test = [sample(record, 0.0) for record in records(edition.test_file)]
+    if options.scenario:
+        note = "As in the BOCL authors' code, brightness is scaled by 1, 0.82, 1.22, 0.67 and 1.49."
+        return Stream(f"{edition.name} with strong drift", sessions, test, notes=(note,))
     note = "The sessions' brightness and saturation are scaled by 1, 0.9, 1.1, 0.8 and 1.2."
     return Stream(f"{edition.name} with drift", sessions, test, notes=(note,))
 
@@ -166,8 +177,12 @@ def _split_pickle(content: bytes, source: str) -> tuple[np.ndarray, list]:
     return pictures, numbers
 
 
-def _sample(record: _Record, drift: float) -> Sample:
-    return Sample(record.label, partial(_drifted, record.planes, drift), record.source)
+def _strongly_drifted(planes: np.ndarray, drift: float) -> Image:
+    """Their change of saturation scales the brightness as well."""
+    picture = planes.transpose(1, 2, 0).astype(float)
+    grey = (picture @ _LUMA)[..., None]
+    changed = (1 + drift) * ((1 + drift) * picture + drift**2 * grey)
+    return changed.round().clip(0, 255).astype(np.uint8, order="C")
 
 
 def _drifted(planes: np.ndarray, drift: float) -> Image:

@@ -31,6 +31,8 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: StreamOptions) -> Stream:
+    if options.scenario == Scenario.STRONG_DRIFT:
+        raise StreamError("the scenario strong-drift is CIFAR's, not CORe50's")
     frames, run = find_frames(path), options.run
     ub_lists = _lists_folder(path, "NI_inc_ub_cat")
     scenario = options.scenario or (Scenario.UB if ub_lists else Scenario.NI)

@@ -41,7 +41,7 @@ _LAYOUTS = (
     _Layout("pre-cropped Soda10M", soda_crops.recognises, soda_crops.read),
     _Layout("Soda10M", soda.recognises, soda.read),
     _Layout("CORe50", core50.recognises, core50.read, ("scenario", "run")),
-    _Layout("CIFAR", cifar.recognises, cifar.read),
+    _Layout("CIFAR", cifar.recognises, cifar.read, ("scenario",)),
     _Layout("a bag", _is_bag, _read_bag, ("image_topic", "label_topic")),
     _Layout("a detection set", detection.is_detection_set, _read_boxes),
     _Layout("a folder of classes", folders.recognises, folders.read, ("sessions",)),

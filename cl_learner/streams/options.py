@@ -7,17 +7,21 @@ from cl_learner.errors import StreamError
 
 
 class Scenario(str, Enum):
-    """CORe50's protocols."""
+    """CORe50's protocols, and CIFAR's."""
 
     NI = "ni"
     NI_CATEGORIES = "ni-categories"
     UB = "ub"
+    STRONG_DRIFT = "strong-drift"
 
 
 @dataclass(frozen=True)
 class StreamOptions:
     scenario: str | None = None
-    """CORe50's protocol. By default `ub` where its lists are present, else `ni`."""
+    """CORe50's protocol. By default `ub` where its lists are present, else `ni`.
+
+    For CIFAR, `strong-drift` is the drift of the BOCL authors' code.
+    """
     run: int = 0
     """CORe50's run, and the seed of whatever else a layout draws at random."""
     sessions: int | None = None

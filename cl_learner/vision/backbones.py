@@ -15,6 +15,8 @@ from cl_learner.errors import BackboneError
 from cl_learner.settings import Recipe
 
 DINOV2 = "facebook/dinov2-small"
+THUMBNAIL = "thumbnail_resnet18.untrained"
+"""Tao et al.'s network for CIFAR, which is trained from scratch."""
 _DINOV2_IN_TIMM = "vit_small_patch14_dinov2"
 _DINOV2_RENAMES = {
     r"embeddings\.position_embeddings": "pos_embed",
@@ -29,6 +31,8 @@ _DINOV2_RENAMES = {
 
 def build_backbone(recipe: Recipe, weights: str, pretrained: bool) -> Any:
     """Without `pretrained`, the caller must fill in the weights, as from a snapshot."""
+    if recipe.backbone == THUMBNAIL:
+        return _thumbnail_resnet18()
     name = _DINOV2_IN_TIMM if recipe.backbone == DINOV2 else recipe.backbone
     if ":" in name or not timm.is_model(name):
         raise BackboneError(f"timm has no model named {recipe.backbone!r}")
@@ -43,6 +47,15 @@ def build_backbone(recipe: Recipe, weights: str, pretrained: bool) -> Any:
         raise BackboneError(
             f"cannot load {recipe.backbone} from {source}: {str(error)[:300]}"
         ) from error
+
+
+def _thumbnail_resnet18() -> Any:
+    """It keeps a small picture's full size through the first stage."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        model: Any = timm.create_model("resnet18", num_classes=0)
+        model.conv1, model.maxpool = nn.Conv2d(3, 64, 3, padding=1, bias=False), nn.Identity()
+    return model
 
 
 def _create(name: str, recipe: Recipe, weights: str, pretrained: bool) -> Any:

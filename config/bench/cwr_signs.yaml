@@ -6,6 +6,7 @@ stages: [3]
 grids: [1]
 pooling: centre
 frozen_stages: 2
+momentum: 0.0
 backbone_lr: 0.05
 head_lr: 0.05
 clip_norm: 2.0

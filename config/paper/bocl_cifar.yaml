@@ -1,4 +1,5 @@
-# Tao et al. on CIFAR-10 and CIFAR-100, from ImageNet weights. It needs a GPU.
+# Tao et al.'s schedule for CIFAR, but from ImageNet weights. It needs a GPU.
+# bocl_cifar_scratch.yaml has the paper's own network.
 strategy: bocl
 frozen_features: false
 backbone: resnet18.tv_in1k
@@ -12,6 +13,8 @@ frozen_stages: 0
 freeze_batch_norm: false
 epochs: 20
 batch_size: 100
+momentum: 0.9
+clip_norm: 2.0
 backbone_lr: 0.001
 head_lr: 0.001
 first_session_lr_scale: 10.0

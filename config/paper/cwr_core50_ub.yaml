@@ -8,6 +8,7 @@ normalize_contrast: false
 stages: []
 grids: []
 frozen_stages: 0
+momentum: 0.0
 backbone_lr: 0.01
 head_lr: 0.01
 clip_norm: 0.0

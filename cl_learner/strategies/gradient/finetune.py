@@ -1,7 +1,7 @@
 """Training for several epochs at a session's end, and the two yardsticks built on it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from torch import Tensor, nn
@@ -35,13 +35,16 @@ class SessionStrategy(GradientStrategy):
         epochs = max(1, settings.epochs, math.ceil(settings.session_steps / batches))
         for epoch in range(epochs):
             boosted = self.sessions_ended == 0 and epoch < 0.75 * epochs
-            shuffled = choose(exemplars, len(exemplars), self.rng)
-            for start in range(0, len(shuffled), settings.batch_size):
-                samples, labels = unzip(shuffled[start : start + settings.batch_size])
-                rate_scale = settings.first_session_lr_scale if boosted else 1.0
-                self._step(randomly_altered(samples, settings, self.rng), labels, rate_scale)
+            for samples, labels in self._epoch(exemplars):
+                self._step(samples, labels, settings.first_session_lr_scale if boosted else 1.0)
         self.model.check_outputs(samples)
         self.model.reset_optimizer()
+
+    def _epoch(self, exemplars: Sequence[Exemplar]) -> Iterator[tuple[Samples, list[str]]]:
+        shuffled, size = choose(exemplars, len(exemplars), self.rng), self.settings.batch_size
+        for start in range(0, len(shuffled), size):
+            samples, labels = unzip(shuffled[start : start + size])
+            yield randomly_altered(samples, self.settings, self.rng), labels
 
     def _step(self, samples: Samples, labels: Sequence[str], rate_scale: float) -> None:
         model, prototypes = self.model, self.model.prototypes
