@@ -7,8 +7,8 @@ altered_views: 8
 shrinkage: 0.3
 # Both of its losses act on features, so they need a trained layer.
 adapter_size: 64
-adapter_lr: 0.01
-head_lr: 0.05
+adapter_lr: 0.03
+head_lr: 0.02
 epochs: 4
 batch_size: 16
 session_buffer: 500

@@ -8,5 +8,5 @@ shrinkage: 0.3
 epochs: 4
 batch_size: 16
 adapter_size: 64
-head_lr: 0.05
+head_lr: 0.015
 session_buffer: 20000

@@ -6,4 +6,4 @@ allow_int8: true
 altered_views: 8
 shrinkage: 0.3
 adapter_size: 64
-head_lr: 0.01
+head_lr: 0.003
