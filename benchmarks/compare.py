@@ -9,7 +9,7 @@ import csv
 import json
 import multiprocessing
 import threading
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent import futures
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -39,7 +39,7 @@ class Run(NamedTuple):
     """JSON: all that differs from the table's config."""
 
 
-COLUMNS = (*Run._fields, *SCORES, "worst_class", "device")
+COLUMNS = (*Run._fields, *SCORES, "worst_class", "learning_ms", "device")
 Line = dict[str, str]
 
 
@@ -85,6 +85,7 @@ def score(run: Run, rival: str, data: Path) -> Line:
         return line
     scores = {name: getattr(result, name) for name in SCORES}
     scores["worst_class"] = min(result.sessions[-1].per_class.values())
+    scores["learning_ms"] = 1000 * result.learn_seconds / sum(map(len, stream.sessions))
     return line | {name: f"{x:.2f}" for name, x in scores.items() if x is not None and result.valid}
 
 
@@ -94,7 +95,7 @@ def merit(line: Line) -> float:
 
 
 class Runner:
-    def __init__(self, data: Path, results: Path, workers: Executor) -> None:
+    def __init__(self, data: Path, results: Path, workers: futures.Executor) -> None:
         self._data, self._results, self._workers = data, results, workers
         self._lock = threading.Lock()
         if not results.exists():
@@ -117,10 +118,13 @@ class Runner:
             Run(table, method.name, scored_on, str(seed), json.dumps(changes, sort_keys=True))
             for seed, changes in cases
         ]
-        missing = [run for run in runs if run not in self._done]
-        pending = [self._workers.submit(score, run, method.rival, self._data) for run in missing]
-        for run, future in zip(missing, pending, strict=True):
-            self._keep(run, future.result())
+        pending = {
+            self._workers.submit(score, run, method.rival, self._data): run
+            for run in runs
+            if run not in self._done
+        }
+        for future in futures.as_completed(pending):
+            self._keep(pending[future], future.result())
         return [self._done[run] for run in runs]
 
     def _keep(self, run: Run, line: Line) -> None:
@@ -137,7 +141,7 @@ def _tried(tuned: Round, best: Changes, config: str) -> list[Changes]:
 
 def main(data: Path, tables: list[str], jobs: int = 1, results: Path = RESULTS) -> None:
     rows = [(table, method) for table in tables for method in COMPARISONS[table].methods]
-    tuned: dict[tuple[str, str], Future] = {}
+    tuned: dict[tuple[str, str], futures.Future] = {}
 
     def tune(table: str, method: Method) -> Changes:
         start = tuned[table, method.variant_of].result() if method.variant_of else {}
@@ -147,8 +151,8 @@ def main(data: Path, tables: list[str], jobs: int = 1, results: Path = RESULTS) 
         best = tuned[table, method.name].result()
         runner.run(table, method, "test", [(seed, best) for seed in SEEDS])
 
-    workers = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
-    with workers, ThreadPoolExecutor(2 * len(rows)) as waiters:
+    workers = futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
+    with workers, futures.ThreadPoolExecutor(2 * len(rows)) as waiters:
         runner = Runner(data, results, workers)
         for table, method in rows:
             tuned[table, method.name] = waiters.submit(tune, table, method)

@@ -114,7 +114,13 @@ TAO = [
     ),
 ]
 
-_PRESETS = [ours(name) for name in ("analytic", "cwr", "bocl", "replay", "naive", "cumulative")]
+_PRESETS = [
+    *map(ours, ("analytic", "cwr", "bocl", "replay", "naive", "cumulative", "slda", "ncm")),
+    *(
+        Method(f"{strategy}, fine-tuning", {"strategy": strategy, "frozen_features": False})
+        for strategy in ("cwr", "bocl")
+    ),
+]
 _PAPER_CWR = [
     ours("cwr"),
     ours("replay"),
