@@ -9,11 +9,12 @@ import csv
 import json
 import multiprocessing
 import threading
+from collections.abc import Sequence
 from concurrent import futures
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import typer
 from comparisons import COMPARISONS, Changes, Method, Round
@@ -21,8 +22,11 @@ from comparisons import COMPARISONS, Changes, Method, Round
 from cl_learner import Learner
 from cl_learner.errors import TrainingError
 from cl_learner.evaluation import RunResult, evaluate
+from cl_learner.inputs import Image
+from cl_learner.prediction import Prediction
 from cl_learner.settings import read_config, resolve
 from cl_learner.streams import Stream, hold_out, open_stream
+from cl_learner.vision.encoders import Samples
 
 RESULTS = Path(__file__).with_name("results.csv")
 SEEDS = (0, 1, 2)
@@ -39,7 +43,7 @@ class Run(NamedTuple):
     """JSON: all that differs from the table's config."""
 
 
-COLUMNS = (*Run._fields, *SCORES, "worst_class", "learning_ms", "device")
+COLUMNS = (*Run._fields, *SCORES, "worst_class", "device")
 Line = dict[str, str]
 
 
@@ -51,9 +55,25 @@ def read_results(path: Path = RESULTS) -> list[Line]:
 @cache
 def stream_in_memory(folder: Path, held_out: bool) -> Stream:
     stream = hold_out(open_stream(folder)) if held_out else open_stream(folder)
-    sessions = [[replace(each, load=cache(each.load)) for each in s] for s in stream.sessions]
-    test = [replace(each, load=cache(each.load)) for each in stream.test]
-    return replace(stream, sessions=sessions, test=test)
+    test, unknown, *sessions = (
+        [replace(sample, load=cache(sample.load)) for sample in samples]
+        for samples in (stream.test, stream.unknown, *stream.sessions)
+    )
+    return replace(stream, sessions=sessions, test=test, unknown=unknown)
+
+
+class CachingLearner(Learner):
+    """A frozen backbone encodes each test picture once. `stream_in_memory` keeps them alive."""
+
+    _features: ClassVar[dict[tuple, Samples]] = {}
+
+    def predict(self, images: Sequence[Image]) -> list[Prediction]:
+        if not self.settings.keeps_features:
+            return super().predict(images)
+        batch = (f"{self.settings.recipe_name} {self.settings.allow_int8}", *map(id, images))
+        if batch not in self._features:
+            self._features[batch] = self.encode(images)
+        return self.predict_encoded(self._features[batch])
 
 
 def play(stream: Stream, rival: str, values: Changes, strength: float | None) -> RunResult:
@@ -64,7 +84,7 @@ def play(stream: Stream, rival: str, values: Changes, strength: float | None) ->
         return avalanche_rivals.run(rival.partition(".")[2], settings, stream, strength)
     from paper_rivals import RIVALS
 
-    learner = RIVALS[rival](settings, strength) if rival else Learner(**settings.model_dump())
+    learner = RIVALS[rival](settings, strength) if rival else CachingLearner(**values)
     return evaluate(learner, stream, settings.experience_size)
 
 
@@ -85,7 +105,6 @@ def score(run: Run, rival: str, data: Path) -> Line:
         return line
     scores = {name: getattr(result, name) for name in SCORES}
     scores["worst_class"] = min(result.sessions[-1].per_class.values())
-    scores["learning_ms"] = 1000 * result.learn_seconds / sum(map(len, stream.sessions))
     return line | {name: f"{x:.2f}" for name, x in scores.items() if x is not None and result.valid}
 
 

@@ -14,9 +14,11 @@ from harness.tiny import THINGS, pictures
 RED, GREEN, BLUE = THINGS[:3]
 
 
-@pytest.fixture(params=get_args(StrategyName))
+@pytest.fixture(params=[*get_args(StrategyName), "cwr frozen", "bocl frozen"])
 def make(request, tiny):
-    return lambda **changes: Learner(**tiny(request.param, **changes))
+    strategy, _, frozen = request.param.partition(" ")
+    features = {"frozen_features": True} if frozen else {}
+    return lambda **changes: Learner(**tiny(strategy, **features, **changes))
 
 
 def mixed(seed, count=5, things=THINGS[:3]):

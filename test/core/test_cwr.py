@@ -131,6 +131,15 @@ def test_the_budget_always_holds(changes, steps):
         assert len(store.draw(5)) <= 5
 
 
+@pytest.mark.parametrize(("classes", "held"), [(666, 666), (667, 667), (1000, 1000), (1100, 1000)])
+def test_the_memory_stays_in_use_with_any_number_of_classes(classes, held):
+    store = memory()
+    for number in range(0, classes, 100):
+        session(store, number, **{str(n): 3 for n in range(number, min(number + 100, classes))})
+    assert len({each.label for each in store.exemplars()}) == held == len(store.exemplars())
+    assert len(store.draw(5)) == 5
+
+
 @pytest.mark.parametrize("strategy", ["cwr", "bocl"])
 def test_one_class_after_another_keeps_the_earlier_ones(strategy):
     learner = Learner(strategy)

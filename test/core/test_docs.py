@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from cl_learner import Learner, core
 from cl_learner.live.health import COUNTERS
+from harness.compare import teach
+from harness.tiny import THINGS, pictures
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = (ROOT / "docs" / "ros.md").read_text()
@@ -27,3 +30,18 @@ def test_every_counter_is_explained():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_example_strategy_learns_and_knows_what_it_was_taught(tiny, monkeypatch):
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    example = {}
+    exec(re.search(r"## Add a strategy.*?```python\n(.*?)```", page, re.DOTALL)[1], example)
+    monkeypatch.setattr(core, "strategy_class", lambda name: example["Smoothed"])
+    for frozen in (True, False):
+        learner = Learner(**tiny("naive", frozen_features=frozen, epochs=4, session_steps=40))
+        for thing in THINGS[:3]:
+            teach(learner, thing, 20)
+        learner.end_session()
+        assert isinstance(learner.strategy, example["Smoothed"])
+        found = [(t, p) for t in THINGS[:3] for p in learner.predict(pictures(t, 10, seed=1))]
+        assert sum(each.known and each.label == thing for thing, each in found) >= 18

@@ -22,6 +22,7 @@ def world(monkeypatch):
     class Colours:
         def __init__(self, **settings):
             self.colours = {}
+            self.strategy = SimpleNamespace(state_bytes=lambda *more: 0)
 
         def learn(self, images, labels):
             self.colours |= {b: a.mean() for a, b in zip(images, labels, strict=True)}

@@ -34,7 +34,8 @@ def tiny_settings(weights: Path, strategy: str = "analytic", /, **changes: Any) 
     values = {"strategy": strategy, "backbone": "test_resnet", "weights": str(weights)}
     network: dict[str, Any] = {"image_size": 32, "stages": [1], "grids": [1], "pooling": "centre"}
     network |= {"stage_weights": [1.0], "normalize_contrast": True, "threads": 1}
-    if strategy not in ("analytic", "ncm", "slda"):
+    # Unless asked for frozen features, a gradient strategy fine-tunes the backbone.
+    if strategy not in ("analytic", "ncm", "slda") and not changes.get("frozen_features"):
         network |= {"stage_weights": [8.0], "frozen_stages": 0, "backbone_lr": 0.01}
         network |= {"head_lr": 0.05, "session_steps": 4, "epochs": 4}
     return {**values, **network, **changes}

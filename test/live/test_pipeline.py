@@ -34,8 +34,10 @@ def test_predictions_go_on_while_the_trainer_is_busy_and_the_excess_is_counted(t
         assert rig.health.counts()["samples_shed"] == 17
 
 
-def test_a_frame_is_encoded_once_for_predicting_and_a_late_label(tiny, tmp_path):
-    with Rig(tmp_path, tiny()) as rig:
+@pytest.mark.parametrize("strategy", ["analytic", "cwr", "bocl"])
+def test_a_frame_is_encoded_once_for_predicting_and_a_late_label(tiny, tmp_path, strategy):
+    settings = tiny() if strategy == "analytic" else tiny(strategy, frozen_features=True)
+    with Rig(tmp_path, settings, session_idle_seconds=0.01) as rig:
         engine, batches = rig.core.encoder.engine, defaultdict(list)
         real = engine.run
 
@@ -46,7 +48,7 @@ def test_a_frame_is_encoded_once_for_predicting_and_a_late_label(tiny, tmp_path)
         engine.run = counted
         rig.predict(pictures(RED, 1)[0])
         rig.add_label((1, "camera"), RED, None)
-        wait_for(lambda: rig.model.classes)
+        wait_for(lambda: rig.model.classifier)
         assert batches["perception"] == [1]
         # Its altered views are made off the camera's path.
         assert batches["trainer"][0] == 1 + rig.model.settings.altered_views

@@ -145,6 +145,23 @@ def test_a_crashed_folder_resumes_under_its_own_settings(strategy, machine, tmp_
     assert before.items() <= contents(folder).items()
 
 
+@pytest.mark.parametrize("strategy", ["cwr", "bocl", "replay"])
+def test_a_fine_tuning_learner_goes_on_under_its_presets_name(strategy):
+    name = f"presets/{strategy}.safetensors"
+    for given in ({"strategy": strategy}, read_config(strategy)):
+        check(learner := Learner.load(RELEASED / name, **given), name)
+        assert learner.settings == Learner.load(RELEASED / name).settings
+    teach(learner, RED, 2)
+    assert not learner.settings.frozen_features and learner.classes[RED] == 2
+
+
+@pytest.mark.parametrize("strategy", ["cwr", "bocl", "replay", "naive", "cumulative"])
+def test_the_finetune_presets_are_the_released_ones(strategy):
+    stored = unpack((RELEASED / f"presets/{strategy}.safetensors").read_bytes(), "file")["settings"]
+    today = resolve(**read_config(f"finetune/{strategy}")).model_dump(mode="json")
+    assert {name: (was, today[name]) for name, was in stored.items() if today[name] != was} == {}
+
+
 def test_a_damaged_old_folder_loses_at_most_the_entry_that_was_hit(machine, tmp_path):
     whole = EXPECTED["folders/analytic"]["classes"]
     for number, names in enumerate([["2.safetensors"], ["1.safetensors", "2.safetensors"]]):

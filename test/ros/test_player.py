@@ -25,8 +25,10 @@ def play(graph, tmp_path, settings, **player):
 
 @pytest.mark.parametrize("strategy", ["cwr", "bocl", "analytic"])
 def test_the_node_scores_what_bench_scores(graph, tiny, tmp_path, strategy):
-    status, output, results = play(graph, tmp_path, tiny(strategy, seed=5))
-    offline = evaluate(Learner(**tiny(strategy, seed=5)), STREAM, 10)
+    # test_paper_commands.py plays the strategies that fine-tune.
+    settings = tiny(strategy, seed=5, frozen_features=strategy != "analytic")
+    status, output, results = play(graph, tmp_path, settings)
+    offline = evaluate(Learner(**settings), STREAM, 10)
     assert status == 0, output
     for name in ("amca", "final_accuracy", "top1", "calibration_error", "unknown_auroc"):
         assert results[name] == pytest.approx(getattr(offline, name), abs=0.01)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cl_learner.errors import StreamError
-from cl_learner.streams import check_stream, open_stream
+from cl_learner.streams import StreamOptions, check_stream, open_stream
 from cl_learner.streams.cifar_pickle import unpickle
 
 PICTURE = np.repeat(np.array([200, 100, 50], np.uint8), 1024)
@@ -53,6 +53,16 @@ def unpack(parent, edition):
     for name, content in EDITIONS[edition].items():
         (parent / edition / name).write_bytes(content)
     return parent / edition
+
+
+def test_the_strong_drift_is_that_of_the_authors_code(tmp_path):
+    folder = unpack(tmp_path, "cifar-10-batches-py")
+    stream = open_stream(folder, StreamOptions("strong-drift"))
+    blues = [session[0].load()[0, 0, 2] / 50 for session in stream.sessions]
+    assert blues == pytest.approx([1, 0.83, 1.24, 0.72, 1.56], abs=0.02)
+    assert stream.test[0].load()[0, 0].tolist() == [200, 100, 50]
+    with pytest.raises(StreamError, match="only scenario is strong-drift"):
+        open_stream(folder, StreamOptions("ub"))
 
 
 @pytest.mark.parametrize("archived", [False, True])

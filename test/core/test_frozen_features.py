@@ -1,0 +1,97 @@
+"""The gradient strategies' presets for a robot."""
+
+import numpy as np
+import pytest
+
+from cl_learner import Learner
+from cl_learner.errors import IncompatibleError
+from cl_learner.settings import resolve
+from harness.cli import assignments, run
+from harness.compare import PROBES, teach
+from harness.rig import Rig
+from harness.tiny import THINGS, pictures
+
+RED, GREEN, BLUE = THINGS[:3]
+both = pytest.mark.parametrize("strategy", ["cwr", "bocl"])
+
+
+def taught(learner, count=20):
+    for thing in THINGS[:3]:
+        teach(learner, thing, count)
+        learner.end_session()
+    return learner
+
+
+def names(learner):
+    return [each.label for each in learner.predict(PROBES[:3])]
+
+
+@both
+def test_the_preset_has_the_default_learners_features(strategy):
+    preset = resolve(strategy=strategy)
+    assert preset.frozen_features and preset.recipe_values == resolve().recipe_values
+
+
+@pytest.mark.parametrize(
+    ("values", "frozen"),
+    [
+        ({"seed": 3, "memory_size": 50}, True),
+        ({"backbone": "resnet50"}, True),
+        ({"backbone_lr": 0.01}, False),
+        ({"stages": [2]}, False),
+        ({"backbone": "mobilenetv3_small_100"}, False),
+        ({"frozen_features": "False"}, False),
+        ({"frozen_features": True, "flip": True}, True),
+    ],
+)
+def test_settings_that_were_written_for_fine_tuning_still_get_it(values, frozen):
+    settings = resolve(strategy="cwr", **values)
+    assert (settings.frozen_features, settings.image_size) == (frozen, 128 if frozen else 64)
+
+
+@both
+def test_it_has_the_default_learners_line_and_pictures(new, strategy):
+    learner, default = taught(new(strategy, frozen_features=True)), taught(new())
+    shown = [*PROBES, *pictures("white burst", 5)]
+    pairs = zip(learner.predict(shown), default.predict(shown), strict=True)
+    alike = [(ours.novelty, theirs.novelty) for ours, theirs in pairs if ours.label == theirs.label]
+    assert len(alike) >= 3 and np.allclose(*zip(*alike, strict=True), atol=1e-4)
+    assert [len(take.pictures) for take in learner.history] == [12] * 3
+    assert learner.strategy.pictures() == []
+
+
+@both
+def test_the_layer_below_the_head_is_trained(new, strategy):
+    model = taught(new(strategy, frozen_features=True)).strategy.model
+    assert model.extractor.up.any()
+    assert model.head.norm(dim=1).max() < 1.2
+
+
+@pytest.mark.parametrize(("old", "target"), [("analytic", "cwr"), ("cwr", "bocl"), ("bocl", "ncm")])
+def test_an_upgrade_under_the_same_recipe_moves_every_frame(new, tiny, tmp_path, old, target):
+    taught(new(old, frozen_features=old != "analytic", keep_pictures=False)).save(tmp_path / "old")
+    options = assignments(tiny(target, frozen_features=target != "ncm"))
+    run("upgrade", tmp_path / "old", "--out", tmp_path / "new", *options)
+    moved = Learner.load(tmp_path / "new")
+    assert (moved.settings.strategy, moved.classes) == (target, dict.fromkeys(THINGS[:3], 20))
+    assert names(moved) == [RED, GREEN, BLUE]
+
+
+@both
+def test_a_crashed_node_goes_on_where_it_was(tiny, tmp_path, strategy):
+    settings = tiny(strategy, frozen_features=True)
+    with Rig(tmp_path / "robot", settings) as rig:
+        for thing in THINGS[:3]:
+            rig.teach(thing, pictures(thing, 12))
+        before, copy = rig.predict(PROBES[0]), rig.crash_copy(tmp_path / "copy")
+    with Rig(copy, settings) as rig:
+        after = rig.predict(PROBES[0])
+        assert dict(after.top) == pytest.approx(dict(before.top), abs=1e-4)
+        assert (after.novelty, rig.warnings) == (pytest.approx(before.novelty, abs=1e-4), [])
+
+
+@pytest.mark.parametrize("change", [{"frozen_features": False}, {"adapter_size": 8}])
+def test_another_network_is_refused_by_name(new, tmp_path, change):
+    taught(new("cwr", frozen_features=True), 2).save(tmp_path / "file")
+    with pytest.raises(IncompatibleError, match=next(iter(change))):
+        Learner.load(tmp_path / "file", **change)
