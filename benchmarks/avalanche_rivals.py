@@ -42,9 +42,10 @@ from cl_learner.evaluation.report import write_report
 from cl_learner.inputs import Image
 from cl_learner.settings import Settings, parse_assignments, read_config, resolve
 from cl_learner.strategies.gradient.augmentation import randomly_altered
+from cl_learner.strategies.gradient.base import GradientStrategy
+from cl_learner.strategies.gradient.feature_model import Adapter
 from cl_learner.streams import Stream, hold_out, open_stream
 from cl_learner.vision.network import Extractor, torch_device
-from cl_learner.vision.resize import resize_batch
 
 STRENGTHS = {"slda": 1e-4, "lwf": 1.0, "ewc": 1.0, "si": 0.1, "lwf_replay": 1.0, "si_replay": 0.1}
 """StreamingLDA's shrinkage, LwF's alpha, and the lambdas of EWC and SI."""
@@ -76,24 +77,34 @@ class ChannelsFirst(nn.Module):
         return self.extractor(pixels)
 
 
+def trained_layers(settings: Settings) -> nn.Module:
+    if settings.frozen_features:
+        encoder = GradientStrategy.open_encoder(settings)
+        return Adapter(encoder, settings.adapter_size, settings.seed)
+    return ChannelsFirst(settings)
+
+
 class Rival:
     """An Avalanche strategy behind Learner's methods. It trains when a session ends."""
 
     def __init__(self, strategy: Any, settings: Settings, classes: int) -> None:
         self.strategy = strategy
         self._settings = settings
+        self._encoder = GradientStrategy.open_encoder(settings)
         self._class_total = classes
         self._classes: dict[str, int] = {}
         self._new_per_session: list[int] = []
-        self._pixels: list[Tensor] = []
+        self._samples: list[Tensor] = []
         self._targets: list[int] = []
 
     def learn(self, images: list[Image], labels: list[str]) -> None:
-        self._pixels.append(self._resize(images))
+        self._samples.append(self._encode(images))
         self._targets += [self._classes.setdefault(name, len(self._classes)) for name in labels]
 
     def end_session(self) -> None:
         if self._targets:
+            if self._settings.frozen_features:
+                self._start_new_rows()
             shuffle = self._settings.epochs > 0
             self.strategy.train(self._take_experience(), shuffle=shuffle, pin_memory=False)
 
@@ -102,23 +113,34 @@ class Rival:
         names = list(self._classes)
         if not names:
             return [Answer(None, 0.0, 1.0, False) for _ in images]
-        logits = self._logits(self._resize(images).to(self.strategy.device))
+        logits = self._logits(self._encode(images).to(self.strategy.device))
         scores, best = logits[:, : len(names)].softmax(1).max(1)
         pairs = zip(best.tolist(), scores.tolist(), strict=True)
         return [Answer(names[index], score, 1 - score, True) for index, score in pairs]
 
-    def _logits(self, pixels: Tensor) -> Tensor:
-        return self.strategy.model.eval()(pixels)
+    def _logits(self, samples: Tensor) -> Tensor:
+        return self.strategy.model.eval()(samples)
 
-    def _resize(self, images: list[Image]) -> Tensor:
-        return torch.from_numpy(resize_batch(images, self._settings)).permute(0, 3, 1, 2)
+    def _encode(self, images: list[Image]) -> Tensor:
+        samples = torch.from_numpy(self._encoder.encode(images))
+        return samples if self._settings.frozen_features else samples.permute(0, 3, 1, 2)
+
+    @torch.no_grad()
+    def _start_new_rows(self) -> None:
+        """As in our own normalised head, a new class starts from the first samples at hand."""
+        layers, head = self.strategy.model.to(self.strategy.device)
+        features = layers(torch.cat(self._samples).to(self.strategy.device))
+        at_hand = None if self._settings.epochs else self._settings.experience_size
+        for row in range(sum(self._new_per_session), len(self._classes)):
+            own = features[torch.tensor(self._targets) == row][:at_hand]
+            head.weight[row] = nn.functional.normalize(own.mean(0), dim=0)
 
     def _take_experience(self) -> DatasetExperience:
-        pairs = list(zip(torch.cat(self._pixels), self._targets, strict=True))
+        pairs = list(zip(torch.cat(self._samples), self._targets, strict=True))
         dataset = _make_taskaware_classification_dataset(
             pairs, targets=self._targets, task_labels=0
         )
-        self._pixels, self._targets = [], []
+        self._samples, self._targets = [], []
         self._new_per_session.append(len(self._classes) - sum(self._new_per_session))
         experience = DatasetExperience(
             dataset=dataset, current_experience=len(self._new_per_session) - 1
@@ -139,7 +161,7 @@ class StreamingLda(Rival):
     def __init__(
         self, settings: Settings, classes: int, shrinkage: float = STRENGTHS["slda"]
     ) -> None:
-        features = ChannelsFirst(settings).requires_grad_(False)
+        features = trained_layers(settings).requires_grad_(False)
         strategy = training.StreamingLDA(
             slda_model=features,
             criterion=nn.CrossEntropyLoss(),
@@ -154,8 +176,11 @@ class StreamingLda(Rival):
         super().learn(images, labels)
         self.end_session()
 
-    def _logits(self, pixels: Tensor) -> Tensor:
-        return self.strategy.predict(super()._logits(pixels))
+    def _logits(self, samples: Tensor) -> Tensor:
+        return self.strategy.predict(super()._logits(samples))
+
+    def _start_new_rows(self) -> None:
+        """It has no trained head."""
 
 
 class ShuffledMemory:
@@ -194,6 +219,13 @@ class Clipping(SupervisedPlugin):
             nn.utils.clip_grad_norm_(strategy.model.parameters(), self._norm)
 
 
+class UnitRows(SupervisedPlugin):
+    """As in our own normalised head, no row grows past length 1."""
+
+    def after_update(self, strategy: Any, **options: Any) -> None:
+        strategy.model[1].weight.data.renorm_(2, 0, 1)
+
+
 def common_arguments(settings: Settings) -> dict[str, Any]:
     return {
         "train_mb_size": settings.batch_size if settings.epochs else settings.experience_size,
@@ -209,21 +241,24 @@ def build(method: str, settings: Settings, stream: Stream, strength: float | Non
     if method == "slda":
         return StreamingLda(settings, classes, strength)
 
-    features = ChannelsFirst(settings)
+    features, frozen = trained_layers(settings), settings.frozen_features
     # CWR* consolidates weights only, so a bias would carry the last session's preferences.
-    head = nn.Linear(features.dimension, classes, bias=method != "cwr_star")
+    head = nn.Linear(features.dimension, classes, bias=method != "cwr_star" and not frozen)
     # Our own heads start at zero too.
     for weights in head.parameters():
         nn.init.zeros_(weights)
     groups = [
-        {"params": features.parameters(), "lr": settings.backbone_lr},
+        {
+            "params": features.parameters(),
+            "lr": settings.adapter_lr if frozen else settings.backbone_lr,
+        },
         {"params": head.parameters(), "lr": settings.head_lr},
     ]
     if settings.optimizer == "adam":
         optimizer = torch.optim.Adam(groups)
     else:
         optimizer = torch.optim.SGD(groups, momentum=settings.momentum)
-    plugins = [Clipping(settings.clip_norm)]
+    plugins = [Clipping(settings.clip_norm), *([UnitRows()] if frozen else [])]
     common = {"optimizer": optimizer, "plugins": plugins, **common_arguments(settings)}
     usual = {"model": nn.Sequential(features, head), "criterion": nn.CrossEntropyLoss(), **common}
     budget, sessions = settings.memory_size, len(stream.sessions)

@@ -9,27 +9,23 @@ import csv
 import json
 import multiprocessing
 import threading
-from collections.abc import Sequence
 from concurrent import futures
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import typer
 from comparisons import COMPARISONS, Changes, Method, Round
+from feature_cache import cache_features
 
 from cl_learner import Learner
 from cl_learner.errors import TrainingError
 from cl_learner.evaluation import RunResult, evaluate
-from cl_learner.inputs import Image
-from cl_learner.prediction import Prediction
 from cl_learner.settings import read_config, resolve
 from cl_learner.streams import Stream, hold_out, open_stream
-from cl_learner.vision.encoders import Samples
 
 RESULTS = Path(__file__).with_name("results.csv")
-SEEDS = (0, 1, 2)
 SCORES = ("amca", "final_accuracy", "right_and_known", "known_rejected", "unknown_rejected")
 
 
@@ -62,20 +58,6 @@ def stream_in_memory(folder: Path, held_out: bool) -> Stream:
     return replace(stream, sessions=sessions, test=test, unknown=unknown)
 
 
-class CachingLearner(Learner):
-    """A frozen backbone encodes each test picture once. `stream_in_memory` keeps them alive."""
-
-    _features: ClassVar[dict[tuple, Samples]] = {}
-
-    def predict(self, images: Sequence[Image]) -> list[Prediction]:
-        if not self.settings.keeps_features:
-            return super().predict(images)
-        batch = (f"{self.settings.recipe_name} {self.settings.allow_int8}", *map(id, images))
-        if batch not in self._features:
-            self._features[batch] = self.encode(images)
-        return self.predict_encoded(self._features[batch])
-
-
 def play(stream: Stream, rival: str, values: Changes, strength: float | None) -> RunResult:
     settings = resolve(**values)
     if rival.startswith("avalanche."):
@@ -84,7 +66,7 @@ def play(stream: Stream, rival: str, values: Changes, strength: float | None) ->
         return avalanche_rivals.run(rival.partition(".")[2], settings, stream, strength)
     from paper_rivals import RIVALS
 
-    learner = RIVALS[rival](settings, strength) if rival else CachingLearner(**values)
+    learner = RIVALS[rival](settings, strength) if rival else Learner(**values)
     return evaluate(learner, stream, settings.experience_size)
 
 
@@ -168,9 +150,11 @@ def main(data: Path, tables: list[str], jobs: int = 1, results: Path = RESULTS) 
 
     def test(table: str, method: Method) -> None:
         best = tuned[table, method.name].result()
-        runner.run(table, method, "test", [(seed, best) for seed in SEEDS])
+        runner.run(table, method, "test", [(seed, best) for seed in range(method.seeds)])
 
-    workers = futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
+    workers = futures.ProcessPoolExecutor(
+        jobs, multiprocessing.get_context("spawn"), cache_features
+    )
     with workers, futures.ThreadPoolExecutor(2 * len(rows)) as waiters:
         runner = Runner(data, results, workers)
         for table, method in rows:

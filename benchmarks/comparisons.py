@@ -1,6 +1,6 @@
 """The rows of each table that compare.py runs, and what is tuned for each."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Changes = dict[str, Any]
@@ -25,6 +25,7 @@ class Method:
     """A key of paper_rivals.RIVALS, or `avalanche.` and a method of avalanche_rivals.py."""
     variant_of: str = ""
     """The method whose tuned settings it starts from."""
+    seeds: int = 3
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,11 @@ class Comparison:
     changes: Changes = field(default_factory=dict)
 
 
-RATES = Round(("backbone_lr", "head_lr"), (0.1, 0.3, 1, 3), relative=True)
+RATES = Round(("adapter_lr", "head_lr"), (0.1, 0.3, 1, 3), relative=True)
 HEAD_RATE = Round(("head_lr",), (0.1, 0.3, 3, 10), relative=True)
-BACKBONE_RATE = Round(("backbone_lr",), (0.1, 0.3, 0.6, 2), relative=True)
-PLAIN = (RATES, HEAD_RATE, BACKBONE_RATE)
-"""Every method that trains a network gets three rounds of four trials."""
+ADAPTER_RATE = Round(("adapter_lr",), (0.1, 0.3, 3, 10), relative=True)
+PLAIN = (RATES, HEAD_RATE, ADAPTER_RATE)
+"""Among the rivals, every method that trains a network gets three rounds of four trials."""
 
 
 def ours(strategy: str, rounds: tuple[Round, ...] = (), **changes: Any) -> Method:
@@ -51,26 +52,43 @@ def rival(name: str, key: str, *strengths: float) -> Method:
     """The first strength is where it starts."""
     if not strengths:
         return Method(name, {}, PLAIN, key)
-    rounds = (RATES, Round(("strength",), strengths[1:]), BACKBONE_RATE)
+    rounds = (RATES, Round(("strength",), strengths[1:]), HEAD_RATE)
     return Method(name, {"strength": strengths[0]}, rounds, key)
 
 
-def variant(of: str, name: str, *rounds: Round, **changes: Any) -> Method:
-    return Method(f"{of}, {name}", changes, rounds, variant_of=of)
+def variant(of: str, name: str, **changes: Any) -> Method:
+    return Method(f"{of}, {name}", changes, variant_of=of)
 
+
+def with_one_seed(methods: list[Method]) -> list[Method]:
+    """For rows that take minutes each."""
+    return [replace(method, seeds=1) for method in methods]
+
+
+_PRESETS = [
+    *map(ours, ("analytic", "cwr", "bocl", "replay", "naive", "cumulative", "slda", "ncm")),
+    *(
+        Method(f"{strategy}, fine-tuning", {"strategy": strategy, "frozen_features": False})
+        for strategy in ("cwr", "bocl")
+    ),
+]
 
 _DISTILLATION = (1.0, 0.03, 0.1, 0.3, 3.0)
 _EWC = (1.0, 0.1, 10.0, 100.0, 1000.0)
 _SI = (10.0, 0.1, 1.0, 100.0, 1000.0)
 _L2_TRANSFER = (0.001, 0.0, 0.01, 0.1, 1.0)
+_GAMMA = Round(("cpl_weight",), (0.1, 1.0, 10.0, 50.0))
 
-GRAFFIETI = [
+_MEMORY_ABLATIONS = [
+    variant("cwr", "no replay memory", memory_size=0),
+    variant("cwr", "no balanced memory", balanced_memory=False),
+    variant("cwr", "no temporary memory", temporary_memory=False),
+]
+_CWR_RIVALS = [
     ours("cwr", PLAIN),
     ours("replay", PLAIN),
     ours("naive", PLAIN),
     ours("cumulative", PLAIN, epochs=1, batch_size=10),
-    ours("ncm", stage_weights=[1]),
-    ours("slda", (Round(("shrinkage",), (0.001, 0.01, 0.1, 1.0)),), stage_weights=[1]),
     rival("PRS", "prs", 0.0, -0.2, 0.2, 0.5, 1.0),
     rival("iCaRL", "icarl", *_DISTILLATION),
     rival("LwF with replay", "avalanche.lwf_replay", *_DISTILLATION),
@@ -82,27 +100,22 @@ GRAFFIETI = [
     rival("SI", "avalanche.si", *_SI),
     rival("EWC", "avalanche.ewc", *_EWC),
     rival("CWR*", "avalanche.cwr_star"),
-    Method("StreamingLDA", {}, (Round(("strength",), (1e-5, 1e-4, 1e-3, 1e-2)),), "avalanche.slda"),
-    variant("cwr", "frozen backbone", HEAD_RATE, backbone_lr=0.0),
-    variant("cwr", "with flips", flip=True),
-    variant("cwr", "Adam", RATES, optimizer="adam", backbone_lr=3e-4, head_lr=3e-3),
-    variant("cwr", "no replay memory", memory_size=0),
-    variant("cwr", "no balanced memory", balanced_memory=False),
-    variant("cwr", "no temporary memory", temporary_memory=False),
+    *_MEMORY_ABLATIONS,
+]
+_CWR_FINE_TUNING = [
+    ours("cwr"),
+    ours("replay"),
+    *with_one_seed(
+        [
+            variant("cwr", "frozen backbone", backbone_lr=0.0),
+            variant("cwr", "with flips", flip=True),
+            variant("cwr", "Adam", optimizer="adam", backbone_lr=1e-4, head_lr=1e-3),
+            *_MEMORY_ABLATIONS,
+        ]
+    ),
 ]
 
-_LAMBDA = Round(("plc_weight",), (1.0, 10.0, 30.0, 300.0))
-_GAMMA = Round(("cpl_weight",), (0.1, 1.0, 5.0, 50.0))
-TAO = [
-    ours("bocl", (RATES, _LAMBDA, _GAMMA)),
-    ours("naive", PLAIN),
-    ours("cumulative", PLAIN, session_buffer=5000),
-    rival("EEIL", "eeil", *_DISTILLATION),
-    rival("Mean-IMM", "mean_imm", *_L2_TRANSFER),
-    rival("Mode-IMM", "mode_imm", *_L2_TRANSFER),
-    rival("A-GEM", "avalanche.agem"),
-    rival("EWC", "avalanche.ewc", *_EWC),
-    rival("SI", "avalanche.si", *_SI),
+_BOCL_VARIANTS = [
     variant("bocl", "PLC only", cpl_weight=0.0),
     variant("bocl", "PLC without weights", cpl_weight=0.0, variance_weights=False),
     variant("bocl", "random pillars", pillar_selection="random"),
@@ -113,39 +126,34 @@ TAO = [
         for sampling in ("random", "hard", "misclassified")
     ),
 ]
-
-_PRESETS = [
-    *map(ours, ("analytic", "cwr", "bocl", "replay", "naive", "cumulative", "slda", "ncm")),
-    *(
-        Method(f"{strategy}, fine-tuning", {"strategy": strategy, "frozen_features": False})
-        for strategy in ("cwr", "bocl")
-    ),
+_BOCL_RIVALS = [
+    ours("bocl", (RATES, Round(("plc_weight",), (0.1, 1.0, 30.0, 100.0)), _GAMMA)),
+    ours("naive", PLAIN),
+    ours("cumulative", PLAIN, session_buffer=5000),
+    rival("EEIL", "eeil", *_DISTILLATION),
+    rival("Mean-IMM", "mean_imm", *_L2_TRANSFER),
+    rival("Mode-IMM", "mode_imm", *_L2_TRANSFER),
+    rival("A-GEM", "avalanche.agem"),
+    rival("EWC", "avalanche.ewc", *_EWC),
+    rival("SI", "avalanche.si", *_SI),
+    *_BOCL_VARIANTS,
 ]
-_PAPER_CWR = [
-    ours("cwr"),
-    ours("replay"),
-    ours("naive"),
-    variant("cwr", "frozen backbone", backbone_lr=0.0),
-    variant("cwr", "no replay memory", memory_size=0),
-]
-_PAPER_BOCL = [
-    ours("bocl"),
-    ours("naive"),
-    ours("cumulative"),
-    variant("bocl", "PLC only", cpl_weight=0.0),
+_BOCL_FINE_TUNING = [
+    ours("bocl", (_GAMMA,)),
+    ours("naive", (Round(("backbone_lr",), (0.002, 0.005, 0.01, 0.02)),)),
+    *with_one_seed(_BOCL_VARIANTS),
 ]
 # The memory is the paper's heuristic for 1,000 pictures of 10 classes. A session trains at its
 # end, so the size of an experience changes only the speed.
-_TAO_PROTOCOL = {"pillars": 64, "pillar_batch": 0, "memory_size": 64, "experience_size": 100}
+_BOCL_PROTOCOL = {"pillars": 64, "memory_size": 64, "experience_size": 100}
 
 COMPARISONS = {
     "grocery": Comparison("grocery", "", _PRESETS),
     "signs": Comparison("signs", "", _PRESETS),
-    "graffieti": Comparison("signs", "bench/cwr_signs", GRAFFIETI),
-    "tao": Comparison("cifar10_drift", "bench/bocl_cifar10_drift", TAO, _TAO_PROTOCOL),
-    "resnet50": Comparison("signs", "paper/cwr_soda", _PAPER_CWR, {"flip": False, "head_rows": 12}),
-    "thumbnail": Comparison(
-        "cifar10_drift", "paper/bocl_cifar_scratch", _PAPER_BOCL, _TAO_PROTOCOL
+    "cwr_rivals": Comparison("signs", "bench/cwr_signs_frozen", _CWR_RIVALS),
+    "cwr_fine_tuning": Comparison("signs", "bench/cwr_signs", _CWR_FINE_TUNING),
+    "bocl_rivals": Comparison(
+        "cifar10_drift", "bench/bocl_cifar10_drift_frozen", _BOCL_RIVALS, _BOCL_PROTOCOL
     ),
-    "resnet18": Comparison("cifar10_drift", "paper/bocl_core50", _PAPER_BOCL, _TAO_PROTOCOL),
+    "bocl_fine_tuning": Comparison("cifar10_drift", "bench/bocl_cifar10_drift", _BOCL_FINE_TUNING),
 }

@@ -25,7 +25,7 @@ from cl_learner.strategies.gradient.base import Exemplar, GradientStrategy, unzi
 from cl_learner.strategies.gradient.finetune import SessionStrategy
 from cl_learner.strategies.gradient.memory import choose
 from cl_learner.strategies.gradient.model import Outputs, to_array
-from cl_learner.vision.encoders import PixelEncoder, Samples
+from cl_learner.vision.encoders import Samples
 from cl_learner.vision.network import extract
 
 
@@ -33,7 +33,7 @@ class Rival(SessionStrategy):
     """Behind Learner's methods. It is never saved, so what it adds to the state stays out of it."""
 
     def __init__(self, settings: Settings, strength: float) -> None:
-        super().__init__(settings, PixelEncoder(settings), Memory(Store()))
+        super().__init__(settings, self.open_encoder(settings), Memory(Store()))
         self.strength = strength
         self.kept: list[Exemplar] = []
         self.former: Outputs | None = None

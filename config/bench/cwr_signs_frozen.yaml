@@ -1,0 +1,19 @@
+# The paper's protocol and memory, on the robot presets' network. Rivals are cheap to tune on it.
+strategy: cwr
+frozen_features: true
+allow_int8: true
+altered_views: 0
+adapter_size: 64
+adapter_lr: 0.01
+head_lr: 0.1
+head_rows: 12
+epochs: 0
+first_session_passes: 2
+passes: 1
+replay_batch: 0
+memory_size: 1000
+replay_at_once: false
+session_limit: 0
+session_steps: 0
+min_session_slots: 0
+past_limit: 0
