@@ -18,6 +18,7 @@ from typing import NamedTuple
 import typer
 from comparisons import COMPARISONS, Changes, Method, Round
 from feature_cache import cache_features
+from results import RESULTS, Line, read_results
 
 from cl_learner import Learner
 from cl_learner.errors import TrainingError
@@ -25,7 +26,6 @@ from cl_learner.evaluation import RunResult, evaluate
 from cl_learner.settings import read_config, resolve
 from cl_learner.streams import Stream, hold_out, open_stream
 
-RESULTS = Path(__file__).with_name("results.csv")
 SCORES = ("amca", "final_accuracy", "right_and_known", "known_rejected", "unknown_rejected")
 
 
@@ -40,12 +40,6 @@ class Run(NamedTuple):
 
 
 COLUMNS = (*Run._fields, *SCORES, "worst_class", "device")
-Line = dict[str, str]
-
-
-def read_results(path: Path = RESULTS) -> list[Line]:
-    with path.open(newline="") as file:
-        return list(csv.DictReader(file))
 
 
 @cache

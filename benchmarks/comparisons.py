@@ -65,17 +65,16 @@ def with_one_seed(methods: list[Method]) -> list[Method]:
     return [replace(method, seeds=1) for method in methods]
 
 
-_PRESETS = [
-    *map(ours, ("analytic", "cwr", "bocl", "replay", "naive", "cumulative", "slda", "ncm")),
-    *(
-        Method(f"{strategy}, fine-tuning", {"strategy": strategy, "frozen_features": False})
-        for strategy in ("cwr", "bocl")
-    ),
+_PRESETS = [*map(ours, ("analytic", "cwr", "bocl", "replay", "naive", "cumulative", "slda", "ncm"))]
+_FINE_TUNING_PRESETS = [
+    Method(f"{strategy}, fine-tuning", {"strategy": strategy, "frozen_features": False})
+    for strategy in ("cwr", "bocl")
 ]
 
 _DISTILLATION = (1.0, 0.03, 0.1, 0.3, 3.0)
-_EWC = (1.0, 0.1, 10.0, 100.0, 1000.0)
-_SI = (10.0, 0.1, 1.0, 100.0, 1000.0)
+_EWC = (1.0, 10.0, 100.0, 1e3, 1e4)
+# Avalanche clips SI's importances at 0.001.
+_SI = (10.0, 100.0, 1e3, 1e4, 1e5)
 _L2_TRANSFER = (0.001, 0.0, 0.01, 0.1, 1.0)
 _GAMMA = Round(("cpl_weight",), (0.1, 1.0, 10.0, 50.0))
 
@@ -148,8 +147,8 @@ _BOCL_FINE_TUNING = [
 _BOCL_PROTOCOL = {"pillars": 64, "memory_size": 64, "experience_size": 100}
 
 COMPARISONS = {
-    "grocery": Comparison("grocery", "", _PRESETS),
-    "signs": Comparison("signs", "", _PRESETS),
+    "grocery": Comparison("grocery", "", _PRESETS + _FINE_TUNING_PRESETS),
+    "signs": Comparison("signs", "", _PRESETS + with_one_seed(_FINE_TUNING_PRESETS)),
     "cwr_rivals": Comparison("signs", "bench/cwr_signs_frozen", _CWR_RIVALS),
     "cwr_fine_tuning": Comparison("signs", "bench/cwr_signs", _CWR_FINE_TUNING),
     "bocl_rivals": Comparison(

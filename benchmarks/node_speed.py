@@ -1,6 +1,8 @@
 """The real node behind a 30 Hz, 640 x 480 camera: rate, latency, start-up time and memory.
 
-python benchmarks/node_speed.py     (the camera shares the machine's cores)
+python benchmarks/node_speed.py [--strategy NAME] [--seconds N]
+
+The camera shares the machine's cores.
 """
 
 import itertools
@@ -11,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import rclpy
+import typer
 from cl_interfaces.msg import Label, Prediction
 from sensor_msgs.msg import Image
 
@@ -86,20 +89,22 @@ def bare_subscriber(seconds: int) -> None:
         bare.kill()
 
 
-def main(seconds: int = 20) -> None:
+def main(strategy: str = "analytic", seconds: int = 20) -> None:
+    Learner()  # Exports the backbone now, if that was never done.
     start_ros()
     bare_subscriber(seconds)
     with tempfile.TemporaryDirectory() as folder, Graph(Path(folder)) as graph:
         camera = Camera(graph)
         graph.plug_camera()
         start = time.monotonic()
-        learner = graph.start_learner()
+        learner = graph.start_learner(strategy=strategy)
         graph.await_camera(pictures(THINGS[0], 1)[0])
         print(f"Start-up, to the first prediction: {time.monotonic() - start:.1f} s")
 
         camera.play(THINGS[:4], seconds, labelled=True)
         camera.report("Learning", seconds)
-        print(f"  learned {graph.count('samples_learned')} of {seconds * RATE} frames")
+        learned, shed = map(graph.count, ("samples_learned", "samples_shed"))
+        print(f"  learned {learned} of {seconds * RATE} frames, and shed {shed}")
         camera.play(THINGS[:4], seconds, labelled=False)
         camera.report("Idle", seconds)
         start = camera.play(THINGS[4:], 3, labelled=True)
@@ -109,5 +114,4 @@ def main(seconds: int = 20) -> None:
 
 
 if __name__ == "__main__":
-    Learner()  # Exports the backbone now, if that was never done.
-    main()
+    typer.run(main)

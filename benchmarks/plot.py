@@ -1,39 +1,35 @@
-"""Draws accuracy against compute from `cl-learner bench` and avalanche_rivals.py results.
+"""Draws the README's picture of the presets from results.csv.
 
-python benchmarks/plot.py OUT.png FOLDER...
+python benchmarks/plot.py docs/images/presets.png
 """
 
-import json
-import math
 import sys
-from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
+from results import Column, methods_of, read_results, scores_by_seed
+
+PANELS = (
+    Column(
+        "30 grocery products, one after another:\nfinal accuracy (%)", "grocery", "final_accuracy"
+    ),
+    Column("Traffic signs from a car:\naccuracy averaged over the drive (%)", "signs", "amca"),
+)
 
 
-def main(out: str, *folders: str) -> None:
-    figure = Figure(figsize=(7.5, 4), dpi=110, layout="constrained")
-    axes, drawn = figure.subplots(), []
-    for folder in folders:
-        for row in json.loads((Path(folder) / "results.json").read_text())["rows"]:
-            run = row["runs"][0]
-            frames = sum(sum(session["taught"].values()) for session in run["sessions"])
-            point = (1000 * run["learn_seconds"] / frames, run["amca"])
-            rival = row["name"].startswith("Avalanche")
-            name = row["name"].split()[1] if rival else run["settings"]["strategy"]
-            colour = "tab:gray" if rival else "tab:blue"
-            axes.scatter(*point, color=colour, marker="s" if rival else "o")
-            crowded = any(math.dist(point, other) < 1.5 for other in drawn)
-            offset, side = ((-6, -3), "right") if crowded else ((6, -3), "left")
-            axes.annotate(name, point, offset, textcoords="offset points", color=colour, ha=side)
-            drawn.append(point)
-    axes.set_xlabel("Milliseconds of learning a frame, on one core")
-    axes.set_ylabel("AMCA (%)")
-    axes.set_title("cl_learner (circles) and Avalanche (squares)", loc="left")
-    axes.margins(x=0.2)
-    axes.set_xlim(left=0)
-    axes.grid(alpha=0.25)
-    axes.spines[["top", "right"]].set_visible(False)
+def main(out: str) -> None:
+    lines, figure = read_results(), Figure(figsize=(8, 3.6), dpi=110, layout="constrained")
+    methods = methods_of(PANELS)
+    methods.sort(key=lambda method: np.mean(scores_by_seed(lines, PANELS[0], method)))
+    colours = ["tab:blue" if name in ("analytic", "cwr", "bocl") else "silver" for name in methods]
+    for axes, column in zip(figure.subplots(1, 2, sharey=True), PANELS, strict=True):
+        scores = [scores_by_seed(lines, column, method) for method in methods]
+        means, lowest, highest = (np.array([*map(of, scores)]) for of in (np.mean, min, max))
+        bars = axes.barh(methods, means, xerr=np.abs([lowest, highest] - means), color=colours)
+        axes.bar_label(bars, fmt="%.1f", padding=3)
+        axes.set_title(column.heading, loc="left", fontsize=10)
+        axes.set_xlim(0, 105)
+        axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(out)
 
 

@@ -108,8 +108,9 @@ def turn_ms(learner: Any, turn: int) -> float:
 def learning() -> None:
     learners: dict[str, Any] = {"analytic": Learner()}
     learners["analytic, altered_views=0"] = Learner(altered_views=0)
-    learners["cwr, 64 px"] = Learner("cwr")
-    learners["cwr, 128 px"] = Learner("cwr", image_size=128, stages=[4])
+    learners["cwr"] = Learner("cwr")
+    learners["finetune/cwr, 64 px"] = Learner(config="finetune/cwr")
+    learners["finetune/cwr, 128 px"] = Learner(config="finetune/cwr", image_size=128, stages=[4])
     if importlib.util.find_spec("avalanche"):
         from avalanche_rivals import StreamingLda
 

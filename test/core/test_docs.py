@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from results import TABLES, markdown, read_results
 
 from cl_learner import Learner, core
 from cl_learner.live.health import COUNTERS
@@ -18,6 +19,12 @@ def test_the_parameter_tables_are_current():
     script = [sys.executable, ROOT / "scripts" / "settings_reference.py"]
     for table in subprocess.check_output(script, text=True).strip().split("\n\n"):
         assert table in REFERENCE
+
+
+def test_the_tables_of_results_are_current():
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("benchmarks.md", "papers.md"))
+    for columns in TABLES:
+        assert markdown(read_results(), columns) in manual
 
 
 def test_every_counter_is_explained():
