@@ -78,11 +78,6 @@ _SI = (10.0, 100.0, 1e3, 1e4, 1e5)
 _L2_TRANSFER = (0.001, 0.0, 0.01, 0.1, 1.0)
 _GAMMA = Round(("cpl_weight",), (0.1, 1.0, 10.0, 50.0))
 
-_MEMORY_ABLATIONS = [
-    variant("cwr", "no replay memory", memory_size=0),
-    variant("cwr", "no balanced memory", balanced_memory=False),
-    variant("cwr", "no temporary memory", temporary_memory=False),
-]
 _CWR_RIVALS = [
     ours("cwr", PLAIN),
     ours("replay", PLAIN),
@@ -99,7 +94,9 @@ _CWR_RIVALS = [
     rival("SI", "avalanche.si", *_SI),
     rival("EWC", "avalanche.ewc", *_EWC),
     rival("CWR*", "avalanche.cwr_star"),
-    *_MEMORY_ABLATIONS,
+    variant("cwr", "no replay memory", memory_size=0),
+    variant("cwr", "no balanced memory", balanced_memory=False),
+    variant("cwr", "no temporary memory", temporary_memory=False),
 ]
 _CWR_FINE_TUNING = [
     ours("cwr"),
@@ -109,7 +106,6 @@ _CWR_FINE_TUNING = [
             variant("cwr", "frozen backbone", backbone_lr=0.0),
             variant("cwr", "with flips", flip=True),
             variant("cwr", "Adam", optimizer="adam", backbone_lr=1e-4, head_lr=1e-3),
-            *_MEMORY_ABLATIONS,
         ]
     ),
 ]
@@ -140,7 +136,7 @@ _BOCL_RIVALS = [
 _BOCL_FINE_TUNING = [
     ours("bocl", (_GAMMA,)),
     ours("naive", (Round(("backbone_lr",), (0.002, 0.005, 0.01, 0.02)),)),
-    *with_one_seed(_BOCL_VARIANTS),
+    *with_one_seed([variant("bocl", "PLC only", cpl_weight=0.0)]),
 ]
 # The memory is the paper's heuristic for 1,000 pictures of 10 classes. A session trains at its
 # end, so the size of an experience changes only the speed.

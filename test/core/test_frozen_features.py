@@ -8,7 +8,6 @@ from cl_learner.errors import IncompatibleError
 from cl_learner.settings import resolve
 from harness.cli import assignments, run
 from harness.compare import PROBES, teach
-from harness.rig import Rig
 from harness.tiny import THINGS, pictures
 
 RED, GREEN, BLUE = THINGS[:3]
@@ -75,19 +74,6 @@ def test_an_upgrade_under_the_same_recipe_moves_every_frame(new, tiny, tmp_path,
     moved = Learner.load(tmp_path / "new")
     assert (moved.settings.strategy, moved.classes) == (target, dict.fromkeys(THINGS[:3], 20))
     assert names(moved) == [RED, GREEN, BLUE]
-
-
-@both
-def test_a_crashed_node_goes_on_where_it_was(tiny, tmp_path, strategy):
-    settings = tiny(strategy, frozen_features=True)
-    with Rig(tmp_path / "robot", settings) as rig:
-        for thing in THINGS[:3]:
-            rig.teach(thing, pictures(thing, 12))
-        before, copy = rig.predict(PROBES[0]), rig.crash_copy(tmp_path / "copy")
-    with Rig(copy, settings) as rig:
-        after = rig.predict(PROBES[0])
-        assert dict(after.top) == pytest.approx(dict(before.top), abs=1e-4)
-        assert (after.novelty, rig.warnings) == (pytest.approx(before.novelty, abs=1e-4), [])
 
 
 @pytest.mark.parametrize("change", [{"frozen_features": False}, {"adapter_size": 8}])

@@ -3,6 +3,8 @@
 import contextlib
 import shutil
 import subprocess
+from functools import partial
+from itertools import product
 
 import pytest
 
@@ -27,8 +29,11 @@ def test_kill_9_loses_nothing_acknowledged(tiny, tmp_path):
     assert outcome["takes_acknowledged"] >= 12
 
 
-@pytest.mark.parametrize("strategy", ["analytic", "cwr", "bocl"])
-def test_a_crash_keeps_the_exact_model_and_its_undo(tiny, tmp_path, strategy):
+@pytest.mark.parametrize(
+    ("strategy", "frozen"), [("analytic", False), *product(["cwr", "bocl"], [False, True])]
+)
+def test_a_crash_keeps_the_exact_model_and_its_undo(tiny, tmp_path, strategy, frozen):
+    tiny = partial(tiny, frozen_features=True) if frozen else tiny
     with Rig(tmp_path / "first", tiny(strategy)) as rig:
         for thing in THINGS[:3]:
             rig.teach(thing, pictures(thing, 4))

@@ -149,10 +149,12 @@ def test_damage_that_starting_did_not_read_is_found_at_rest(tiny, copy, tmp_path
     assert any("1 records" in warning for warning in rig.warnings)
 
 
-def test_a_network_lost_in_both_files_is_trained_again_from_its_pictures(tiny, tmp_path):
-    for path in files(taught_folder(tmp_path, tiny("cwr")), "cwr"):
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_network_lost_in_both_files_is_trained_again_from_its_lessons(tiny, tmp_path, frozen):
+    settings = tiny("cwr", frozen_features=frozen)
+    for path in files(taught_folder(tmp_path, settings), "cwr"):
         spoil(path, "checkpoint")
-    with resumed(tmp_path, tiny("cwr")) as (core, warnings):
+    with resumed(tmp_path, settings) as (core, warnings):
         assert core.strategy.classes == WHOLE and "are lost" in warnings[0]
 
 

@@ -13,6 +13,8 @@ def test_a_cut_at_each_write_keeps_what_was_acknowledged(tiny, tmp_path):
     assert outcome["write"] > outcome["sync"] > 5 * len(RUN)
 
 
-def test_the_same_with_a_networks_steps_and_checkpoint(tiny, tmp_path):
-    outcome = power_cut_trial(tmp_path, tiny("cwr", stages=[0], session_steps=0), steps=3, every=20)
+@pytest.mark.parametrize("frozen", [False, True])
+def test_the_same_with_a_networks_steps_and_checkpoint(tiny, tmp_path, frozen):
+    settings = tiny("cwr", frozen_features=frozen, stages=[0], session_steps=0)
+    outcome = power_cut_trial(tmp_path, settings, steps=3, every=20)
     assert outcome["acknowledged"] == 3

@@ -12,7 +12,7 @@ FILES = Path(__file__).parent / "version2"
 
 
 @pytest.mark.parametrize("name", ["", "named.safetensors"], ids=["folder", "snapshot"])
-@pytest.mark.parametrize("case", ["analytic", "altered_views", "cwr"])
+@pytest.mark.parametrize("case", ["analytic", "altered_views", "cwr", "cwr_frozen", "bocl_frozen"])
 def test_it_keeps_its_takes_pictures_and_predictions(tiny, case, name):
     expected = json.loads((FILES / "expected.json").read_text())[case]
     learner = Learner.load(FILES / case / name, weights=tiny()["weights"])

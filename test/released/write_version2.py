@@ -27,9 +27,11 @@ CASES = {
     "analytic": {"altered_views": 0, "novelty_rule": "distance", "shrinkage": 1.0},
     "altered_views": {},
     "cwr": {},
+    "cwr_frozen": {"frozen_features": True},
+    "bocl_frozen": {"frozen_features": True},
 }
 for case, changes in CASES.items():
-    strategy = "cwr" if case == "cwr" else "analytic"
+    strategy = "analytic" if case == "altered_views" else case.partition("_")[0]
     settings = tiny_settings(weights, strategy, image_size=16, stages=[0], **changes)
     with Rig(Path(case), settings) as rig:
         rig.teach("rde", pictures(RED, 3))

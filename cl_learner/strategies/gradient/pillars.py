@@ -61,12 +61,14 @@ def plc_loss(live: Tensor, anchors: Tensor, weights: Tensor) -> Tensor:
 
 def cpl_loss(features: Tensor, rows: Tensor, anchors: Tensor, anchor_rows: Tensor) -> Tensor:
     """The ratio of Eq. 5 with one pillar a class, as a mean over the samples that have one."""
-    classes = anchor_rows.unique()
+    classes, columns = anchor_rows.unique(return_inverse=True)
     own = rows[:, None] == classes
     usable = own.any(1)
     if len(classes) < 2 or not usable.any():
         return features.new_zeros(())
     distances = torch.cdist(features[usable], anchors).square()
-    nearest = torch.stack([distances[:, anchor_rows == row].amin(1) for row in classes], 1)
     own = own[usable]
+    nearest = distances.new_zeros(own.shape).scatter_reduce(
+        1, columns.expand_as(distances), distances, "amin", include_self=False
+    )
     return ((nearest * own).sum(1) / ((nearest * ~own).sum(1) + 1e-12)).mean()
