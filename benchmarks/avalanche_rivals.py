@@ -32,7 +32,12 @@ import torch
 from avalanche import training
 from avalanche.benchmarks.scenarios.dataset_scenario import DatasetExperience
 from avalanche.benchmarks.utils import AvalancheDataset, _make_taskaware_classification_dataset
-from avalanche.training.plugins import EvaluationPlugin, ReplayPlugin, SupervisedPlugin
+from avalanche.training.plugins import (
+    EvaluationPlugin,
+    ReplayPlugin,
+    SupervisedPlugin,
+    SynapticIntelligencePlugin,
+)
 from avalanche.training.storage_policy import ClassBalancedBuffer, ExperienceBalancedBuffer
 from torch import Tensor, nn
 
@@ -209,6 +214,25 @@ class OnePassReplay(ReplayPlugin):
         strategy.dataloader = list(itertools.islice(strategy.dataloader, steps))
 
 
+def _copy_weights(model: nn.Module, target: dict[str, Any], excluded: set[str]) -> None:
+    for name, weight in SynapticIntelligencePlugin.allowed_parameters(model, excluded):
+        target[name].data = weight.detach().cpu().flatten().clone()
+
+
+# On a CPU, Avalanche 0.6's SI keeps views of the live weights, so it never sees them move.
+SynapticIntelligencePlugin.extract_weights = staticmethod(_copy_weights)
+
+
+class PositiveImportances(SupervisedPlugin):
+    """A weight that moved against its gradient would otherwise be pushed further by SI."""
+
+    def before_training_exp(self, strategy: Any, **options: Any) -> None:
+        for plugin in strategy.plugins:
+            if isinstance(plugin, SynapticIntelligencePlugin):
+                for importance in plugin.ewc_data[1].values():
+                    importance.data.clamp_(min=0)
+
+
 class Clipping(SupervisedPlugin):
     def __init__(self, norm: float) -> None:
         super().__init__()
@@ -258,7 +282,8 @@ def build(method: str, settings: Settings, stream: Stream, strength: float | Non
         optimizer = torch.optim.Adam(groups)
     else:
         optimizer = torch.optim.SGD(groups, momentum=settings.momentum)
-    plugins = [Clipping(settings.clip_norm), *([UnitRows()] if frozen else [])]
+    plugins = [Clipping(settings.clip_norm), PositiveImportances()]
+    plugins += [UnitRows()] if frozen else []
     common = {"optimizer": optimizer, "plugins": plugins, **common_arguments(settings)}
     usual = {"model": nn.Sequential(features, head), "criterion": nn.CrossEntropyLoss(), **common}
     budget, sessions = settings.memory_size, len(stream.sessions)

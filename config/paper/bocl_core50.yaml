@@ -8,7 +8,7 @@ stages: []
 grids: []
 frozen_stages: 0
 freeze_batch_norm: false
-# The paper gives no schedule of its own for CORe50, so this is its schedule for CIFAR.
+# For CORe50 the paper only points to Lomonaco and Maltoni's setting. This is its CIFAR schedule.
 epochs: 20
 batch_size: 100
 momentum: 0.9

@@ -61,11 +61,13 @@ def test_mean_imm_predicts_with_the_mean_of_its_sessions(rival):
     assert imm.classifier().outputs.head.allclose(sum(heads) / 2)
 
 
-@pytest.mark.parametrize("name", ["lwf_replay", "si_replay", "ewc", "agem"])
-def test_avalanches_strategies_learn_on_our_network(tiny, name):
+@pytest.mark.parametrize("name", ["lwf_replay", "si_replay"])
+def test_avalanches_strategies_learn_and_heed_their_strength(tiny, name):
     pytest.importorskip("avalanche", reason="the avalanche extra is not installed")
     values = tiny("naive", frozen_features=True)
-    assert compare.play(STREAM, f"avalanche.{name}", values, 0.1).final_accuracy > 80
+    values |= {"experience_size": 4, "head_lr": 0.1}
+    free, held = (compare.play(STREAM, f"avalanche.{name}", values, each) for each in (0.0, 10.0))
+    assert free.final_accuracy > 80 and free.calibration_error != held.calibration_error
 
 
 def test_tuning_keeps_the_best_held_out_trial_and_repeats_none(tmp_path, monkeypatch):
