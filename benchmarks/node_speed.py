@@ -103,8 +103,12 @@ def main(strategy: str = "analytic", seconds: int = 20) -> None:
 
         camera.play(THINGS[:4], seconds, labelled=True)
         camera.report("Learning", seconds)
-        learned, shed = map(graph.count, ("samples_learned", "samples_shed"))
-        print(f"  learned {learned} of {seconds * RATE} frames, and shed {shed}")
+        ended = time.monotonic()
+        graph.call("end_session")
+        print(f"  {time.monotonic() - ended:.1f} s later, it has learned what was waiting")
+        graph.pause(1.5)
+        counts = {name: graph.count(f"samples_{name}") for name in ("offered", "learned", "shed")}
+        print(f"  of {seconds * RATE} frames: {counts}")
         camera.play(THINGS[:4], seconds, labelled=False)
         camera.report("Idle", seconds)
         start = camera.play(THINGS[4:], 3, labelled=True)

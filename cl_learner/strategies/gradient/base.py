@@ -5,7 +5,7 @@ import math
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,11 @@ from cl_learner.settings import Settings
 from cl_learner.strategies.additive.analytic import Analytic
 from cl_learner.strategies.base import Classifier, State, Strategy
 from cl_learner.strategies.gradient.augmentation import with_mirror_images
-from cl_learner.strategies.gradient.feature_model import FeatureModel, LineClassifier
+from cl_learner.strategies.gradient.feature_model import (
+    FeatureModel,
+    LineClassifier,
+    one_torch_thread,
+)
 from cl_learner.strategies.gradient.model import Model
 from cl_learner.vision.encoders import Encoder, FeatureEncoder, PixelEncoder, Samples
 
@@ -225,7 +229,8 @@ class GradientStrategy(Strategy):
         before = self._capture()
         self._classifier = None
         try:
-            yield before
+            with one_torch_thread() if self.settings.frozen_features else nullcontext():
+                yield before
         except BaseException:
             self._restore(before)
             raise

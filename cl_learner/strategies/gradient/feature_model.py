@@ -1,6 +1,7 @@
 """What is trained above a frozen backbone: a normalised head, and perhaps a small layer below."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,17 @@ from cl_learner.vision.network import extract
 
 _FEATURE_LENGTH = 16.0
 """The head's rows are at most 1 long, so this turns cosines into logits."""
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """Layers this small gain little from more, and idle helpers spin on the backbone's cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class Adapter(nn.Module):
@@ -76,7 +88,8 @@ class LineClassifier:
         return self.outputs.labels
 
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
-        _, scores = self.outputs(samples)
+        with one_torch_thread():
+            _, scores = self.outputs(samples)
         if not isinstance(self.line, AngleClassifier):
             return scores, np.ones(len(samples))
         return scores, self.line.novelty_as(samples, [self.labels[i] for i in scores.argmax(1)])
