@@ -100,7 +100,6 @@ _CWR_RIVALS = [
 ]
 _CWR_FINE_TUNING = [
     ours("cwr"),
-    ours("replay"),
     *with_one_seed(
         [
             variant("cwr", "frozen backbone", backbone_lr=0.0),
@@ -136,7 +135,6 @@ _BOCL_RIVALS = [
 _BOCL_FINE_TUNING = [
     ours("bocl", (_GAMMA,)),
     ours("naive", (Round(("backbone_lr",), (0.002, 0.005, 0.01, 0.02)),)),
-    *with_one_seed([variant("bocl", "PLC only", cpl_weight=0.0)]),
 ]
 # The memory is the paper's heuristic for 1,000 pictures of 10 classes. A session trains at its
 # end, so the size of an experience changes only the speed.
@@ -144,7 +142,7 @@ _BOCL_PROTOCOL = {"pillars": 64, "memory_size": 64, "experience_size": 100}
 
 COMPARISONS = {
     "grocery": Comparison("grocery", "", _PRESETS + _FINE_TUNING_PRESETS),
-    "signs": Comparison("signs", "", _PRESETS + with_one_seed(_FINE_TUNING_PRESETS)),
+    "signs": Comparison("signs", "", _PRESETS + with_one_seed(_FINE_TUNING_PRESETS[:1])),
     "cwr_rivals": Comparison("signs", "bench/cwr_signs_frozen", _CWR_RIVALS),
     "cwr_fine_tuning": Comparison("signs", "bench/cwr_signs", _CWR_FINE_TUNING),
     "bocl_rivals": Comparison(

@@ -66,14 +66,14 @@ class ReplayMemory:
             self.seen[key] += 1
             room = self._main_slots()
             fills_free_slot = self.settings.replay_at_once and len(self.main[key]) < room
-            too_small_to_split = room == 1 and not self.main[key]
-            at_once = fills_free_slot or too_small_to_split or not self.settings.temporary_memory
+            slots = self._temporary_slots(key)
+            only_way_in = not slots and not self.main[key]
+            at_once = fills_free_slot or only_way_in or not self.settings.temporary_memory
             if self.session == 1 or at_once:
                 offer(self.main[key], exemplar, self.seen[key], room, self.rng)
-                if too_small_to_split:
+                if only_way_in:
                     self._drop_classes_past_budget()
             else:
-                slots = self._temporary_slots(key)
                 offer(self.temporary[key], exemplar, self.seen[key], slots, self.rng)
 
     def end_session(self) -> None:
