@@ -17,7 +17,7 @@ demo: setup
 	$(ENV) python -m cl_learner.ros.demo $(ARGS)
 
 test: setup
-	$(ENV) ROS_PYTHON_CHECK_FIELDS=1 pytest $(ARGS)
+	$(ENV) ROS_PYTHON_CHECK_FIELDS=1 pytest -n 2 --dist loadfile $(ARGS)
 
 lint: setup
 	$(ENV) ruff check . && ruff format --check . && mypy && lint-imports

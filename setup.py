@@ -84,6 +84,7 @@ setup(
             "import-linter>=2.6",
             "mypy",
             "pytest>=7,<9.1",
+            "pytest-xdist",
             "ruff",
             "types-psutil",
             "types-PyYAML",

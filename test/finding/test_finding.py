@@ -116,7 +116,9 @@ def test_a_fleet_finds_the_same_as_one_robot(taught):
     assert everything(first) == everything(taught)
 
 
-def test_a_class_without_pictures_is_named_in_a_warning(taught, caplog):
+def test_a_class_without_pictures_is_named_in_a_warning(taught, caplog, monkeypatch):
+    # Once ROS's launch is imported, new loggers do not propagate.
+    monkeypatch.setattr(logging.getLogger("cl_learner"), "propagate", True)
     learner = Learner(**QUICK)
     learner.merge(taught, pictures=False)
     with caplog.at_level(logging.WARNING):

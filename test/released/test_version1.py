@@ -156,10 +156,12 @@ def test_a_fine_tuning_learner_goes_on_under_its_presets_name(strategy):
 
 
 @pytest.mark.parametrize("strategy", ["cwr", "bocl", "replay", "naive", "cumulative"])
-def test_the_finetune_presets_are_the_released_ones(strategy):
+def test_the_finetune_presets_are_the_released_ones(tiny, strategy):
     stored = unpack((RELEASED / f"presets/{strategy}.safetensors").read_bytes(), "file")["settings"]
     today = resolve(**read_config(f"finetune/{strategy}")).model_dump(mode="json")
-    assert {name: (was, today[name]) for name, was in stored.items() if today[name] != was} == {}
+    # The stored ones were made with the tiny backbone, which has settings of its own.
+    compared = stored.keys() - tiny(strategy).keys()
+    assert [name for name in compared if today[name] != stored[name]] == []
 
 
 def test_a_damaged_old_folder_loses_at_most_the_entry_that_was_hit(machine, tmp_path):
