@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cl_learner.settings import Recipe
+
 Changes = dict[str, Any]
 """Settings, and perhaps a rival's `strength`."""
 
@@ -41,7 +43,7 @@ RATES = Round(("adapter_lr", "head_lr"), (0.1, 0.3, 1, 3), relative=True)
 HEAD_RATE = Round(("head_lr",), (0.1, 0.3, 3, 10), relative=True)
 ADAPTER_RATE = Round(("adapter_lr",), (0.1, 0.3, 3, 10), relative=True)
 PLAIN = (RATES, HEAD_RATE, ADAPTER_RATE)
-"""Among the rivals, every method that trains a network gets three rounds of four trials."""
+"""Among the rivals, every method gets three rounds of four trials."""
 
 
 def ours(strategy: str, rounds: tuple[Round, ...] = (), **changes: Any) -> Method:
@@ -76,6 +78,12 @@ _EWC = (1.0, 10.0, 100.0, 1e3, 1e4)
 # Avalanche clips SI's importances at 0.001.
 _SI = (10.0, 100.0, 1e3, 1e4, 1e5)
 _L2_TRANSFER = (0.001, 0.0, 0.01, 0.1, 1.0)
+_SHRINKAGE = (
+    Round(("shrinkage",), (0.01, 0.1, 1.0, 10.0)),
+    Round(("shrinkage",), (0.2, 0.5, 2, 5), relative=True),
+    Round(("shrinkage",), (0.7, 0.85, 1.2, 1.4), relative=True),
+)
+_FEATURES = {"normalize_contrast", "stages", "grids", "stage_weights", "pooling"}
 _GAMMA = Round(("cpl_weight",), (0.1, 1.0, 10.0, 50.0))
 
 _CWR_RIVALS = [
@@ -83,6 +91,7 @@ _CWR_RIVALS = [
     ours("replay", PLAIN),
     ours("naive", PLAIN),
     ours("cumulative", PLAIN, epochs=1, batch_size=10),
+    ours("slda", _SHRINKAGE, **Recipe().model_dump(mode="json", include=_FEATURES)),
     rival("PRS", "prs", 0.0, -0.2, 0.2, 0.5, 1.0),
     rival("iCaRL", "icarl", *_DISTILLATION),
     rival("LwF with replay", "avalanche.lwf_replay", *_DISTILLATION),

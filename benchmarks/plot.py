@@ -19,7 +19,7 @@ PANELS = (
 
 def main(out: str) -> None:
     lines, figure = read_results(), Figure(figsize=(8, 3.6), dpi=110, layout="constrained")
-    methods = methods_of(PANELS)
+    methods = [name for name in methods_of(PANELS[:1]) if name in methods_of(PANELS[1:])]
     methods.sort(key=lambda method: np.mean(scores_by_seed(lines, PANELS[0], method)))
     colours = ["tab:blue" if name in ("analytic", "cwr", "bocl") else "silver" for name in methods]
     for axes, column in zip(figure.subplots(1, 2, sharey=True), PANELS, strict=True):
