@@ -17,6 +17,8 @@ NODES = [
     "camera = cl_learner.ros.camera_node:main",
     "teach = cl_learner.ros.teach_console:main",
 ]
+# launch_testing's pytest plugin on Humble and Jazzy fails from pytest 9.1 on.
+TEST_TOOLS = ["hypothesis", "pytest>=7,<9.1"]
 
 
 def shared(folder: str, pattern: str) -> list[tuple[str, list[str]]]:
@@ -32,6 +34,7 @@ ROS_FILES = [
     *shared("launch", "*.launch.py"),
     *shared("config", "*.yaml"),
     *shared("config", "*.rviz"),
+    *shared("config", "*.xml"),
 ]
 
 # pip puts every script on PATH, where a `camera` or a `teach` has no business, so a wheel gets
@@ -55,35 +58,37 @@ setup(
     data_files=[] if FOR_PIP else ROS_FILES,
     entry_points={"console_scripts": COMMANDS if FOR_PIP else COMMANDS + NODES},
     install_requires=[
+        "huggingface_hub>=0.24",
         "matplotlib>=3.6",
         "mcap>=1.1",
         "numpy>=1.23",
         "onnx>=1.15",
         "onnxruntime>=1.17",
         "opencv-python-headless>=4.8",
-        "pillow>=9.1",
+        "pi-heif>=0.18",
+        "pillow>=10.1",
         "psutil>=5.9",
         "pycocotools>=2.0.7",
-        "pydantic>=2",
+        "pydantic>=2.4",
         "pyyaml>=5.4",
         "rich>=13",
         "rosbags>=0.11",
         "safetensors>=0.4",
         "scipy>=1.10",
         "threadpoolctl>=3.1",
-        "timm>=1.0.9",
-        "torch>=2.3",
-        "torchvision>=0.18",
+        "timm>=1.0.22",
+        "torch>=2.4",
+        "torchvision>=0.19",
         "typer>=0.16",
         "zstandard>=0.19",
     ],
     extras_require={
-        # launch_testing's pytest plugin on Humble and Jazzy fails from pytest 9.1 on.
+        # `colcon test` runs pytest only for a package that lists it under this name.
+        "test": TEST_TOOLS,
         "dev": [
-            "hypothesis",
+            *TEST_TOOLS,
             "import-linter>=2.6",
             "mypy",
-            "pytest>=7,<9.1",
             "pytest-xdist",
             "ruff",
             "types-psutil",

@@ -6,6 +6,7 @@ import typer
 
 from cl_learner.cli.bag import bag
 from cl_learner.cli.bench import bench
+from cl_learner.cli.fetch import fetch
 from cl_learner.cli.snapshots import erase, inspect, merge, predict, teach
 from cl_learner.cli.upgrade import upgrade
 from cl_learner.errors import LearnerError
@@ -16,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (teach, predict, inspect, merge, upgrade, erase, bench, bag):
+for command in (teach, predict, inspect, merge, upgrade, erase, fetch, bench, bag):
     app.command()(command)
 
 

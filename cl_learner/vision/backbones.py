@@ -6,13 +6,13 @@ from typing import Any
 
 import timm
 import torch
-from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from timm.models import load_checkpoint
 from torch import nn
 
 from cl_learner.errors import BackboneError
 from cl_learner.settings import Recipe
+from cl_learner.vision.cache import hub_weights
 
 DINOV2 = "facebook/dinov2-small"
 THUMBNAIL = "thumbnail_resnet18.untrained"
@@ -33,20 +33,39 @@ def build_backbone(recipe: Recipe, weights: str, pretrained: bool) -> Any:
     """Without `pretrained`, the caller must fill in the weights, as from a snapshot."""
     if recipe.backbone == THUMBNAIL:
         return _thumbnail_resnet18()
-    name = _DINOV2_IN_TIMM if recipe.backbone == DINOV2 else recipe.backbone
-    if ":" in name or not timm.is_model(name):
-        raise BackboneError(f"timm has no model named {recipe.backbone!r}")
+    name = _name_in_timm(recipe.backbone)
     if pretrained and weights and not Path(weights).expanduser().is_file():
         raise BackboneError(f"the weights file {weights} does not exist")
     try:
         # The throwaway initial weights must not advance the caller's random state.
         with torch.random.fork_rng(devices=[]):
             return _create(name, recipe, weights, pretrained)
+    except BackboneError:
+        raise
     except Exception as error:  # The hub, torch and timm each raise their own kinds.
         source = weights or "huggingface.co (offline, set `weights` to a local file)"
         raise BackboneError(
             f"cannot load {recipe.backbone} from {source}: {str(error)[:300]}"
         ) from error
+
+
+def hub_repository(backbone: str) -> str:
+    """Where its weights are one safetensors file. Empty for the few that timm gets elsewhere."""
+    if backbone in (DINOV2, THUMBNAIL):
+        return DINOV2 if backbone == DINOV2 else ""
+    try:
+        config = timm.models.get_pretrained_cfg(_name_in_timm(backbone))
+    except RuntimeError as error:
+        raise BackboneError(f"timm has no model named {backbone!r}: {error}") from error
+    repository = config.hf_hub_id if config and not config.hf_hub_filename else None
+    return repository if repository and repository.startswith("timm/") else ""
+
+
+def _name_in_timm(backbone: str) -> str:
+    name = _DINOV2_IN_TIMM if backbone == DINOV2 else backbone
+    if ":" in name or not timm.is_model(name):
+        raise BackboneError(f"timm has no model named {backbone!r}")
+    return name
 
 
 def _thumbnail_resnet18() -> Any:
@@ -61,11 +80,11 @@ def _thumbnail_resnet18() -> Any:
 def _create(name: str, recipe: Recipe, weights: str, pretrained: bool) -> Any:
     weights = str(Path(weights).expanduser()) if weights else ""
     download = pretrained and not weights and recipe.backbone != DINOV2
-    model: Any = timm.create_model(name, pretrained=download)
+    repository = hub_repository(recipe.backbone) if download else ""
+    source = {"file": str(hub_weights(repository)), "custom_load": False} if repository else None
+    model: Any = timm.create_model(name, pretrained=download, pretrained_cfg_overlay=source)
     if pretrained and recipe.backbone == DINOV2:
-        model.load_state_dict(
-            _dinov2_state(weights or hf_hub_download(DINOV2, "model.safetensors"))
-        )
+        model.load_state_dict(_dinov2_state(weights or str(hub_weights(DINOV2))))
     elif pretrained and weights:
         _load_local(model, weights)
     if hasattr(model, "set_input_size"):

@@ -72,6 +72,6 @@ def _on_cuda(machine: MachineSettings) -> bool:
         return machine.device == "cuda"
     if not ctypes.util.find_library("cuda"):
         return False
-    import torch
+    from cl_learner.vision.devices import torch_device
 
-    return torch.cuda.is_available()
+    return torch_device(machine).type == "cuda"

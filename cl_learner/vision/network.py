@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cl_learner.errors import BackboneError
-from cl_learner.settings import MachineSettings, Recipe
+from cl_learner.settings import Recipe
 from cl_learner.settings.recipe import CONSTANTS
 from cl_learner.settings.strategies import GradientSettings
 from cl_learner.vision.backbones import build_backbone
@@ -176,18 +176,6 @@ def _pool_mean(maps: Tensor, grid: int) -> Tensor:
     grid = min(grid, side)
     stride = side // grid
     return functional.avg_pool2d(maps, side - (grid - 1) * stride, stride).flatten(1)
-
-
-def torch_device(machine: MachineSettings) -> torch.device:
-    if machine.threads:
-        torch.set_num_threads(machine.threads)
-    if machine.device == "cpu":
-        return torch.device("cpu")
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    if machine.device == "cuda":
-        raise BackboneError("device is cuda, but torch finds no CUDA device")
-    return torch.device("cpu")
 
 
 def extract(extractor: nn.Module, pixels: NDArray) -> Tensor:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from cl_learner.disk import write_atomically
 from cl_learner.errors import BackboneError, StorageError
 from cl_learner.settings import MachineSettings, Recipe
+from cl_learner.vision.cache import cache_folder
 from cl_learner.vision.cell_layout import Output
 
 _EXPORT_REVISIONS = {("pooled", False): "1", ("pooled", True): "int8 1", ("cells", True): "cells 1"}
@@ -48,10 +49,6 @@ class OnnxEngine:
 
     def run(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         return self._session.run(None, {"pixels": pixels})[0]
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cl_learner"
 
 
 def _cached_export(recipe: Recipe, weights: str, output: Output, int8: bool) -> bytes:

@@ -12,7 +12,8 @@ from cl_learner.errors import BackboneError
 from cl_learner.settings import MachineSettings, Recipe
 from cl_learner.vision.cell_layout import Output
 from cl_learner.vision.cell_network import CellNetwork
-from cl_learner.vision.network import Extractor, Network, extract, torch_device
+from cl_learner.vision.devices import torch_device
+from cl_learner.vision.network import Extractor, Network, extract
 
 _NETWORKS: dict[Output, type[Network]] = {"pooled": Extractor, "cells": CellNetwork}
 
