@@ -53,7 +53,7 @@ setup(
     package_data={
         "": ["*.html", "*.css"],
         "cl_learner.vision": ["photos/*"],
-        "cl_learner": ["py.typed", "presets/*.yaml", "presets/*/*.yaml"],
+        "cl_learner": ["py.typed", "presets/*.yaml", "presets/*/*.yaml", "presets/*.xml"],
     },
     data_files=[] if FOR_PIP else ROS_FILES,
     entry_points={"console_scripts": COMMANDS if FOR_PIP else COMMANDS + NODES},

@@ -1,5 +1,6 @@
 """What the learner accepts as an image or a label, and the limits on both."""
 
+import re
 import unicodedata
 from collections.abc import Container
 from typing import Any
@@ -23,6 +24,9 @@ MAX_PIXELS = 64_000_000
 MAX_LABEL_LENGTH = 256
 MAX_TAKE_LENGTH = 64
 
+_BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
+_SHAPING = re.compile("[\u200c\u200d\U000e0020-\U000e007f]+")
+
 
 def check_size(width: int, height: int) -> None:
     if width <= 0 or height <= 0:
@@ -43,7 +47,29 @@ def check_image(image: object) -> Image:
 
 
 def check_label(label: object) -> str:
-    """Return the label in NFC, so that an accent names one class however it was typed."""
+    """Return the label without what cannot be seen at its ends, so "mug " is "mug"."""
+    if not (name := trimmed(check_stored_label(label))):
+        raise InputError(f"a label must not be blank, and {label!a} has nothing visible")
+    return name
+
+
+def trimmed(label: str) -> str:
+    """Joiners shape the letter before them, and tags a flag, so at the end they stay."""
+    visible = [
+        index
+        for index, character in enumerate(label)
+        if unicodedata.category(character)[0] != "Z"
+        and unicodedata.category(character) != "Cf"
+        and character not in _BLANK_LETTERS
+    ]
+    if not visible:
+        return ""
+    end = _SHAPING.match(label, visible[-1] + 1)
+    return label[visible[0] : end.end() if end else visible[-1] + 1]
+
+
+def check_stored_label(label: object) -> str:
+    """The first release's rules. It is put in NFC, so an accent is one however it was typed."""
     if not isinstance(label, str):
         raise InputError(f"a label must be a string, not {type(label).__name__}")
     if len(label) <= MAX_LABEL_LENGTH:
@@ -64,10 +90,10 @@ def check_images(images: Any) -> list[Image]:
     return [check_image(image) for image in images]
 
 
-def check_labels(labels: Any, images: int) -> list[str]:
+def check_labels(labels: Any, images: int, classes: Container[str] = ()) -> list[str]:
     if isinstance(labels, str) or not hasattr(labels, "__iter__"):
         raise InputError("expected a list of labels, one for each image")
-    checked = [check_label(label) for label in labels]
+    checked = [class_name(label, classes) for label in labels]
     if len(checked) != images or not images:
         raise InputError(f"got {images} images and {len(checked)} labels to learn")
     return checked
@@ -101,6 +127,11 @@ def _check_box(box: Any) -> Region | None:
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"a box is x, y, width and height in pixels, not {box!r:.80}") from None
     return x, y, width, height
+
+
+def region_of(x: int, y: int, width: int, height: int) -> Region | None:
+    """As in sensor_msgs/RegionOfInterest, no width or no height means the whole frame."""
+    return (x, y, width, height) if width and height else None
 
 
 def clip(image: Image, region: Region | None) -> Region:

@@ -109,7 +109,7 @@ class Learner:
         object near its middle, or an empty scene if its label is "background".
         """
         images = check_images(images)
-        labels = check_labels(labels, len(images))
+        labels = check_labels(labels, len(images), self.classes)
         regions = check_boxes(boxes, len(images))
         samples = self._core.encoder.encode(list(map(crop, images, regions)), "learn")
         shown = zip(images, regions, strict=True) if self.settings.keep_pictures else ()
@@ -149,7 +149,7 @@ class Learner:
 
     def learn_encoded(self, samples: Samples, labels: Sequence[str], take: str = "") -> str:
         """Like `learn`, but with no images at hand it keeps no pictures, and alters none."""
-        return self._learn(samples, check_labels(labels, len(samples)), take, [])
+        return self._learn(samples, check_labels(labels, len(samples), self.classes), take, [])
 
     def undo(self, take: str) -> None:
         """Take back what one call of `learn` taught, and erase its pictures."""
@@ -202,7 +202,7 @@ class Learner:
 
     def save(self, path: str | Path) -> None:
         self._update_detectors()
-        self._core.snapshot().write(path)
+        self._core.snapshot().write(Path(path).expanduser())
 
     @classmethod
     def load(cls, path: str | Path, **settings: Any) -> "Learner":
@@ -210,7 +210,7 @@ class Learner:
 
         Keywords override those, such as `device` or `weights`.
         """
-        snapshot = read_stored(Path(path), settings, _log.warning)
+        snapshot = read_stored(Path(path).expanduser(), settings, _log.warning)
         return cls.restore(snapshot, resolve_stored(snapshot.settings, settings))
 
     @classmethod

@@ -83,6 +83,8 @@ class Pairer(Generic[F]):
         # Frames that a loop's last pass left unlabelled: their labels may still be on the way.
         self._stale_stamps: set[int] = set()
         self._stale_until = 0.0
+        self.expiring: Key | None = None
+        """While a label is counted for having waited in vain, its key."""
 
     def add_frame(self, key: Key, frame: F, nbytes: int, now: float) -> list[Pair[F]]:
         self.expire(now)
@@ -118,7 +120,26 @@ class Pairer(Generic[F]):
     def expire(self, now: float) -> None:
         """Count the labels that have waited for longer than the timeout."""
         while self._waiting and now - self._waiting[0].arrived > self._timeout:
+            self.expiring = self._waiting[0].key
             self._count(self._waiting.popleft().fate)
+        self.expiring = None
+
+    def mismatch(self, key: Key) -> str:
+        """Why no single frame has this key, in words."""
+        stamp, frame_id = key
+        if not self._frames:
+            return "no frame has arrived"
+        if same_stamp := self._by_stamp.get(stamp):
+            theirs = same_stamp[0].key[1]
+            if len(same_stamp) == 1 and frame_id not in ("", theirs):
+                return f"the frame_id is {frame_id!r:.80}, and the camera's is {theirs!r:.80}"
+            return "several frames have that stamp"
+        if not stamp:
+            return "the stamp is 0"
+        gap = min((stamp - held for held in self._by_stamp), key=abs) / 1e9
+        if stamp < min(self._by_stamp):
+            return f"the stamp is {-gap:.3g} s before the oldest frame that is kept"
+        return f"the stamp differs from the nearest frame's by {abs(gap):.3g} s"
 
     def clear(self) -> None:
         """Drop every frame, and count every waiting label."""

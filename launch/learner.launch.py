@@ -1,43 +1,52 @@
 """Starts the learner. Any of its parameters may be given as name:=value."""
 
 from launch import LaunchContext, LaunchDescription
-from launch.actions import OpaqueFunction
-from launch_ros.actions import Node
+from launch.actions import LogInfo
+from launch.events.process import ProcessExited
 
 from cl_learner.ros.launching import (
-    arguments,
-    given_parameters,
+    BRINGUP_ARGUMENTS,
+    learner_node,
     misspelt_arguments,
     parameter_names,
+    scoped,
 )
 
-TOPICS = ("image", "label", "detections", "depth", "camera_info")
 ARGUMENTS = {
-    "image": "The camera's topic, raw or compressed. Default: image.",
-    "label": "The topic of cl_interfaces/Label. Default: label.",
-    "detections": "The detector's topic, with use_detections:=true. Default: detections.",
     "find": "true finds taught objects anywhere in the frame.",
-    "depth": "With find, a depth image that is aligned to colour. Default: depth.",
-    "camera_info": "With find, the colour camera's CameraInfo. Default: camera_info.",
-    "namespace": "The node's namespace.",
     "strategy": "analytic (the default), cwr, bocl or a baseline.",
-    "config": "A YAML file of parameters, or a preset's name.",
+    "config": "A YAML file of parameters, or a preset's name, such as accurate.",
+    "snapshot_dir": "Where it keeps what it is taught. Default: ~/.ros/cl_learner/NAMESPACE/NAME.",
+    "use_detections": "true names and learns a detector's boxes.",
+    "device": "auto (the default), cpu or cuda.",
+    "autostart": "false leaves the node to a lifecycle manager.",
+    **BRINGUP_ARGUMENTS,
 }
+OFTEN_ANOTHERS = {"device", "weights", "config", "engine", "region", "image_size", "threads"}
 
 
 def start_learner(context: LaunchContext) -> list:
-    given = context.launch_configurations
     known = parameter_names("learner")
-    learner = Node(
-        package="cl_learner",
-        executable="learner",
-        namespace=given["namespace"] or None,
-        parameters=[given_parameters(context, known)],
-        remappings=[(name, given[name]) for name in TOPICS if given[name]],
-        output="screen",
+    # Launch files share their arguments, so one that came before may have set these.
+    suspects = [
+        f"{name}:={text}"
+        for name, text in context.launch_configurations.items()
+        if name in known - {"params_file"} and text
+        if name in OFTEN_ANOTHERS or f"{name}:={text}" not in context.argv
+    ]
+    hint = (
+        f"learner.launch.py gave the learner {', '.join(suspects)}. If one of those is another "
+        "launch file's argument, include bringup.launch.py instead, which reads no settings."
     )
-    return [*misspelt_arguments(context, {*ARGUMENTS, *known}), learner]
+
+    def explain(event: ProcessExited, _: LaunchContext) -> LogInfo | None:
+        return LogInfo(msg=hint) if suspects and event.returncode == 1 else None
+
+    actions = misspelt_arguments(context, {*ARGUMENTS, *known})
+    if context.launch_configurations["respawn"] and suspects:
+        actions.append(LogInfo(msg=hint))  # While it respawns, launch reports no exit.
+    return [*actions, learner_node(context, known, on_exit=explain)]
 
 
 def generate_launch_description() -> LaunchDescription:
-    return LaunchDescription([*arguments(**ARGUMENTS), OpaqueFunction(function=start_learner)])
+    return scoped(ARGUMENTS, start_learner)

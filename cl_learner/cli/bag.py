@@ -13,6 +13,7 @@ from cl_learner.cli.stream_options import (
     ScenarioOption,
     SessionsOption,
     StreamArgument,
+    TopFoldersOption,
 )
 
 
@@ -26,14 +27,18 @@ def bag(
     sessions: SessionsOption = None,
     image_topic: ImageTopicOption = None,
     label_topic: LabelTopicOption = None,
+    top_folders: TopFoldersOption = None,
 ) -> None:
     """Write a stream as a rosbag2, with its labels, session ends and test set."""
     from cl_learner.streams import StreamOptions, open_stream
     from cl_learner.streams.bags import write_bag
+    from cl_learner.streams.summary import describe
 
-    stream = open_stream(source, StreamOptions(scenario, run, sessions, image_topic, label_topic))
+    options = StreamOptions(scenario, run, sessions, image_topic, label_topic, top_folders)
+    stream = open_stream(source, options)
+    print(*describe(stream), *stream.notes, sep="\n", flush=True)
     total = sum(map(len, stream.sessions)) + len(stream.test) + len(stream.unknown)
     with Progress(transient=True) as progress:
         task = progress.add_task("writing", total=total)
         write_bag(stream, out, storage, compressed, lambda: progress.advance(task))
-    print("\n".join([*stream.notes, f"Wrote {total} pictures of {stream.name} to {out}."]))
+    print(f"Wrote {total} pictures of {stream.name} to {out}.")

@@ -1,5 +1,6 @@
 """`cl-learner bench`: scores strategies on a stream, without ROS."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,17 +51,23 @@ def bench(
     sessions: stream_options.SessionsOption = None,
     image_topic: stream_options.ImageTopicOption = None,
     label_topic: stream_options.LabelTopicOption = None,
+    top_folders: stream_options.TopFoldersOption = None,
 ) -> None:
     """Score strategies on a stream and write a report. Repeat the command to resume it."""
+    from cl_learner.evaluation.ownership import check_report_folder
     from cl_learner.evaluation.plan import plan_rows
     from cl_learner.settings import parse_assignments
     from cl_learner.streams import StreamOptions, hold_out, is_detection_source, open_stream
+    from cl_learner.streams.summary import describe, score_warnings
 
     overrides = parse_assignments(assignments or [])
     plan = plan_rows(config or [], _split(strategy), overrides, _seeds(seed))
-    stream = open_stream(source, StreamOptions(scenario, run, sessions, image_topic, label_topic))
+    check_report_folder(out)
+    options = StreamOptions(scenario, run, sessions, image_topic, label_topic, top_folders)
+    stream = open_stream(source, options)
     # Names come from the user's files, so nothing in them may be read as rich's markup.
     console = Console(markup=False, emoji=False, highlight=False)
+    console.print("\n".join(describe(stream)), soft_wrap=True)
     if any(runs[0].find for runs in plan.values()) and is_detection_source(source):
         from cl_learner.cli.bench_finding import bench_finding
 
@@ -71,6 +78,7 @@ def bench(
         holdout = True
     if holdout:
         stream = hold_out(stream)
+    stream = replace(stream, notes=[*stream.notes, *score_warnings(stream)])
     for note in stream.notes:
         console.print(note, style="yellow", soft_wrap=True)
     rows = _run_rows(plan, stream, out, fresh, console)

@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw
 
 from cl_learner.inputs import Image
-from cl_learner.vision.fonts import font
+from cl_learner.vision.fonts import draw_text
 
 _CELL, _COLUMNS, _TITLE = 64, 20, 28
 
@@ -25,7 +25,8 @@ def write_contact_sheet(pictures: Iterable[tuple[str, Image]], path: Path) -> in
     sheet = Pillow.new("RGB", (_CELL * _COLUMNS, sum(heights)), "white")
     top = 0
     for (label, group), height in zip(by_class.items(), heights, strict=True):
-        ImageDraw.Draw(sheet).text((4, top + 5), f"{label} ({len(group)})", "black", font(16))
+        title = f"{label} ({len(group)})"
+        draw_text(ImageDraw.Draw(sheet), 4, top + _TITLE / 2, title, (0, 0, 0), 16)
         for index, cell in enumerate(group):
             row, column = divmod(index, _COLUMNS)
             sheet.paste(cell, (column * _CELL, top + _TITLE + row * _CELL))

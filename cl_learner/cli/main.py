@@ -1,15 +1,36 @@
 """The `cl-learner` command."""
 
 import sys
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
 
 import typer
 
 from cl_learner.cli.bag import bag
 from cl_learner.cli.bench import bench
 from cl_learner.cli.fetch import fetch
-from cl_learner.cli.snapshots import erase, inspect, merge, predict, teach
+from cl_learner.cli.snapshots import erase, inspect, merge, predict
+from cl_learner.cli.teach import teach
 from cl_learner.cli.upgrade import upgrade
 from cl_learner.errors import LearnerError
+
+
+def _expanding_home(command: Callable[..., None]) -> Callable[..., None]:
+    """A shell leaves the ~ in --out=~/results as it is."""
+
+    def expanded(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(expanded, value))
+        return value.expanduser() if isinstance(value, Path) else value
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        command(**{name: expanded(value) for name, value in arguments.items()})
+
+    return run
+
 
 app = typer.Typer(
     help="Continual learning from a robot's camera.",
@@ -18,7 +39,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (teach, predict, inspect, merge, upgrade, erase, fetch, bench, bag):
-    app.command()(command)
+    app.command()(_expanding_home(command))
 
 
 def main() -> None:

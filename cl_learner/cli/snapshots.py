@@ -1,4 +1,4 @@
-"""The commands that make, use and look into snapshots."""
+"""The commands that use, join and look into snapshots."""
 
 import sys
 from collections.abc import Iterator
@@ -7,62 +7,27 @@ from typing import Annotated, Any
 
 import PIL.Image
 import typer
-from rich.progress import track
 
 from cl_learner.cli.contact_sheet import write_contact_sheet
+from cl_learner.cli.setting_options import SetOption
 from cl_learner.disk import make_folder, sole_writer
 from cl_learner.errors import SettingsError, StorageError, StreamError
 from cl_learner.inputs import Image
 from cl_learner.learner import Learner
 from cl_learner.memory.folder import Folder
 from cl_learner.memory.history import history_of
-from cl_learner.memory.ids import new_id
 from cl_learner.memory.memory import Memory
 from cl_learner.memory.reading import read_stored
 from cl_learner.memory.snapshot import Snapshot
-from cl_learner.settings import parse_assignments, read_config, resolve_stored
-from cl_learner.streams import Stream, check_stream, is_detection_source, open_stream
-from cl_learner.streams.detection import open_detection_set, teach_boxes
+from cl_learner.settings import parse_assignments, resolve_stored
+from cl_learner.streams.class_files import is_picture
+from cl_learner.streams.summary import left_out
 from cl_learner.vision.drawing import colour_of, with_boxes
-from cl_learner.vision.files import image_files, read_image
+from cl_learner.vision.files import files_below, image_files, read_image
 
 SnapshotArgument = Annotated[
     Path, typer.Argument(metavar="FILE", help="A snapshot, or a stopped node's folder.")
 ]
-SetOption = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting.")
-]
-
-
-def teach(
-    folder: Annotated[
-        str, typer.Argument(help="A folder with a subfolder for each class, or any other stream.")
-    ],
-    snapshot: Annotated[
-        Path, typer.Option(help="The file to write; if it exists, it is added to.")
-    ],
-    strategy: Annotated[str | None, typer.Option(help="The learning method.")] = None,
-    config: Annotated[str | None, typer.Option(help="A YAML file or a preset's name.")] = None,
-    assignments: SetOption = None,
-) -> None:
-    """Learn from pictures, and save a snapshot."""
-    values = {**(read_config(config) if config else {}), **parse_assignments(assignments or [])}
-    if strategy:
-        values["strategy"] = strategy
-    stream = open_stream(folder)
-    check_stream(stream)
-    if snapshot.is_dir():
-        raise StorageError(f"{snapshot} is a folder; --snapshot names a file")
-    with sole_writer(snapshot):
-        learner = Learner.load(snapshot, **values) if snapshot.exists() else Learner(**values)
-        if learner.settings.find and is_detection_source(folder):
-            scenes, take = open_detection_set(folder), new_id()
-            for label in track(scenes.labels, "classes", transient=True):
-                teach_boxes(learner, scenes.train, label, take)
-        else:
-            _teach_stream(learner, stream)
-        learner.save(snapshot)
-    print("\n".join([*stream.notes, *_class_lines(learner.classes), f"Saved {snapshot}."]))
 
 
 def predict(
@@ -81,6 +46,10 @@ def predict(
     A snapshot that finds objects gives a line for each: then x, y, width and height follow.
     """
     paths = [found for path in images for found in (image_files(path) if path.is_dir() else [path])]
+    folders = (path for path in images if path.is_dir())
+    others = (file for folder in folders for file in files_below(folder) if not is_picture(file))
+    for note in left_out("files that are not pictures", others):
+        warn(note)
     if not paths:
         raise StreamError(f"there are no pictures in {images[0]}")
     learner = Learner.load(snapshot, **parse_assignments(assignments or []))
@@ -107,7 +76,7 @@ def inspect(
     print(f"backbone: {settings.backbone}, weights {snapshot.fingerprint}")
     print(f"recipe: {settings.recipe_name}")
     print(f"kept pictures: {len(snapshot.state.ids('pictures'))}")
-    print("\n".join([f"classes: {len(classes)}", *_class_lines(classes)]))
+    print("\n".join([f"classes: {len(classes)}", *class_lines(classes)]))
     if snapshot.waiting or snapshot.state.ids("steps"):
         print("Its node's next start will add the latest lessons to these counts.")
     print("settings:")
@@ -143,7 +112,7 @@ def merge(
             if not pictures and any(take.boxes for take in other.history):
                 print(f"The pictures in {path} were left out; --pictures takes them too.")
         learner.save(out)
-    print("\n".join([*_class_lines(learner.classes), f"Saved {out}."]))
+    print("\n".join([*class_lines(learner.classes), f"Saved {out}."]))
 
 
 def erase(
@@ -184,7 +153,7 @@ def _find_in(
             PIL.Image.fromarray(with_boxes(image, boxes)).save(out / f"{number:04}-{path.stem}.png")
 
 
-def _class_lines(classes: dict[str, int]) -> list[str]:
+def class_lines(classes: dict[str, int]) -> list[str]:
     return [f"{count:8}  {label}" for label, count in classes.items()]
 
 
@@ -195,13 +164,3 @@ def _stored_pictures(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[tup
         learner = Learner.restore(snapshot, resolve_stored(snapshot.settings, values))
         for label, picture in learner.strategy.pictures():
             yield f"{label}, for training", picture
-
-
-def _teach_stream(learner: Learner, stream: Stream) -> None:
-    size, take = learner.settings.experience_size, new_id()
-    for number, session in enumerate(stream.sessions, 1):
-        for start in track(range(0, len(session), size), f"session {number}", transient=True):
-            batch = session[start : start + size]
-            images = [sample.load() for sample in batch]
-            learner.learn(images, [sample.label for sample in batch], take=take)
-        learner.end_session()

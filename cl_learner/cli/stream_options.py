@@ -36,3 +36,7 @@ ImageTopicOption = Annotated[
 LabelTopicOption = Annotated[
     str | None, _option("--label-topic", "TOPIC", "A bag's label topic, if it has several.")
 ]
+TopFoldersOption = Annotated[
+    str | None,
+    _option("--top-folders", "KIND", "Whether a folder's subfolders are classes or sessions."),
+]

@@ -8,7 +8,8 @@ import typer
 from rich.progress import track
 
 from cl_learner import upgrade as upgrading
-from cl_learner.cli.snapshots import SetOption, warn
+from cl_learner.cli.setting_options import ConfigOption, SetOption, StrategyOption
+from cl_learner.cli.snapshots import warn
 from cl_learner.core import Core
 from cl_learner.errors import StorageError
 from cl_learner.memory.folder import SUFFIX, Folder
@@ -31,8 +32,8 @@ def upgrade(
             help="A new snapshot; from a folder, a new folder or a .safetensors file.",
         ),
     ],
-    config: Annotated[str | None, typer.Option(help="A YAML file or a preset's name.")] = None,
-    strategy: Annotated[str | None, typer.Option(help="The learning method.")] = None,
+    config: ConfigOption = None,
+    strategy: StrategyOption = None,
     assignments: SetOption = None,
 ) -> None:
     """Move what was taught to another preset or strategy, from its kept pictures."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cl_learner.evaluation.output import write_csv, write_file
+from cl_learner.evaluation.ownership import check_report_folder
 from cl_learner.evaluation.page import render_page
 from cl_learner.evaluation.results import HEADLINES, Row, RunResult, problems_of
 
@@ -15,7 +16,7 @@ _ALWAYS_GIVEN = ("amca", "final_accuracy", "top1", "learn_seconds")
 
 def write_report(rows: Sequence[Row], folder: str | Path) -> Path:
     """Write results.json, results.csv, per_class.csv and report.html; return the page's path."""
-    out = Path(folder)
+    check_report_folder(out := Path(folder).expanduser())
     write_file(out / "results.json", json.dumps(_summary(rows), indent=1, ensure_ascii=False))
     write_csv(out / "results.csv", _run_lines(rows))
     write_csv(out / "per_class.csv", _class_lines(rows))

@@ -3,7 +3,10 @@
 import hashlib
 import json
 from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from cl_learner.errors import IncompatibleError, StorageError
 from cl_learner.evaluation.output import write_file
@@ -13,12 +16,13 @@ from cl_learner.learner import Learner
 from cl_learner.settings import MachineSettings, Settings, part_of
 from cl_learner.streams.stream import Stream
 
+_LIBRARIES = ("numpy", "timm", "torch")
 _NO_SIZE_LIMIT = {"max_snapshot_mb": 2**30}
 """A run needs no snapshot to finish, so one that outgrows the limit goes on without."""
 
 
 class ResumableRun:
-    """Its files are named by a digest of the stream and the settings, so no other run sees them."""
+    """Its files are named by a digest of stream, settings and code, so no other run sees them."""
 
     def __init__(
         self, stream: Stream, stream_digest: str, settings: Settings, folder: Path
@@ -32,6 +36,7 @@ class ResumableRun:
             stream.notes,
             stream_digest,
             self._values,
+            _code_digest(),
             _stamp(settings.weights),
             _stamp(settings.joined_weights),
         ]
@@ -59,7 +64,8 @@ class ResumableRun:
         self, kept: RunResult | None, on_progress: Callable[[Progress], None] | None
     ) -> RunResult:
         restored = self._restore(len(kept.sessions)) if kept else None
-        learner = Learner(**self._values | _NO_SIZE_LIMIT) if restored is None else restored
+        values: dict[str, Any] = self._values | _NO_SIZE_LIMIT
+        learner = Learner(**values) if restored is None else restored
         start = RunResult(
             stream=self._stream.name, notes=list(self._stream.notes), settings=self._values
         )
@@ -100,6 +106,15 @@ class ResumableRun:
         for path in self._folder.glob(f"*{self._record.stem}.*.snapshot*"):
             if path != but:
                 path.unlink(missing_ok=True)
+
+
+@cache
+def _code_digest() -> str:
+    """Of this package and the libraries that compute, as an upgrade may change any score."""
+    digest = hashlib.sha256(repr(list(map(version, _LIBRARIES))).encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
 
 
 def _stamp(weights: str) -> tuple[int, int] | None:

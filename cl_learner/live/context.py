@@ -28,7 +28,6 @@ class Context:
         self.health = Health(log)
         self.backlog = Backlog(options.backlog_limit, self.health)
         self.depths = DepthBuffer()
-        self._chose_pictures = "fleet_pictures" in options.model_fields_set
 
     def depth_of(self, frame: Frame, size: tuple[int, int]) -> Depth | NoPosition:
         """For a colour frame of that width and height. It may wait a moment."""
@@ -42,4 +41,5 @@ class Context:
 
     def shares_pictures(self, settings: Settings) -> bool:
         """A robot cannot find what it has no pictures of, so find turns the default around."""
-        return self.options.fleet_pictures if self._chose_pictures else settings.find
+        chosen = "fleet_pictures" in self.options.model_fields_set
+        return self.options.fleet_pictures if chosen else settings.find

@@ -11,11 +11,14 @@ from typing import Protocol
 import numpy as np
 
 from cl_learner.errors import LearnerError
+from cl_learner.live.remedies import REMEDIES
 from cl_learner.pairing import LABEL_COUNTS
 from cl_learner.vision.decode import REFUSALS
 
 COUNTERS = (
     "frames_received",
+    "frames_lost",
+    "frames_other_camera",
     "frames_predicted",
     "frames_skipped",
     "frames_searched",
@@ -35,6 +38,7 @@ COUNTERS = (
     "detections_unmatched",
     "detections_skipped",
     "boxes_refused",
+    "boxes_not_in_pixels",
     "labels_requested",
     "fleet_pulls",
     "fleet_bytes",
@@ -64,7 +68,8 @@ class Health:
         self._latencies: deque[float] = deque(maxlen=_RECENT)
         self._hits: deque[bool] = deque(maxlen=_RECENT)
         self._said: defaultdict[str, float] = defaultdict(lambda: -math.inf)
-        self._error = self._warning = (-math.inf, "")
+        self._error = (-math.inf, "")
+        self._warnings: dict[str, tuple[float, str]] = {}
 
     def count(self, name: str, amount: int = 1) -> None:
         with self._lock:
@@ -75,11 +80,16 @@ class Health:
             return dict(self._counts)
 
     def refuse(self, name: str, reason: object, amount: int = 1) -> None:
-        """Count a dropped input, and say why without flooding the log."""
+        """Count a dropped input, and say why and what to do."""
         self.count(name, amount)
-        self._warning = (time.monotonic(), f"{name}: {reason}")
-        if self._may_say(name):
-            self.log.warning(f"{name}: {reason}")
+        self.warn(name, f"{name}: {reason}. {REMEDIES.get(name, '')}".strip())
+
+    def warn(self, topic: str, message: str) -> None:
+        """It stands for a few seconds, and does not flood the log."""
+        with self._lock:
+            self._warnings[topic] = (time.monotonic(), message)
+        if self._may_say(topic):
+            self.log.warning(message)
 
     def fail(self, error: Exception) -> None:
         self.count("worker_errors")
@@ -92,7 +102,10 @@ class Health:
         return _recent(*self._error, _ERROR_SECONDS)
 
     def warning(self) -> str:
-        return _recent(*self._warning, _RATE_SECONDS)
+        with self._lock:
+            return " ".join(
+                filter(None, (_recent(*w, _RATE_SECONDS) for w in self._warnings.values()))
+            )
 
     def rates(self) -> dict[str, float]:
         """Each counter's rise a second, over the last few seconds."""

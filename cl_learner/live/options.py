@@ -1,65 +1,9 @@
-"""The node's own settings, beside the learner's."""
+"""The node's own settings, and which of them may change while it runs."""
 
-import pydantic
+from cl_learner.inputs import region_of
+from cl_learner.settings.node import LiveOptions
 
-from cl_learner.finding.found import OWN_LINE
-from cl_learner.inputs import Region
-from cl_learner.settings import Options, setting
-
-
-class LiveOptions(Options):
-    config: str = setting("", "A YAML file or preset name. Other parameters override it.")
-    autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")
-    snapshot_dir: str = setting("", "Empty means ~/.ros/cl_learner/NAMESPACE/NODE.")
-    autosave: bool = setting(True, "Store every change, and resume at start.")
-    record_bag: str = setting("", "A new bag that records what is taught. Empty is off.")
-    backlog_limit: int = setting(512, "Labelled frames that may wait.", ge=4, le=100_000)
-    frame_buffer: int = setting(150, "Frames kept for late labels and boxes.", ge=1, le=10_000)
-    label_timeout: float = setting(5.0, "Seconds that a label waits for its frame.", gt=0)
-    use_detections: bool = setting(False, "Classify and teach the boxes on `detections`.")
-    fleet: bool = setting(False, "Share what is learned with other learners.")
-    fleet_topic: str = setting("/cl_learner/fleet", "Learners on one topic form a fleet.")
-    fleet_pictures: bool = setting(
-        False, "Give kept pictures to peers, and take them in `~/merge`. Unset, it follows `find`."
-    )
-    fleet_period: float = setting(2.0, "Seconds between digests, and between pulls.", ge=0.1)
-
-    region: tuple[int, ...] = setting(
-        (), "x, y, width, height of the part to predict and teach. Empty is the whole frame."
-    )
-    max_rate: float = setting(
-        0.0, "The most predictions a second. 0 is no limit, or 3 with find.", ge=0
-    )
-    smoothing_seconds: float = setting(0.0, "Time constant of score smoothing. 0 is off.", ge=0)
-    session_idle_seconds: float = setting(
-        5.0, "A session ends this long after its last label. 0 is never.", ge=0
-    )
-    teach_seconds: float = setting(3.0, "The length of a teach goal that sets no limit.", gt=0)
-    current_label_seconds: float = setting(10.0, "When ~/current_label expires.", gt=0)
-    duplicate_threshold: float = setting(
-        8.0, "Grey levels by which a take's frames must differ somewhere. 0 keeps all.", ge=0
-    )
-    ask_period: float = setting(0.0, "Least seconds between label requests. 0 never asks.", ge=0)
-    ask_below_score: float = setting(0.6, "Ask about known objects below this score.", ge=0, le=1)
-    find_threshold: float = setting(
-        OWN_LINE, "The least score of a found object. 0.5 is the learner's own line.", ge=0, le=1
-    )
-    search_rate: float = setting(10.0, "The most searches a second. 0 is no limit.", ge=0)
-    depth_tolerance: float = setting(
-        0.04, "Seconds by which the stamps of colour and depth may differ.", ge=0
-    )
-
-    @pydantic.field_validator("region")
-    @classmethod
-    def _check_region(cls, region: tuple[int, ...]) -> tuple[int, ...]:
-        if region and (len(region) != 4 or min(region) < 0):
-            raise ValueError("give x, y, width and height, none negative, or an empty list")
-        return region
-
-    @property
-    def default_region(self) -> Region | None:
-        return region_of(*self.region) if self.region else None
-
+__all__ = ["LIVE_OPTIONS", "LiveOptions", "region_of"]
 
 LIVE_OPTIONS = (
     "region",
@@ -76,8 +20,3 @@ LIVE_OPTIONS = (
     "depth_tolerance",
 )
 """These may change at any time."""
-
-
-def region_of(x: int, y: int, width: int, height: int) -> Region | None:
-    """As in sensor_msgs/RegionOfInterest, no width or no height means the whole frame."""
-    return (x, y, width, height) if width and height else None

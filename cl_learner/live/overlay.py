@@ -9,11 +9,12 @@ from PIL import ImageDraw
 
 from cl_learner.finding.position import Placement
 from cl_learner.inputs import Box, Image, Region
+from cl_learner.live.boxes import Boxes
 from cl_learner.live.searcher import SeenObject, Sighting
 from cl_learner.live.takes import LiveTake
 from cl_learner.prediction import Prediction
 from cl_learner.vision.drawing import Colour, colour_of, with_boxes
-from cl_learner.vision.fonts import font
+from cl_learner.vision.fonts import draw_text
 
 _WIDTH = 640
 _BAR = 40
@@ -27,6 +28,28 @@ def draw_overlay(
     boxes = [(region, "", colour)] if region else []
     novelty = f"novelty {prediction.novelty:.2f}"
     return _framed(image, boxes, take, (_verdict(prediction), novelty), colour)
+
+
+def draw_boxes(
+    image: Image, boxes: Boxes, predictions: Sequence[Prediction | None], take: LiveTake | None
+) -> Image:
+    """Behind a detector. A box without a prediction was not usable."""
+    named = [(box, guess) for box, guess in zip(boxes.regions, predictions, strict=True) if guess]
+    drawn: list[tuple[Box, str, Colour]] = [
+        (box, _verdict(guess), _GREEN) if guess.known else (box, "unknown", _AMBER)
+        for box, guess in named
+        if not (take and box == boxes.taught)
+    ]
+    if take and boxes.taught:
+        drawn.insert(0, (boxes.taught, f"teaching {take.label}", _BLUE))
+    known = [guess.label or "" for _, guess in named if guess.known]
+    verdict = ", ".join(dict.fromkeys(known)) or ("nothing known" if named else "no boxes")
+    counts = f"boxes: {len(named)}, known: {len(known)}"
+    return _framed(image, drawn, take, (verdict, counts), _GREEN if known else _AMBER)
+
+
+def draw_without_boxes(image: Image, take: LiveTake | None) -> Image:
+    return _framed(image, [], take, ("no boxes from the detector", ""), _AMBER)
 
 
 def draw_sighting(sighting: Sighting, take: LiveTake | None, classes: int) -> Image:
@@ -60,14 +83,14 @@ def _framed(
         Pillow.fromarray(with_boxes(np.asarray(cv2.resize(image, size)), scaled)), (0, _BAR)
     )
     pen = ImageDraw.Draw(canvas)
-    pen.text((10, _BAR / 2), lines[0], colour, font(22), anchor="lm")
+    draw_text(pen, 10, _BAR / 2, lines[0], colour, 22)
     bottom = canvas.height - _BAR / 2
     if take:
         pen.rectangle((0, canvas.height - 5, take.progress * _WIDTH, canvas.height), _BLUE)
         lesson = f"teaching {take.label}: {take.taken} frames, {take.progress:.0%}"
-        pen.text((10, bottom - 2), lesson, _BLUE, font(20), anchor="lm")
+        draw_text(pen, 10, bottom - 2, lesson, _BLUE, 20)
     else:
-        pen.text((10, bottom), lines[1], colour, font(20), anchor="lm")
+        draw_text(pen, 10, bottom, lines[1], colour, 20)
     return np.asarray(canvas)
 
 

@@ -1,12 +1,12 @@
 """The thread that decodes, encodes and predicts. It never waits for training."""
 
+import math
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from cl_learner.finding.middle import box_by_depth, box_near_middle
 from cl_learner.finding.position import NoPosition
 from cl_learner.finding.shown_object import ShownObject
 from cl_learner.inputs import Image, Region, crop
+from cl_learner.live.boxes import Boxes, unit_fault
 from cl_learner.live.context import Context
 from cl_learner.live.searcher import Sighting
 from cl_learner.live.smoothing import Smoother
-from cl_learner.live.takes import LiveTake
+from cl_learner.live.takes import LiveTake, is_speck
 from cl_learner.live.trainer import Trainer
 from cl_learner.live.work import EncodedSample, Frame, Job, LiveSample
 from cl_learner.memory.pictures import Picture
@@ -30,16 +31,11 @@ from cl_learner.vision.resize import resize_batch
 
 MAX_WAITING_BYTES = 256 << 20
 _BATCH = 8
+_LONGEST_WAIT = 0.25
+"""A frame that waits for its turn looks again this often, as max_rate may have changed."""
 _MAX_FRAME_ID = 256
 
 Cutout = tuple[Frame, Region | None]
-
-
-@dataclass(frozen=True)
-class Boxes:
-    frame: Frame
-    regions: Sequence[Region]
-    message: Any
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ class Perception:
         self._queued_bytes = 0
         self._newest: Frame | None = None
         self._boxes: Boxes | None = None
-        self._next_prediction = 0.0
+        self._last_prediction = -math.inf
         self._closing = False
         self._decoded: dict[Frame, Image | ImageError] = {}
         self._model = trainer.model
@@ -126,7 +122,7 @@ class Perception:
     def _next_work(self) -> tuple[Frame | None, Boxes | None, list[LiveSample | Job]] | None:
         with self._wake:
             while not (self._queue or self._boxes or self._closing or self._prediction_due()):
-                self._wake.wait(self._next_prediction - time.monotonic() if self._newest else None)
+                self._wake.wait(min(self._until_due(), _LONGEST_WAIT) if self._newest else None)
             if self._closing and not self._queue:
                 return None
             items: list[LiveSample | Job] = []
@@ -139,12 +135,15 @@ class Perception:
             if not self._prediction_due():
                 return None, boxes, items
             frame, self._newest = self._newest, None
-            rate = self._context.prediction_rate(self._model.settings)
-            self._next_prediction = time.monotonic() + 1 / rate if rate else 0.0
+            self._last_prediction = time.monotonic()
             return frame, boxes, items
 
     def _prediction_due(self) -> bool:
-        return self._newest is not None and time.monotonic() >= self._next_prediction
+        return self._newest is not None and self._until_due() <= 0
+
+    def _until_due(self) -> float:
+        rate = self._context.prediction_rate(self._model.settings)
+        return self._last_prediction + 1 / rate - time.monotonic() if rate else 0.0
 
     def _perceive(
         self, frame: Frame | None, boxes: Boxes | None, samples: deque[LiveSample]
@@ -152,8 +151,7 @@ class Perception:
         """A sample is removed from `samples` once it has been counted or passed on."""
         region = self._context.options.default_region
         shown: list[Cutout] = [(frame, region)] if frame and self._usable(frame, region) else []
-        boxed: list[Cutout] = [(boxes.frame, box) for box in boxes.regions] if boxes else []
-        boxed = [part for part in boxed if self._usable(*part)]
+        boxed = self._usable_boxes(boxes) if boxes else []
         for sample in list(samples):
             if not self._worth_learning(sample):
                 samples.remove(sample)
@@ -205,6 +203,15 @@ class Perception:
         except ImageError:
             return False
         return True
+
+    def _usable_boxes(self, boxes: Boxes) -> list[Cutout]:
+        frame = boxes.frame
+        if not boxes.regions or not self._usable(frame, None):
+            return []
+        height, width = self._image(frame, None).shape[:2]
+        if faults := [fault for box in boxes.regions if (fault := unit_fault(box, width, height))]:
+            self._health.refuse("boxes_not_in_pixels", faults[0], len(faults))
+        return [(frame, b) for b in boxes.regions if self._usable(frame, b) and not is_speck(b)]
 
     def _worth_learning(self, sample: LiveSample) -> bool:
         if not sample.take and self._key(sample.region) in sample.frame.encoded:

@@ -5,14 +5,18 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from cl_learner.errors import InputError
-from cl_learner.inputs import Region, check_label, class_name
+from cl_learner.inputs import Region, class_name
 from cl_learner.live.autosave import Autosave
+from cl_learner.live.boxes import Boxes, BoxMatcher
+from cl_learner.live.cameras import Cameras
+from cl_learner.live.classifying import Classifying
 from cl_learner.live.context import Context
-from cl_learner.live.perception import Boxes, Listeners, Perception
+from cl_learner.live.perception import Listeners, Perception
 from cl_learner.live.questions import Questions
 from cl_learner.live.recorder import Recorder
 from cl_learner.live.requests import FinishTake, Request
@@ -23,15 +27,16 @@ from cl_learner.live.wanted import Answer, Wanted
 from cl_learner.live.work import Frame, Job, LiveSample
 from cl_learner.memory.folder import Folder
 from cl_learner.pairing import AMBIGUOUS, DUPLICATE, UNMATCHED, Key, Pair, Pairer, key_of
+from cl_learner.prediction import Prediction
 
 MAX_BUFFER_BYTES = 160 << 20
 MAX_BOXES = 256
 MAX_REQUESTS = 64
 _CAMERA_PATIENCE = 10.0
 _LABEL_FATES = {
-    UNMATCHED: "no buffered frame has a label's header",
+    UNMATCHED: "a label found no frame",
     DUPLICATE: "a frame was labelled twice, and the first label counts",
-    AMBIGUOUS: "frames share a stamp; teach through the action or current_label instead",
+    AMBIGUOUS: "several frames have a label's stamp",
 }
 
 
@@ -52,7 +57,9 @@ class Pipeline:
         self.learning = True
         self.take: LiveTake | None = None
         self._take_done: Future[str] | None = None
-        self._early_boxes: tuple[Key, Sequence[Region], Any] | None = None
+        self.newest: Frame | None = None
+        self._cameras = Cameras()
+        self._classifying = Classifying(context, lambda: self.model)
         self._request_slots = threading.BoundedSemaphore(MAX_REQUESTS)
         self._perception = Perception(context, self._trainer, listeners)
         self._listeners = listeners
@@ -60,11 +67,12 @@ class Pipeline:
         finds = self.model.settings.find
         self._searcher = Searcher(context, self._trainer, self._on_sighting) if finds else None
         self.pairer: Pairer[Frame] = Pairer(
-            lambda fate: self.health.refuse(fate, _LABEL_FATES[fate]),
+            self._drop_label,
             options.frame_buffer,
             MAX_BUFFER_BYTES,
             options.label_timeout,
         )
+        self._boxes = BoxMatcher(self.pairer, self.health)
 
     @property
     def model(self) -> Published:
@@ -76,27 +84,33 @@ class Pipeline:
 
     def add_frame(self, message: Any) -> None:
         self.health.count("frames_received")
-        frame, key = Frame(message), key_of(message.header)
+        key = key_of(message.header)
+        camera, rival = self._cameras.identify(key[1])
+        if rival is not None:
+            both = f"{rival!r:.80} and {camera!r:.80}"
+            self.health.refuse("frames_other_camera", f"the cameras {both} share the topic", 0)
+        self.newest = frame = Frame(message, camera)
         samples = self._paired(self.pairer.add_frame(key, frame, frame.nbytes, frame.arrived))
         if self.take and not self.context.options.use_detections:
             samples += self._taken(self.take, frame, self.take.region)
+        elif self.take and self.take.waiting_for == LiveTake.waiting_for:
+            self.take.waiting_for = "frames arrived, but no boxes from the detector"
         self._perception.offer(frame, samples)
         if self._searcher:
             self._searcher.offer(frame)
-        if self._early_boxes and self.pairer.find(self._early_boxes[0]):
-            early, self._early_boxes = self._early_boxes, None
-            self.add_boxes(*early)
+        if boxes := self._boxes.caught_up():
+            self._offer_boxes(boxes)
         self._finish_take_if_due()
 
     def add_label(self, key: Key, label: str, region: Region | None) -> None:
         self.health.count("labels_received")
         try:
-            label = check_label(label)
+            label = class_name(label, self.model.classes)
         except InputError as error:
             self.health.refuse("labels_invalid", error)
             return
         if asked := self.questions.answered(key[1]):
-            pairs = [Pair(asked, label, region)]
+            pairs = [Pair(asked.frame, label, asked.in_frame(region))]
         else:
             pairs = self.pairer.add_label(key, label, region, time.monotonic())
         self._perception.enqueue(self._paired(pairs))
@@ -104,19 +118,15 @@ class Pipeline:
     def add_boxes(self, key: Key, regions: Sequence[Region], message: Any) -> None:
         if len(regions) > MAX_BOXES:
             self.health.refuse("boxes_refused", f"over {MAX_BOXES} in one message", len(regions))
-        elif frame := self.pairer.find(key):
-            box = box_to_teach(regions, self.take.region) if self.take else None
-            samples = self._taken(self.take, frame, box) if self.take and box else []
-            self._perception.offer_boxes(Boxes(frame, regions, message), samples)
+        elif boxes := self._boxes.add(key, regions, message, time.monotonic()):
+            self._offer_boxes(boxes)
             self._finish_take_if_due()
-        else:
-            if self._early_boxes:
-                self.health.refuse("detections_unmatched", "no single frame has their header")
-            self._early_boxes = (key, regions, message)
+        elif self.take and self._boxes.mismatch:
+            self.take.waiting_for = self._boxes.mismatch
 
     def start_goal(self, take: LiveTake) -> Future[str]:
         """The future gives a message once the take is learned and safe on disk."""
-        take.label = check_label(take.label)
+        take.label = class_name(take.label, self.model.classes)
         if self._take_done:
             raise InputError("another teach goal is running")
         if not self.learning:
@@ -130,7 +140,7 @@ class Pipeline:
         try:
             if self._take_done:
                 raise InputError("a teach goal is running, so current_label is ignored")
-            label = check_label(label) if label.strip() else ""
+            label = class_name(label, self.model.classes) if label.strip() else ""
         except InputError as error:
             self.health.refuse("labels_invalid", error)
             return
@@ -158,6 +168,15 @@ class Pipeline:
             job.future.set_exception(InputError(f"{MAX_REQUESTS} requests are waiting"))
         return job.future
 
+    def classify(
+        self, picture: Any | None, regions: Sequence[Region | None]
+    ) -> tuple[Frame, Future[list[Prediction]]]:
+        """Name a picture, or else the newest frame. Nothing is counted, learned or published."""
+        if not (frame := self.newest if picture is None else Frame(picture)):
+            raise InputError("the call has no picture, and no frame has arrived from the camera")
+        whole = self.context.options.default_region if picture is None else None
+        return frame, self._classifying.submit(frame.message, regions or [whole])
+
     def find(self, label: str, needs_position: bool, seconds: float) -> Future[Answer]:
         if not (finder := self.model.finder):
             raise InputError("find is off: start the learner with find:=true")
@@ -170,6 +189,7 @@ class Pipeline:
     def tick(self) -> None:
         """Call this several times a second."""
         self.pairer.expire(time.monotonic())
+        self._boxes.expire(time.monotonic())
         self._wanted.expire(time.monotonic())
         self._finish_take_if_due()
 
@@ -179,6 +199,7 @@ class Pipeline:
         if self._searcher:
             self._searcher.close(patience / 2)
         self._wanted.expire()
+        self._classifying.close()
         self._perception.close(patience)
         self._trainer.close(patience)
 
@@ -186,11 +207,31 @@ class Pipeline:
         self._wanted.show(sighting)
         self._listeners.sighting(sighting)
 
+    def _drop_label(self, fate: str) -> None:
+        reason = _LABEL_FATES[fate]
+        if fate == UNMATCHED and (key := self.pairer.expiring):
+            reason += f", as {self.pairer.mismatch(key)}"
+        self.health.refuse(fate, reason)
+
+    def _offer_boxes(self, boxes: Boxes) -> None:
+        samples: list[LiveSample] = []
+        if (take := self.take) and boxes.frame.arrived < take.began:
+            take.waiting_for = "the detector's boxes were for earlier frames; teach for longer"
+        elif take and (box := box_to_teach(boxes.regions, take.region)):
+            samples = self._taken(take, boxes.frame, box)
+            boxes = replace(boxes, taught=box if samples else None)
+        elif take:
+            place = " in the goal's region" if take.region else ""
+            take.waiting_for = f"the detector gave no usable box{place}"
+            if time.monotonic() - take.last_frame > 1:
+                self.health.warn("no box", f"Not learning: {take.waiting_for}. Move the object.")
+        self._perception.offer_boxes(boxes, samples)
+
     def _finish_take_if_due(self) -> None:
         if not (take := self.take):
             return
         if self._take_done and time.monotonic() - take.last_frame > _CAMERA_PATIENCE:
-            take.error = f"no frame arrived for {_CAMERA_PATIENCE:.0f} s"
+            take.error = f"{take.waiting_for}; it gave up after {_CAMERA_PATIENCE:.0f} s"
             self.finish_take()
         elif take.progress >= 1:
             self.finish_take()
@@ -211,7 +252,14 @@ class Pipeline:
     def _taken(self, take: LiveTake, frame: Frame, region: Region | None) -> list[LiveSample]:
         if take.progress >= 1:
             return []
+        take.camera = frame.camera if take.camera is None else take.camera
+        if frame.camera != take.camera:
+            reason = f"the take is from {take.camera!r:.80}, and not from {frame.camera!r:.80}"
+            take.error = take.waiting_for = f"frames came from a second camera; {reason}"
+            self.health.refuse("frames_other_camera", reason)
+            return []
         take.taken += 1
+        take.waiting_for = LiveTake.waiting_for
         take.last_frame = time.monotonic()
         sample = LiveSample(frame, take.label, region or self.context.options.default_region, take)
         return [sample] if self._admit(sample) else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 
 from cl_learner.errors import LearnerError, StreamError
@@ -20,7 +21,8 @@ class Recorder:
         if path:
             from cl_learner.streams.bags import BagWriter
 
-            self._bag = BagWriter(Path(path).expanduser())
+            self._bag = BagWriter(_unused(Path(path).expanduser().absolute()))
+            health.log.info(f"Recording what is taught to {self._bag.path}.")
 
     def record(self, command: Command, images: Sequence[Image | None] = ()) -> None:
         """`images` are those of a `Learn`."""
@@ -57,3 +59,9 @@ class Recorder:
             self._health.fail(error)
             with suppress(StreamError):
                 self.close()
+
+
+def _unused(path: Path) -> Path:
+    """A respawned node has the same parameters, and must neither fail nor overwrite."""
+    beside = (path.with_name(f"{path.name}-{number}") for number in count(2))
+    return next(each for each in chain([path], beside) if not each.exists())

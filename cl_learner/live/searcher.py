@@ -91,10 +91,12 @@ class Searcher:
         now, rate = time.monotonic(), self._context.options.search_rate
         learning = self._trainer.fitter.busy or bool(self._context.backlog)
         yielding = learning and now < self._last_search + _PERIOD_WHILE_LEARNING
+        period = 1 / rate if rate else 0.0
+        # The rate may have been raised since.
+        self._next_search = min(self._next_search, self._last_search + period)
         if now < self._next_search or yielding:
             return False
         # From when it was due, so that waiting for a frame does not lower the rate.
-        period = 1 / rate if rate else 0.0
         self._next_search = max(self._next_search + period, now + period / 2)
         self._last_search = now
         return True

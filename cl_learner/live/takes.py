@@ -47,6 +47,12 @@ class LiveTake:
     seconds: float = math.inf
     id: str = field(default_factory=new_id)
     started: float = field(default_factory=time.monotonic)
+    """Repeating ~/current_label renews this, and not `began`."""
+    began: float = field(default_factory=time.monotonic)
+    camera: str | None = None
+    """That of its first frame. It takes no other's."""
+    waiting_for: str = "no frame arrived"
+    """Why it has got no new frame, should it get none."""
     last_frame: float = field(default_factory=time.monotonic)
     repeats: RepeatFilter = field(default_factory=RepeatFilter)
     taken: int = 0
@@ -66,7 +72,13 @@ class LiveTake:
 
 def box_to_teach(boxes: Sequence[Region], region: Region | None) -> Region | None:
     """The box that best overlaps the take's region; without a region, the largest."""
+    boxes = [box for box in boxes if not is_speck(box)]
     if region is None:
         return max(boxes, key=lambda box: box[2] * box[3], default=None)
     best = max(boxes, key=lambda box: overlap(box, region), default=None)
     return best if best and overlap(best, region) > 0 else None
+
+
+def is_speck(box: Region) -> bool:
+    """What a box in shares of the picture, from 0 to 1, comes to in pixels."""
+    return max(box) <= 1

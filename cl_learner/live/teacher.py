@@ -67,7 +67,7 @@ class Teacher:
 
     def finish_take(self, take: LiveTake) -> str:
         if not take.learned:
-            raise InputError(f"nothing was learned: {take.error or 'no frame arrived'}")
+            raise InputError(f"nothing was learned: {take.error or take.waiting_for}")
         # A correction, a reset or a peer may have taken frames away while the take ran.
         lessons = self._autosave.core.memory.by_take.get(take.id, {}).values()
         held = sum(lesson.frames for lesson in lessons if lesson.label == take.label)

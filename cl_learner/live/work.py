@@ -20,6 +20,7 @@ from cl_learner.memory.pictures import Picture
 class Frame:
     message: Any
     """A sensor_msgs Image or CompressedImage."""
+    camera: str = ""
     arrived: float = field(default_factory=time.monotonic)
     encoded: dict[tuple[str, Region | None], NDArray] = field(default_factory=dict)
     """By recipe and region, so that a late label costs no second pass through the backbone."""

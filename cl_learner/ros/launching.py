@@ -4,17 +4,47 @@
 """
 
 import subprocess
+from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from ament_index_python import get_package_prefix
-from launch import LaunchContext
-from launch.actions import DeclareLaunchArgument, LogInfo
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFunction
 from launch.substitutions import TextSubstitution
-from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterFile, ParameterValue
 
 from cl_learner.ros.runner import LIST_PARAMETERS
+
+TOPICS = {
+    "image": "The camera's topic, raw or compressed. Default: image.",
+    "label": "The topic of cl_interfaces/Label. Default: label.",
+    "detections": "With use_detections, the detector's topic. Default: detections.",
+    "depth": "With find, a depth image that is aligned to colour. Default: depth.",
+    "camera_info": "With find, the colour camera's CameraInfo. Default: camera_info.",
+}
+BRINGUP_ARGUMENTS = {
+    "params_file": "A ROS parameter file, such as config/ros/learner.yaml. Nodes may share it.",
+    "namespace": "The node's namespace.",
+    "name": "The node's name. Default: learner.",
+    "log_level": "debug, info (the default), warn, error or fatal.",
+    "use_sim_time": "true takes the time from /clock.",
+    "respawn": "true starts the node again when it ends.",
+    **TOPICS,
+}
+_RESPAWN_SECONDS = 2.0
+_substituted_files: list[ParameterFile] = []
+"""Each deletes its file when it is dropped, and a respawned node reads that again."""
+
+
+def scoped(
+    descriptions: dict[str, str], start: Callable[[LaunchContext], list]
+) -> LaunchDescription:
+    """In a group, so that our empty defaults never reach a launch file that comes after."""
+    actions = [*arguments(**descriptions), OpaqueFunction(function=start)]
+    return LaunchDescription([GroupAction(actions)])
 
 
 def arguments(**descriptions: str) -> list[DeclareLaunchArgument]:
@@ -22,6 +52,28 @@ def arguments(**descriptions: str) -> list[DeclareLaunchArgument]:
         DeclareLaunchArgument(name, default_value="", description=description)
         for name, description in descriptions.items()
     ]
+
+
+def learner_node(context: LaunchContext, settings: set[str], **more: Any) -> Node:
+    """`settings` are the node's parameters that may be given as launch arguments."""
+    given = context.launch_configurations
+    parameters = given_parameters(context, settings)
+    if given["params_file"]:
+        # The node reads it itself: ROS would skip a section named `learner` in a namespace.
+        parameters["params_file"] = _text(str(_with_substitutions(given["params_file"], context)))
+    return Node(
+        package="cl_learner",
+        executable="learner",
+        name=given["name"] or None,
+        namespace=given["namespace"] or None,
+        parameters=[parameters],
+        remappings=[(topic, given[topic]) for topic in TOPICS if given[topic]],
+        ros_arguments=["--log-level", given["log_level"]] if given["log_level"] else None,
+        respawn=_is_true("respawn", given["respawn"] or "false"),
+        respawn_delay=_RESPAWN_SECONDS,
+        output="screen",
+        **more,
+    )
 
 
 def parameter_names(executable: str) -> set[str]:
@@ -35,13 +87,9 @@ def parameter_names(executable: str) -> set[str]:
 def given_parameters(context: LaunchContext, known: set[str]) -> dict[str, Any]:
     """Every launch argument that names a setting. The node validates and converts the text."""
     given = {name: text for name, text in context.launch_configurations.items() if text != ""}
-    parameters: dict[str, Any] = {
-        name: ParameterValue([TextSubstitution(text=text)], value_type=str)
-        for name, text in given.items()
-        if name in known
-    }
+    parameters: dict[str, Any] = {name: _text(given[name]) for name in given.keys() & known}
     if "use_sim_time" in given:
-        parameters["use_sim_time"] = given["use_sim_time"].lower() == "true"
+        parameters["use_sim_time"] = _is_true("use_sim_time", given["use_sim_time"])
     return parameters
 
 
@@ -54,3 +102,24 @@ def misspelt_arguments(context: LaunchContext, known: set[str]) -> list:
         if name not in known
         for guess in get_close_matches(name, known, n=1, cutoff=0.8)
     ]
+
+
+def _text(value: str) -> ParameterValue:
+    return ParameterValue([TextSubstitution(text=value)], value_type=str)
+
+
+def _is_true(name: str, text: str) -> bool:
+    if text.lower() not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
+        raise RuntimeError(f"{name} must be true or false, not {text!r}")
+    return text.lower() in ("true", "1", "yes", "on")
+
+
+def _with_substitutions(file: str, context: LaunchContext) -> Path:
+    """Such as $(env HOME), which Nav2's files may hold."""
+    path = Path(file).expanduser().absolute()
+    if not path.is_file():
+        raise RuntimeError(f"params_file: {path} is not a file")
+    if b"$(" not in path.read_bytes():
+        return path
+    _substituted_files.append(ParameterFile(path, allow_substs=True))
+    return Path(_substituted_files[-1].evaluate(context))

@@ -13,8 +13,7 @@ from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
 from cl_learner.finding.position import Pinhole, Placement
-from cl_learner.inputs import Image, Region
-from cl_learner.live.options import region_of
+from cl_learner.inputs import Image, Region, region_of
 from cl_learner.live.searcher import SeenObject, Sighting
 from cl_learner.prediction import Prediction
 

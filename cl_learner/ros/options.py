@@ -16,7 +16,8 @@ class PlayerOptions(Options):
 class CameraOptions(Options):
     source: str = setting(
         "0",
-        "A webcam's number or device, a video, a folder, a bag, synthetic:LABEL or synthetic:room.",
+        "A webcam's number or device, a video, a folder, a bag, an address such as rtsp://..., "
+        "a GStreamer pipeline, synthetic:LABEL or synthetic:room.",
     )
     rate: float = setting(0.0, "Frames a second. 0 is the source's own, or 15.", ge=0)
     loop: bool = setting(True, "Start again at the end.")

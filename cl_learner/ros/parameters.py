@@ -1,35 +1,53 @@
-"""Declares typed settings as described ROS parameters."""
+"""Reads a node's parameters, and declares typed settings as described ROS parameters."""
 
+import sys
 from collections.abc import Collection
-from difflib import get_close_matches
+from itertools import pairwise
+from pathlib import Path
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from cl_learner.errors import SettingsError
-from cl_learner.settings import Options, unknown_setting
+from cl_learner.settings import Options
+from cl_learner.settings.config import own_parameters
+from cl_learner.settings.files import read_document, values_in
+from cl_learner.settings.ros_sections import sections_for, sections_of
 
 O = TypeVar("O", bound=Options)  # noqa: E741
 
-_ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+_FROM_LAUNCH = "launch_params_"
+"""How launch_ros names the file in which it passes one node's parameters."""
 
 
 def given_values(node: Node, *groups: type[Options]) -> dict[str, Any]:
-    """The parameters given at start. ROS ignores a misspelt one; this names it."""
+    """The parameters given at start."""
     known = [name for group in groups for name in group.model_fields]
-    values = {}
     # rclpy has no public way to list overrides that are not yet declared.
-    for name, parameter in node._parameter_overrides.items():
-        if name in known:
-            values[name] = plain(parameter.value)
-        elif get_close_matches(name.lower(), known, cutoff=0.8):
-            raise SettingsError(unknown_setting(name, known))
-        elif name.partition(".")[0] not in _ROS_PARAMETERS:
-            # A parameter file with a wildcard may hold other nodes' parameters too.
-            node.get_logger().warning(f"Ignoring an {unknown_setting(name, known)}")
-    return values
+    values = {name: plain(each.value) for name, each in node._parameter_overrides.items()}
+    return own_parameters(values, known, _shared_names(node), node.get_logger().warning)
+
+
+def _shared_names(node: Node) -> set[str]:
+    """The names that a parameter file gives to every node, and not to this one by its name."""
+    files = [Path(value) for flag, value in pairwise(sys.argv) if flag == "--params-file"]
+    shared: set[str] = set()
+    own: set[str] = set()
+    for path in files:
+        sections = list(sections_of(read_document(path)))
+        for section in sections_for(sections, node.get_fully_qualified_name()):
+            names = values_in(section.parameters, path).keys()
+            if section.shared and not path.name.startswith(_FROM_LAUNCH):
+                shared |= names
+            elif section.shared or names & node._parameter_overrides.keys() or not names:
+                own |= names
+            else:
+                node.get_logger().warning(
+                    f"ROS does not apply the section {section.name} of {path} in a namespace. "
+                    f"Name it /**/{section.name}."
+                )
+    return shared - own
 
 
 def plain(value: Any) -> Any:
@@ -50,9 +68,9 @@ def declare(node: Node, options: Options, live: Collection[str] = ()) -> None:
         node.declare_parameter(name, None if value == [] else value, descriptor, True)
 
 
-def show(node: Node, options: Options, but: Collection[str]) -> None:
+def show(node: Node, values: dict[str, Any]) -> None:
     """Change what read-only parameters report, for which rclpy has no public way."""
-    for name, value in options.model_dump(mode="json", exclude=set(but)).items():
+    for name, value in values.items():
         node._parameters[name] = Parameter(name, value=None if value == [] else value)
 
 

@@ -6,6 +6,8 @@ IMAGE_DEPTH = 30
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 LABELS = QoSProfile(depth=1000)
 RESULTS = QoSProfile(depth=100)
+SERVICES = QoSProfile(depth=2000)
+"""ROS's default keeps ten requests, and drops the rest of a burst without a word."""
 
 
 def images(reliable: bool) -> QoSProfile:

@@ -7,7 +7,8 @@ from cl_learner.settings.combined import (
     resolve_stored,
     unused_settings_note,
 )
-from cl_learner.settings.files import PRESETS, parse_assignments, read_config
+from cl_learner.settings.config import read_config
+from cl_learner.settings.files import PRESETS, parse_assignments
 from cl_learner.settings.general import (
     FindSettings,
     MachineSettings,

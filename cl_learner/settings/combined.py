@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cl_learner.errors import SettingsError
-from cl_learner.settings.files import PRESETS, read_config
+from cl_learner.settings.files import PRESETS, read_values
 from cl_learner.settings.general import (
     FindSettings,
     MachineSettings,
@@ -64,7 +64,7 @@ def resolve(**values: Any) -> Settings:
     preset, finetuning = (PRESETS / folder / f"{strategy}.yaml" for folder in ("", "finetune"))
     if finetuning.is_file() and _written_for_finetuning(values):
         preset = finetuning
-    return Settings(**{**read_config(preset), **values})
+    return Settings(**{**read_values(preset), **values})
 
 
 def _written_for_finetuning(values: Mapping[str, Any]) -> bool:
@@ -96,9 +96,9 @@ def _changed_preset(stored: Settings, given: Mapping[str, Any]) -> Mapping[str, 
     """Today's values of the preset that `given` comes from, if `stored` has its former ones."""
     # The first setting alone would be someone's own choice.
     if not stored.keeps_features and given.get("frozen_features") and "altered_views" in given:
-        return read_config(PRESETS / f"{stored.strategy}.yaml")
+        return read_values(PRESETS / f"{stored.strategy}.yaml")
     for name, former in _FORMER_PRESETS.items():
-        preset, old = (read_config(PRESETS / f"{each}.yaml") for each in (name, former))
+        preset, old = (read_values(PRESETS / f"{each}.yaml") for each in (name, former))
         names_preset = part_of(given, Recipe).items() >= part_of(preset, Recipe).items()
         if names_preset and stored.backbone == old["backbone"] and not stored.joined_backbone:
             return preset

@@ -1,6 +1,7 @@
 """Settings as people write them: YAML files, presets and KEY=VALUE."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +13,42 @@ PRESETS = Path(__file__).parents[1] / "presets"
 MAX_CONFIG_BYTES = 100_000
 
 
-def read_config(source: str | Path) -> dict[str, Any]:
-    """Read a YAML file, or a preset by its name. A ROS parameter file will do."""
-    candidates = (Path(source), PRESETS / source, PRESETS / f"{source}.yaml")
-    path = next((path for path in candidates if path.is_file()), None)
-    if path is None:
-        raise SettingsError(f"there is no config file or preset named {source}")
+def find_config(source: str | Path) -> Path:
+    """A file, or else a preset by its name."""
+    candidates = (Path(source).expanduser(), PRESETS / source, PRESETS / f"{source}.yaml")
+    if path := next((path for path in candidates if path.is_file()), None):
+        return path
+    raise SettingsError(f"there is no config file or preset named {source}")
+
+
+def read_values(path: Path) -> dict[str, Any]:
+    """A plain file of `name: value` lines."""
+    values = values_in(read_document(path), path)
+    while len(values) == 1 and isinstance(inner := next(iter(values.values())), dict):
+        values = _in_lower_case(inner)
+    return values
+
+
+def read_document(path: Path) -> yaml.MappingNode:
+    """The file's structure, in which a key may come twice, as it does in ROS's files."""
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise SettingsError(f"{path} is over the limit of {MAX_CONFIG_BYTES:,} bytes")
-        text = path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig").expandtabs(2)
     except (OSError, UnicodeError) as error:
         raise SettingsError(f"cannot read {path} as UTF-8 text: {error}") from error
-    values = _parse_yaml(text.expandtabs(2), str(path))
-    if not values or not isinstance(values, dict):
+    with _explaining_yaml(path):
+        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text)):
+            raise SettingsError(f"{path} uses YAML aliases, which are not supported")
+        document = yaml.compose(text, yaml.SafeLoader)
+    if not isinstance(document, yaml.MappingNode) or not document.value:
         raise SettingsError(f"{path} must hold lines of the form 'name: value'")
-    while len(values) == 1 and isinstance(inner := next(iter(values.values())), dict):
-        values = inner
-    return {str(name).lower(): value for name, value in values.items()}
+    return document
+
+
+def values_in(mapping: yaml.MappingNode, path: Path) -> dict[str, Any]:
+    with _explaining_yaml(path):
+        return _in_lower_case(yaml.SafeLoader("").construct_mapping(mapping, deep=True))
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -42,10 +61,13 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return values
 
 
-def _parse_yaml(text: str, source: str) -> Any:
+def _in_lower_case(values: dict[Any, Any]) -> dict[str, Any]:
+    return {str(name).lower(): value for name, value in values.items()}
+
+
+@contextmanager
+def _explaining_yaml(path: Path) -> Iterator[None]:
     try:
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text)):
-            raise SettingsError(f"{source} uses YAML aliases, which are not supported")
-        return yaml.safe_load(text)
+        yield
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
-        raise SettingsError(f"{source} is not valid YAML: {error}") from error
+        raise SettingsError(f"{path} is not valid YAML: {error}") from error

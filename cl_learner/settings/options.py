@@ -40,13 +40,15 @@ class Options(pydantic.BaseModel):
         field = cls.model_fields[str(info.field_name)]
         if get_origin(field.annotation) is Literal and isinstance(value, str):
             return value.lower()
+        if isinstance(field.default, tuple) and str(value).lower() in ("none", "null"):
+            return ()  # As `ros2 param dump` writes an empty list.
         if isinstance(field.default, tuple) and isinstance(value, str | int | float):
             return str(value).strip("[] ").replace(",", " ").split()
         return value
 
     def changed(self: _O, values: Mapping[str, Any]) -> _O:
         """A validated copy, with those of the values that belong to this group."""
-        return type(self)(**{**self.model_dump(), **part_of(values, type(self))})
+        return type(self)(**{**self.model_dump(exclude_unset=True), **part_of(values, type(self))})
 
     @classmethod
     def _explain(cls, problem: Any) -> str:

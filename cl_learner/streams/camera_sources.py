@@ -1,5 +1,6 @@
-"""Unlabelled frames from a webcam, a video, a folder, a bag or the synthetic world."""
+"""Unlabelled frames from a webcam, video, network stream, folder or bag, or the synthetic world."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -17,6 +18,21 @@ Frames = Iterator[tuple[float, Image]]
 """Seconds since the last frame, and the picture."""
 
 _DEFAULT_GAP = 1 / 15
+_ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
+_TIMEOUTS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 4000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 4000]
+
+
+def is_stream(source: str) -> bool:
+    """An address such as rtsp://camera/live, or a GStreamer pipeline that ends in appsink."""
+    return bool(_ADDRESS.match(source)) or _is_pipeline(source)
+
+
+def _is_pipeline(source: str) -> bool:
+    return bool(re.search(r"!\s*appsink", source))
+
+
+def _without_password(source: str) -> str:
+    return re.sub(r"(://)[^/\s]*@|((?:pw|password|pwd|token)=)[^&\s]+", r"\1\2***", source)
 
 
 def camera_frames(source: str, image_topic: str, warn: Callable[[str], object]) -> Frames:
@@ -26,7 +42,7 @@ def camera_frames(source: str, image_topic: str, warn: Callable[[str], object]) 
         empty = False
         yield frame
     if empty:
-        raise StreamError(f"no usable picture came from {source}")
+        raise StreamError(f"no usable picture came from {_without_password(source)}")
 
 
 def _open(source: str, image_topic: str, warn: Callable[[str], object]) -> Frames:
@@ -34,14 +50,31 @@ def _open(source: str, image_topic: str, warn: Callable[[str], object]) -> Frame
     if source.startswith("synthetic:"):
         return _synthetic(source.partition(":")[2])
     if source.isdecimal():
-        return _capture(int(source), paced=False)
+        return _capture(cv2.VideoCapture(int(source)), f"{source} as a webcam", paced=False)
+    if is_stream(source):
+        return _stream(source)
     if not path.exists():
         raise StreamError(f"{source} does not exist")
     if is_bag(path):
         return _bag(path, image_topic, warn)
     if path.is_dir():
         return _folder(path, warn)
-    return _capture(str(path), paced=path.is_file())
+    kind = "video" if path.is_file() else "webcam"
+    return _capture(cv2.VideoCapture(str(path)), f"{path} as a {kind}", paced=path.is_file())
+
+
+def _stream(source: str) -> Frames:
+    if not _is_pipeline(source):
+        capture = cv2.VideoCapture(source, cv2.CAP_ANY, _TIMEOUTS)
+    elif cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):  # type: ignore[arg-type]
+        capture = cv2.VideoCapture(source, cv2.CAP_GSTREAMER)
+    else:
+        raise StreamError(
+            "this OpenCV has no GStreamer, like all that come from pip. To use the system's, run "
+            "pip uninstall opencv-python-headless"
+        )
+    is_recording = capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0
+    return _capture(capture, f"{_without_password(source)} as a stream", paced=is_recording)
 
 
 def _synthetic(label: str) -> Frames:
@@ -50,11 +83,10 @@ def _synthetic(label: str) -> Frames:
         yield _DEFAULT_GAP, draw(label, rng, 480, 640)
 
 
-def _capture(source: str | int, paced: bool) -> Frames:
-    """A webcam sets its own pace; a file is played at its frame rate."""
-    capture = cv2.VideoCapture(source)
+def _capture(capture: cv2.VideoCapture, name: str, paced: bool) -> Frames:
+    """A camera sets its own pace; a recording is played at its frame rate."""
     if not capture.isOpened():
-        raise StreamError(f"cannot open {source} as a {'video' if paced else 'webcam'}")
+        raise StreamError(f"cannot open {name}")
     rate = capture.get(cv2.CAP_PROP_FPS)
     gap = (1 / rate if rate > 0 else _DEFAULT_GAP) if paced else 0.0
     try:

@@ -1,84 +1,136 @@
-"""A folder of pictures for each class, with or without session, train and test folders."""
+"""A folder of pictures or videos for each class, maybe within session, train and test folders."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
 from cl_learner.errors import StreamError
+from cl_learner.streams.class_files import ClassFiles, is_lesson, is_picture
 from cl_learner.streams.lists import find_entry
-from cl_learner.streams.options import StreamOptions
-from cl_learner.streams.sources import class_name, lazy_sample
+from cl_learner.streams.options import StreamOptions, TopFolders
+from cl_learner.streams.parts import part_named
 from cl_learner.streams.stream import Sample, Stream
-from cl_learner.vision.files import image_files, is_image_name, is_stray, natural_order, read_image
+from cl_learner.streams.summary import listed
+from cl_learner.streams.videos import is_video
+from cl_learner.vision.files import files_below, is_stray, natural_order
 
 _SESSION_NAME = re.compile(
     r"(session|sess|s|day|week|batch|exp|experience|task)?[-_ ]?[0-9]+([-_ ].*)?", re.IGNORECASE
 )
 
 
-def recognises(folder: Path) -> bool:
-    return any(
-        is_image_name(path.relative_to(folder))
-        for subfolder in _subfolders(folder)
-        for path in subfolder.rglob("*")
-    )
+def recognises(path: Path) -> bool:
+    return any(map(_has_lessons, _subfolders(path))) or bool(_videos_as_classes(path))
 
 
-def read(folder: Path, options: StreamOptions) -> Stream:
-    train = _part(folder, "train") or folder
-    val = _part(folder, "val")
-    test = _part(folder, "test") or val
+def read(path: Path, options: StreamOptions) -> Stream:
+    files = ClassFiles(path if path.is_dir() else path.parent)
+    if videos := _videos_as_classes(path):
+        _skip_loose_files(files, path, but=videos)
+        sessions = _cut(list(map(files.of_class, videos)), options.sessions or 1)
+        return _checked(Stream(path.resolve().name, sessions, notes=files.notes()), path)
+    parts = _parts(path)
+    train, test = parts["train"] or [path], parts["test"] or parts["val"]
     # In a plain folder of classes, `unknown` is a class like any other.
-    unknown = find_entry(folder, "unknown") if test or train != folder else None
-    parts = [path for path in _subfolders(train) if path not in (test, unknown, val)]
-    if parts and all(map(_is_session, parts)):
-        if options.sessions:
-            raise StreamError(f"{train} has session folders, so `sessions` does not apply")
-        sessions = [_flat(_classes(_subfolders(part))) for part in parts]
-        notes = []
+    unknown = find_entry(path, "unknown") if test or parts["train"] else None
+    taken = [*parts["train"], *parts["val"], *parts["test"], unknown]
+    tops = [each for folder in train for each in _subfolders(folder) if each not in taken]
+    sessions, notes = _read_sessions(tops, options, files)
+    tested = _flat(files.of_class(each) for folder in test for each in _subfolders(folder))
+    strangers = files.samples("", unknown) if unknown else []
+    if parts["test"]:
+        files.skip("validation folders, as there is a test folder", *parts["val"])
+    if parts["train"]:
+        files.skip("folders beside the parts", *(f for f in _subfolders(path) if f not in taken))
+    for folder in dict.fromkeys([path, *train, *test]):
+        _skip_loose_files(files, folder)
+    notes += [*_part_notes(tops), *files.notes()]
+    return _checked(Stream(path.resolve().name, sessions, tested, strangers, notes), path)
+
+
+def _read_sessions(
+    tops: list[Path], options: StreamOptions, files: ClassFiles
+) -> tuple[list[list[Sample]], list[str]]:
+    """The sessions and, where the top folders could be either, how they were read."""
+    guess = TopFolders.SESSIONS if tops and all(map(_is_session, tops)) else TopFolders.CLASSES
+    names = listed([folder.name for folder in tops], 3)
+    inner = listed(list({sub.name: None for top in tops for sub in _subfolders(top)}), 3)
+    if (options.top_folders or guess) == TopFolders.CLASSES:
+        sessions = _cut(list(map(files.of_class, tops)), options.sessions or 1)
+        note = (
+            f"{names}: each was read as one class, with all its subfolders. If they are "
+            f"sessions, and the classes are {inner}, give --top-folders sessions."
+        )
+    elif options.sessions:
+        raise StreamError(f"{tops[0].parent} has session folders, so `sessions` does not apply")
     else:
-        sessions = _cut(_classes(parts), options.sessions or 1)
-        notes = _nesting_notes(parts)
-    if loose := _own_pictures(train):
-        notes.append(f"{len(loose)} pictures outside any class folder were left out.")
-    stream = Stream(
-        folder.resolve().name,
-        [session for session in sessions if session],
-        _flat(_classes(_subfolders(test))) if test else [],
-        _samples("", unknown) if unknown else [],
-        notes,
-    )
-    _check_classes(stream, folder)
-    return stream
+        sessions = [_flat(map(files.of_class, _subfolders(top))) for top in tops]
+        for top in tops:
+            _skip_loose_files(files, top)
+        note = (
+            f"{names}: each was read as a session, and the classes are {inner}. If they are "
+            "the classes themselves, give --top-folders classes."
+        )
+    says_session = all(folder.name.lower().startswith("session") for folder in tops)
+    in_doubt = inner and not options.top_folders and not (says_session and guess == "sessions")
+    return [session for session in sessions if session], [note] if in_doubt else []
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    found = [path for path in folder.iterdir() if path.is_dir()] if folder.is_dir() else []
+def _entries(folder: Path) -> list[Path]:
+    found = folder.iterdir() if folder.is_dir() else ()
     return sorted((path for path in found if not is_stray(Path(path.name))), key=natural_order)
 
 
-def _own_pictures(folder: Path) -> list[Path]:
-    return [path for path in folder.iterdir() if is_image_name(Path(path.name))]
+def _subfolders(folder: Path) -> list[Path]:
+    here = folder.resolve()
+    return [p for p in _entries(folder) if p.is_dir() and not here.is_relative_to(p.resolve())]
 
 
-def _part(folder: Path, name: str) -> Path | None:
+def _has_lessons(folder: Path) -> bool:
+    return any(map(is_lesson, files_below(folder)))
+
+
+def _videos_as_classes(path: Path) -> list[Path]:
+    """One video, or a folder with no lessons but videos: each is a class."""
+    if not path.is_dir():
+        return [path] if is_video(path) else []
+    loose = _entries(path)
+    if any(map(is_picture, loose)) or any(map(_has_lessons, _subfolders(path))):
+        return []
+    return [each for each in loose if is_video(each) and not each.is_dir()]
+
+
+def _skip_loose_files(files: ClassFiles, folder: Path, but: Iterable[Path] = ()) -> None:
+    for path in _entries(folder):
+        if path.is_dir() or path in but:
+            continue
+        if is_lesson(path):
+            files.skip("pictures outside any class folder", path)
+        else:
+            files.skip_unreadable(path)
+
+
+def _parts(folder: Path) -> defaultdict[str, list[Path]]:
     """A `train` folder that holds only pictures is a class: a train can be photographed too."""
-    path = find_entry(folder, name)
-    return path if path and _subfolders(path) else None
+    parts = defaultdict(list)
+    for path in _subfolders(folder):
+        if (part := part_named(path.name)) and _subfolders(path):
+            parts[part].append(path)
+    return parts
+
+
+def _part_notes(classes: list[Path]) -> list[str]:
+    return [
+        f"{folder.name!r} has no class folders, so it was read as a class, not as a part."
+        for folder in classes
+        if part_named(folder.name)
+    ]
 
 
 def _is_session(folder: Path) -> bool:
-    return bool(_SESSION_NAME.fullmatch(folder.name)) and not _own_pictures(folder)
-
-
-def _samples(label: str, folder: Path) -> list[Sample]:
-    files = image_files(folder)
-    return [lazy_sample(label, partial(read_image, path), str(path)) for path in files]
-
-
-def _classes(folders: list[Path]) -> list[list[Sample]]:
-    return [_samples(class_name(folder.name, ascii(str(folder))), folder) for folder in folders]
+    has_own = any(map(is_lesson, _entries(folder)))
+    return bool(_SESSION_NAME.fullmatch(folder.name)) and not has_own
 
 
 def _flat(groups: Iterable[list[Sample]]) -> list[Sample]:
@@ -97,22 +149,15 @@ def _cut(classes: list[list[Sample]], count: int) -> list[list[Sample]]:
     return [_flat(part(samples, index) for samples in classes) for index in range(count)]
 
 
-def _nesting_notes(classes: list[Path]) -> list[str]:
-    nested = [folder.name for folder in classes if _subfolders(folder)]
-    if not nested:
-        return []
-    return [
-        f"{nested[0]!r} was read as one class, with all its subfolders. If it is a session, name "
-        "the session folders session_1, session_2 and so on."
-    ]
-
-
-def _check_classes(stream: Stream, folder: Path) -> None:
+def _checked(stream: Stream, folder: Path) -> Stream:
     taught = {sample.label for session in stream.sessions for sample in session}
     if not taught:
-        raise StreamError(f"{folder} has no class folder with pictures to learn")
+        problem = f"{folder} has no class folder with pictures to learn."
+        raise StreamError(" ".join([problem, *stream.notes]))
     if stream.test and taught.isdisjoint(sample.label for sample in stream.test):
         raise StreamError(
             f"{folder}: no test class, such as {stream.test[0].label!r}, is among the training "
-            f"classes, such as {min(taught)!r}. Session folders need names like session_1"
+            f"classes, such as {min(taught)!r}. Name session folders like session_1, or give "
+            "--top-folders"
         )
+    return stream

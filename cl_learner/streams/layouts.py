@@ -1,12 +1,21 @@
 """Recognises which layout a data set has."""
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from cl_learner.errors import StreamError
-from cl_learner.streams import cifar, core50, detection, file_lists, folders, soda, soda_crops
+from cl_learner.streams import (
+    cifar,
+    core50,
+    csv_labels,
+    detection,
+    file_lists,
+    folders,
+    soda,
+    soda_crops,
+)
 from cl_learner.streams.options import StreamOptions
 from cl_learner.streams.stream import Stream
 from cl_learner.streams.synthetic import synthetic_stream
@@ -44,7 +53,8 @@ _LAYOUTS = (
     _Layout("CIFAR", cifar.recognises, cifar.read, ("scenario",)),
     _Layout("a bag", _is_bag, _read_bag, ("image_topic", "label_topic")),
     _Layout("a detection set", detection.is_detection_set, _read_boxes),
-    _Layout("a folder of classes", folders.recognises, folders.read, ("sessions",)),
+    _Layout("a CSV of files and labels", csv_labels.recognises, csv_labels.read),
+    _Layout("a folder of classes", folders.recognises, folders.read, ("sessions", "top_folders")),
 )
 
 
@@ -56,7 +66,8 @@ def open_stream(source: str | Path, options: StreamOptions | None = None) -> Str
     options = options or StreamOptions()
     if str(source) == "synthetic":
         _refuse_other_options(options, ("run", "sessions"), "the synthetic stream")
-        return synthetic_stream(seed=options.run, sessions=options.sessions or 3)
+        drawn = synthetic_stream(seed=options.run, sessions=options.sessions or 3)
+        return replace(drawn, layout="drawn shapes")
     try:
         return _open_path(Path(source).expanduser(), options)
     except OSError as error:
@@ -76,7 +87,7 @@ def _open_path(path: Path, options: StreamOptions) -> Stream:
     for layout in _LAYOUTS:
         if layout.recognises(path):
             _refuse_other_options(options, layout.options, layout.name)
-            return layout.read(path, options)
+            return replace(layout.read(path, options), layout=layout.name)
     known = ", ".join(layout.name for layout in _LAYOUTS)
     raise StreamError(f"{path} is in none of the known layouts: {known} (one subfolder each)")
 

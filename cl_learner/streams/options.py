@@ -15,6 +15,11 @@ class Scenario(str, Enum):
     STRONG_DRIFT = "strong-drift"
 
 
+class TopFolders(str, Enum):
+    CLASSES = "classes"
+    SESSIONS = "sessions"
+
+
 @dataclass(frozen=True)
 class StreamOptions:
     scenario: str | None = None
@@ -28,11 +33,15 @@ class StreamOptions:
     """How many sessions to cut from a folder of classes, or to generate."""
     image_topic: str | None = None
     label_topic: str | None = None
+    top_folders: str | None = None
+    """Whether a folder's subfolders are `classes` or `sessions`. By default their names decide."""
 
     def __post_init__(self) -> None:
         if self.scenario not in (None, *Scenario):
             known = ", ".join(scenario.value for scenario in Scenario)
             raise StreamError(f"unknown scenario {self.scenario!r}; choose from {known}")
+        if self.top_folders not in (None, *TopFolders):
+            raise StreamError(f"top folders are classes or sessions, not {self.top_folders!r}")
         if self.run < 0:
             raise StreamError(f"the run must be 0 or more, not {self.run}")
         if self.sessions is not None and self.sessions < 1:

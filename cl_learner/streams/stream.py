@@ -24,3 +24,5 @@ class Stream:
     unknown: Sequence[Sample] = ()
     notes: Sequence[str] = ()
     """What a reader of the score must know, such as that a bag was cut short."""
+    layout: str = ""
+    """How `open_stream` read it."""

@@ -5,6 +5,7 @@ send, and shear rows whose step is no multiple of the pixel size.
 """
 
 import io
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from PIL.PngImagePlugin import PngImageFile
 
 from cl_learner.errors import ImageError
 from cl_learner.inputs import Image, check_size
+from cl_learner.vision.bit_depth import to_8_bits
 
 REFUSALS = ("empty", "truncated", "too_large", "unsupported_encoding", "corrupt")
 """Every `ImageError.kind` that `decode` raises."""
@@ -100,7 +102,7 @@ def _decode_raw(message: Any) -> Image:
     pixels = pixels.reshape(-1, width, layout.channels)
     if layout.to_rgb is not None:
         pixels = cv2.cvtColor(pixels, layout.to_rgb)
-    return _to_8_bits(pixels)
+    return to_8_bits(pixels)
 
 
 def message_rows(message: Any, rows: int, row_bytes: int) -> Bytes:
@@ -117,12 +119,6 @@ def message_rows(message: Any, rows: int, row_bytes: int) -> Bytes:
             "truncated",
         )
     return data[: rows * step].reshape(rows, step)[:, :row_bytes]
-
-
-def _to_8_bits(pixels: NDArray[Any]) -> Image:
-    if pixels.dtype == np.uint8:
-        return pixels
-    return np.asarray(cv2.convertScaleAbs(pixels, alpha=255 / 65535), np.uint8)
 
 
 def _refuse_depth(encoding: str) -> None:
@@ -146,7 +142,18 @@ def _decode_compressed(message: Any) -> Image:
     pixels = cv2.imdecode(data, flags)
     if pixels is None:
         raise ImageError(f"the {codec} data is damaged", "corrupt")
-    return _to_8_bits(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
+    return to_8_bits(_in_rgb(pixels, message.format.lower()))
+
+
+def _in_rgb(pixels: NDArray[Any], format_: str) -> NDArray[Any]:
+    """The format is "ORIGINAL; CODEC compressed STORED", and only STORED is the channels' order."""
+    original, stored = format_.partition(";")[0].strip(), format_.partition("compressed")[2]
+    if re.match(r"\s*rgb", stored):
+        return pixels
+    mosaic = _LAYOUTS.get(original) if original.startswith("bayer") else None
+    if mosaic and mosaic.to_rgb is not None and "bgr" not in stored:
+        return cv2.cvtColor(pixels[..., 0], mosaic.to_rgb)
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
 
 
 def _check_header(encoded: bytes, codec: str) -> None:

@@ -9,7 +9,7 @@ import PIL.Image
 import PIL.ImageDraw
 
 from cl_learner.inputs import Box, Image
-from cl_learner.vision.fonts import font
+from cl_learner.vision.fonts import draw_text, text_length
 
 Colour = tuple[int, int, int]
 
@@ -30,8 +30,8 @@ def with_boxes(image: Image, boxes: Iterable[tuple[Box, str, Colour]]) -> Image:
     for (x, y, width, height), caption, colour in reversed(list(boxes)):
         pen.rectangle((x, y, x + width, y + height), outline=colour, width=max(1, size // 6))
         if caption := caption[-_LONGEST_CAPTION:]:
-            length, line = font(size).getlength(caption) + 6, 1.3 * size
+            length, line = text_length(caption, size) + 6, 1.3 * size
             left, top = max(0, min(x, canvas.width - length)), max(0, y - line)
             pen.rectangle((left, top, left + length, top + line), colour)
-            pen.text((left + 3, top + line / 2), caption, (20, 20, 20), font(size), anchor="lm")
+            draw_text(pen, left + 3, top + line / 2, caption, (20, 20, 20), size)
     return np.asarray(canvas)

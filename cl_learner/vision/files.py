@@ -1,22 +1,27 @@
 """Pictures on disk."""
 
+import os
 import re
 import warnings
 from pathlib import Path, PurePath
 from typing import IO
 
 import numpy as np
+import pi_heif
 import PIL.Image
 import PIL.ImageOps
 
 from cl_learner.errors import ImageError
 from cl_learner.inputs import MAX_PIXELS, Image, check_size
+from cl_learner.vision.bit_depth import to_8_bits
 
 IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".gif", ".avif"),
+    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".gif", ".avif", ".heic", ".heif"),
     *(".tif", ".tiff", ".ppm", ".pgm", ".pnm"),
 )
-_STRAY_NAMES = ("__MACOSX", "__pycache__", "@eaDir")
+_STRAY_NAMES = ("__MACOSX", "__pycache__", "@eaDir", "Thumbs.db", "desktop.ini")
+
+pi_heif.register_heif_opener()
 
 
 def read_image(path: str | Path) -> Image:
@@ -53,8 +58,8 @@ def decode_image_file(file: IO[bytes], name: str) -> Image:
 def _to_rgb(picture: PIL.Image.Image) -> Image:
     if picture.mode.startswith("I"):
         # Pillow would clip 16-bit values at 255 instead of scaling them.
-        grey = np.asarray(picture).clip(0, 65535) >> 8
-        picture = PIL.Image.fromarray(grey.astype(np.uint8))
+        grey = np.asarray(picture).clip(0, 65535).astype(np.uint16)
+        picture = PIL.Image.fromarray(to_8_bits(grey))
     if picture.mode in ("RGBA", "LA", "PA") or "transparency" in picture.info:
         white = PIL.Image.new("RGBA", picture.size, "white")
         picture = PIL.Image.alpha_composite(white, picture.convert("RGBA"))
@@ -63,9 +68,27 @@ def _to_rgb(picture: PIL.Image.Image) -> Image:
 
 def image_files(folder: str | Path) -> list[Path]:
     """Return the pictures in the folder and below it, in natural order, without strays."""
-    root = Path(folder)
-    found = (path for path in root.rglob("*") if is_image_name(path.relative_to(root)))
-    return sorted((path for path in found if not path.is_dir()), key=natural_order)
+    return [path for path in files_below(Path(folder)) if is_image_name(Path(path.name))]
+
+
+def files_below(root: Path) -> list[Path]:
+    """In natural order, without strays. Links are followed, but not those that lead back up."""
+    found = []
+    for folder, subfolders, names in os.walk(root, onerror=_raise, followlinks=True):
+        here = Path(folder)
+        above = [each.resolve() for each in (here, *here.parents) if each.is_relative_to(root)]
+        subfolders[:] = [
+            name
+            for name in subfolders
+            if not is_stray(Path(name))
+            and not any(each.is_relative_to((here / name).resolve()) for each in above)
+        ]
+        found += [here / name for name in names if not is_stray(Path(name))]
+    return sorted(found, key=natural_order)
+
+
+def _raise(error: OSError) -> None:
+    raise error
 
 
 def is_image_name(relative: PurePath) -> bool:

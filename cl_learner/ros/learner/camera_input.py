@@ -1,6 +1,7 @@
-"""Receives frames, and explains it when none come."""
+"""Receives frames, and explains it when none come, or too few."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -8,54 +9,87 @@ from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image
 
 from cl_learner.ros.learner.following import FollowingSubscription, type_name
+from cl_learner.settings import PRESETS
 from cl_learner.vision.decode import ASSUMED_BGR
 
-_SILENCE_SECONDS = 5.0
+SILENCE_SECONDS = 5.0
+LARGE_FRAMES_PROFILE = PRESETS.resolve() / "fastdds_large_frames.xml"
+_LOSS_SECONDS = 10.0
+_LOSS_SHARE, _LEAST_LOST = 0.1, 3
 _TYPES = (Image, CompressedImage)
+_FOR_LARGE_FRAMES = (
+    "Best effort loses large frames: make the camera reliable, use its compressed topic, or on "
+    f"Fast DDS start it with FASTRTPS_DEFAULT_PROFILES_FILE={LARGE_FRAMES_PROFILE}"
+)
 
 
 class CameraInput:
     def __init__(self, node: Node, on_frame: Callable[[Any], None]) -> None:
         self._node = node
         self._on_frame = on_frame
-        self._last_frame = time.monotonic()
         self._said_bgr = False
-        self.problem = ""
-        self._subscription = FollowingSubscription(node, "image", _TYPES, self._receive)
+        self._silence = self._loss = ""
+        self._received = 0
+        self._totals: deque[tuple[float, int, int]] = deque([(time.monotonic(), 0, 0)])
+        """When, and how many frames had been received and lost by then."""
+        self._subscription = FollowingSubscription(
+            node, "image", _TYPES, self._receive, other_ending="/compressed"
+        )
 
-    def tick(self) -> None:
-        self._subscription.follow()
-        if not self.problem and time.monotonic() - self._last_frame > _SILENCE_SECONDS:
-            self.problem = self._diagnose()
-            self._node.get_logger().warning(self.problem)
+    @property
+    def problem(self) -> str:
+        return self._silence or self._loss
+
+    def tick(self) -> int:
+        """Return how many frames were lost since the last call."""
+        subscription, now = self._subscription, time.monotonic()
+        subscription.follow()
+        newly_lost = subscription.lost - self._totals[-1][2]
+        self._totals.append((now, self._received, subscription.lost))
+        while now - self._totals[0][0] > _LOSS_SECONDS:
+            self._totals.popleft()
+        silent = now - subscription.last_message > SILENCE_SECONDS
+        silence, loss = self._explain_silence() if silent else "", self._explain_loss()
+        if silence and not self._silence:
+            self._node.get_logger().warning(silence)
+        if loss and not self._loss:
+            self._node.get_logger().warning(loss)
+        self._silence, self._loss = silence, loss
+        return newly_lost
 
     def _receive(self, message: Any) -> None:
-        self._last_frame = time.monotonic()
-        if self.problem:
-            self.problem = ""
+        self._received += 1
+        if self._silence:
+            self._silence = ""
             self._node.get_logger().info("Frames are arriving.")
         if getattr(message, "encoding", "") in ASSUMED_BGR and not self._said_bgr:
             self._said_bgr = True
             self._node.get_logger().warning(f"Taking {message.encoding} images as BGR.")
         self._on_frame(message)
 
-    def _diagnose(self) -> str:
-        node, topic = self._node, self._subscription.topic
-        image_types = set(map(type_name, _TYPES))
-        offered = {info.topic_type for info in node.get_publishers_info_by_topic(topic)}
-        if not offered:
-            cause = "nothing publishes it. Start the camera, or choose a topic with image:=TOPIC"
-        elif not offered & image_types:
-            cause = f"it carries {', '.join(sorted(offered))}, not images"
-        else:
-            cause = "its publisher is silent, or the network loses its frames"
-        own = node.resolve_topic_name("~/debug_image")
+    def _explain_loss(self) -> str:
+        _, received_then, lost_then = self._totals[0]
+        lost = self._subscription.lost - lost_then
+        sent = lost + self._received - received_then
+        if lost < max(_LEAST_LOST, _LOSS_SHARE * sent):
+            return ""
+        remedy = "Use the camera's compressed topic, or lower its rate or resolution."
+        return (
+            f"{lost} of the last {sent} frames on {self._subscription.topic} were lost on the "
+            f"way. {_FOR_LARGE_FRAMES if self._subscription.best_effort else remedy}"
+        )
+
+    def _explain_silence(self) -> str:
+        node, subscription = self._node, self._subscription
+        image_types, own = set(map(type_name, _TYPES)), node.resolve_topic_name("~/debug_image")
         existing = [
             name
             for name, types in node.get_topic_names_and_types()
             if image_types & set(types) and name != own and node.get_publishers_info_by_topic(name)
         ]
         return (
-            f"No image on {topic} for {_SILENCE_SECONDS:.0f} s: {cause}. "
+            f"No image on {subscription.topic} for {SILENCE_SECONDS:.0f} s: "
+            f"{subscription.cause_of_silence('camera', 'image')}. "
             f"Image topics: {', '.join(sorted(existing)) or 'none'}."
+            + (f" {_FOR_LARGE_FRAMES}" if subscription.best_effort else "")
         )

@@ -1,6 +1,8 @@
 """Publishes what the learner makes of each frame. It runs on the pipeline's threads."""
 
 import importlib.util
+import math
+import time
 
 from cl_interfaces.msg import LabelRequest
 from cl_interfaces.msg import Prediction as PredictionMessage
@@ -8,15 +10,20 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
-from cl_learner.inputs import Image, crop
-from cl_learner.live.overlay import draw_overlay, draw_sighting
+from cl_learner.inputs import Image, clip, crop
+from cl_learner.live.boxes import Boxes
+from cl_learner.live.overlay import draw_boxes, draw_overlay, draw_sighting, draw_without_boxes
 from cl_learner.live.pipeline import Pipeline
+from cl_learner.live.questions import Question
 from cl_learner.live.searcher import Sighting
 from cl_learner.live.work import Frame
 from cl_learner.prediction import Prediction
 from cl_learner.ros import qos
 from cl_learner.ros.learner.finding import Finding
 from cl_learner.ros.messages import image_message, jpeg_message, objects_message, prediction_message
+from cl_learner.vision.decode import decode
+
+_BOXES_PATIENCE = 2.0
 
 
 class Outputs:
@@ -25,6 +32,7 @@ class Outputs:
         self._debug = node.create_publisher(ImageMessage, "~/debug_image", 1)
         self._request = node.create_publisher(LabelRequest, "~/label_request", 10)
         self.finding: Finding | None = None
+        self._last_boxes = -math.inf
         self.vision = None
         if importlib.util.find_spec("vision_msgs"):
             from cl_learner.ros.learner.vision_bridge import VisionBridge
@@ -33,28 +41,61 @@ class Outputs:
 
     def publish(self, live: Pipeline, frame: Frame, image: Image, prediction: Prediction) -> None:
         header, options = frame.message.header, live.context.options
-        message = prediction_message(prediction, header)
-        self._prediction.publish(message)
+        self._prediction.publish(prediction_message(prediction, header))
         if self.vision:
             self.vision.publish_classification(prediction, header)
-        if not live.model.finder and self._debug.get_subscription_count():
+        if options.use_detections:
+            if self._watched and frame.arrived - self._last_boxes > _BOXES_PATIENCE:
+                self._debug.publish(image_message(draw_without_boxes(image, live.take), header))
+            return
+        if self._watched and not live.model.finder:
             drawn = draw_overlay(image, prediction, options.default_region, live.take)
             self._debug.publish(image_message(drawn, header))
-        if options.ask_period and not live.take and self._request.get_subscription_count():
-            view = crop(image, options.default_region)
-            if question := live.questions.ask(frame, view, prediction, options):
-                own = Header(stamp=header.stamp, frame_id=question)
-                picture = jpeg_message(image, header)
-                self._request.publish(LabelRequest(header=own, image=picture, prediction=message))
-                live.health.count("labels_requested")
+        if self._may_ask(live):
+            self._ask(live, Question(frame), image, prediction)
+
+    def publish_boxes(self, live: Pipeline, boxes: Boxes, guesses: list[Prediction | None]) -> None:
+        assert self.vision
+        self._last_boxes = time.monotonic()
+        self.vision.publish_detections(boxes, guesses)
+        if boxes.frame.refused or not (self._watched or self._may_ask(live)):
+            return
+        image = decode(boxes.frame.message)
+        if self._watched:
+            drawn = draw_boxes(image, boxes, guesses, live.take)
+            self._debug.publish(image_message(drawn, boxes.frame.message.header))
+        if self._may_ask(live):
+            named = [(b, guess) for b, guess in zip(boxes.regions, guesses, strict=True) if guess]
+            for box, guess in sorted(named, key=lambda each: -each[1].novelty):
+                self._ask(live, Question(boxes.frame, clip(image, box)), image, guess)
 
     def publish_sighting(self, live: Pipeline, sighting: Sighting) -> None:
-        message = objects_message(sighting)
+        message, behind_detector = objects_message(sighting), live.context.options.use_detections
         if self.finding:
             self.finding.publish(message)
         if self.vision:
             # Behind a detector, ~/detections carries that detector's boxes.
-            self.vision.publish_objects(message, in_2d=not live.context.options.use_detections)
-        if (finder := live.model.finder) and self._debug.get_subscription_count():
+            self.vision.publish_objects(message, in_2d=not behind_detector)
+        if (finder := live.model.finder) and self._watched and not behind_detector:
             drawn = draw_sighting(sighting, live.take, len(finder.labels))
             self._debug.publish(image_message(drawn, message.header))
+
+    @property
+    def _watched(self) -> bool:
+        return bool(self._debug.get_subscription_count())
+
+    def _may_ask(self, live: Pipeline) -> bool:
+        wanted = live.context.options.ask_period and not live.take
+        return bool(wanted and self._request.get_subscription_count())
+
+    def _ask(self, live: Pipeline, about: Question, image: Image, guess: Prediction) -> None:
+        header, options = about.frame.message.header, live.context.options
+        view = crop(image, about.box or options.default_region)
+        if question := live.questions.ask(about, view, guess, options):
+            request = LabelRequest(
+                header=Header(stamp=header.stamp, frame_id=question),
+                image=jpeg_message(crop(image, about.box), header),
+                prediction=prediction_message(guess, header),
+            )
+            self._request.publish(request)
+            live.health.count("labels_requested")

@@ -1,5 +1,6 @@
 """Publishes ~/status and /diagnostics."""
 
+import math
 import time
 
 import psutil
@@ -7,6 +8,7 @@ from cl_interfaces.msg import Status
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from cl_learner.live.health import COUNTERS
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.ros import qos
 from cl_learner.ros.messages import counts_message, counts_of
@@ -32,24 +34,36 @@ class Reporter:
         self._process = psutil.Process()
         self._next_report = 0.0
         self._news: tuple = ()
+        self._last = Status(counters=counts_message(dict.fromkeys(COUNTERS, 0)), accuracy=math.nan)
 
-    def tick(self, live: Pipeline, active: bool, camera_problem: str) -> None:
+    def tick(self, live: Pipeline, active: bool, input_problem: str) -> None:
         """Status goes out once a second, and at once when the model or the mode changes."""
         news = (active, live.learning, id(live.model), id(live.take), live.error)
         due = time.monotonic() >= self._next_report
         if not due and news == self._news:
             return
         self._news = news
-        status = self._describe(live, active)
+        self._last, error = self._describe(live, active), live.error
+        self._last.error = error or f"{input_problem} {live.health.warning()}".strip()
+        self._publish(due, is_error=bool(error))
+
+    def tick_unconfigured(self, reason: str) -> None:
+        if time.monotonic() >= self._next_report:
+            self._news, self._last.error = (), reason
+            self._publish(with_diagnostics=True, is_error=False)
+
+    def _publish(self, with_diagnostics: bool, is_error: bool) -> None:
+        status = self._last
+        status.header.stamp = self._node.get_clock().now().to_msg()
         self._status.publish(status)
-        if due:
+        if with_diagnostics:
             self._next_report = time.monotonic() + _PERIOD
-            report = self._diagnose(status, camera_problem or live.health.warning())
+            report = self._diagnose(status, is_error)
             self._diagnostics.publish(DiagnosticArray(header=status.header, status=[report]))
 
     def _describe(self, live: Pipeline, active: bool) -> Status:
         health, model, rates = live.health, live.model, live.health.rates()
-        status = Status(
+        return Status(
             strategy=model.settings.strategy,
             active=active,
             learning=live.learning,
@@ -66,19 +80,16 @@ class Reporter:
             memory_mb=self._process.memory_info().rss / 2**20,
             accuracy=health.accuracy(),
             counters=counts_message(health.counts()),
-            error=live.error,
         )
-        status.header.stamp = self._node.get_clock().now().to_msg()
-        return status
 
-    def _diagnose(self, status: Status, warning: str) -> DiagnosticStatus:
+    def _diagnose(self, status: Status, is_error: bool) -> DiagnosticStatus:
         values = {name: f"{getattr(status, name):.4g}" for name in _GAUGES}
         values |= {name: str(count) for name, count in counts_of(status.counters).items()}
-        level = DiagnosticStatus.WARN if warning else DiagnosticStatus.OK
+        level = DiagnosticStatus.WARN if status.error else DiagnosticStatus.OK
         return DiagnosticStatus(
-            level=DiagnosticStatus.ERROR if status.error else level,
+            level=DiagnosticStatus.ERROR if is_error else level,
             name=self._node.get_fully_qualified_name(),
             hardware_id="cl_learner",
-            message=status.error or warning or f"{len(status.classes)} classes",
+            message=status.error or f"{len(status.classes)} classes",
             values=[KeyValue(key=name, value=value) for name, value in values.items()],
         )

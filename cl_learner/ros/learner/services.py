@@ -1,10 +1,13 @@
 """The learner's services. Those that change it answer when the change is safe on disk."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from cl_interfaces.srv import (
+    Classify,
     Find,
     Forget,
     ListClasses,
@@ -23,9 +26,11 @@ from cl_learner.live import requests
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.snapshots import Saved
 from cl_learner.memory import commands
+from cl_learner.ros import qos
 from cl_learner.ros.learner.mailbox import Mailbox
-from cl_learner.ros.messages import objects_message
+from cl_learner.ros.messages import objects_message, prediction_message, region_from
 
+_OLD_FRAME_SECONDS = 2.0
 _REQUESTS: dict[str, tuple[Any, Callable[[Any], requests.Request]]] = {
     "save_snapshot": (SaveSnapshot, lambda asked: requests.Save(asked.name)),
     "load_snapshot": (LoadSnapshot, lambda asked: requests.Load(asked.name)),
@@ -39,17 +44,27 @@ _REQUESTS: dict[str, tuple[Any, Callable[[Any], requests.Request]]] = {
 
 
 class Services:
-    def __init__(self, node: Node, live: Callable[[], Pipeline], mailbox: Mailbox) -> None:
-        """`live` raises while the node is not configured."""
+    def __init__(
+        self,
+        node: Node,
+        live: Callable[[], Pipeline],
+        active: Callable[[], Pipeline],
+        mailbox: Mailbox,
+    ) -> None:
+        """`live` raises while the node is not configured, and `active` while it is not active."""
         self._live = live
+        self._active = active
         self._mailbox = mailbox
         # A callback that awaits the trainer must not keep the others out.
-        group = ReentrantCallbackGroup()
+        serve = partial(
+            node.create_service, qos_profile=qos.SERVICES, callback_group=ReentrantCallbackGroup()
+        )
         for name, (service, translate) in _REQUESTS.items():
-            node.create_service(service, f"~/{name}", self._serve(translate), callback_group=group)
-        node.create_service(Find, "~/find", self._find, callback_group=group)
-        node.create_service(ListClasses, "~/list_classes", self._list_classes)
-        node.create_service(SetBool, "~/set_learning", self._set_learning)
+            serve(service, f"~/{name}", self._serve(translate))
+        serve(Classify, "~/classify", self._classify)
+        serve(Find, "~/find", self._find)
+        serve(ListClasses, "~/list_classes", self._list_classes)
+        serve(SetBool, "~/set_learning", self._set_learning)
 
     def _serve(self, translate: Callable[[Any], requests.Request]) -> Callable:
         async def callback(request: Any, response: Any) -> Any:
@@ -64,6 +79,25 @@ class Services:
             return response
 
         return callback
+
+    async def _classify(self, request: Classify.Request, response: Classify.Response) -> Any:
+        raw, compressed = request.image, request.compressed_image
+        # A picture with a size and no data is a mistake, and must not mean the camera's frame.
+        picture = raw if raw.data or raw.width or raw.height else None
+        picture = compressed if not picture and (compressed.data or compressed.format) else picture
+        try:
+            frame, answer = self._active().classify(picture, list(map(region_from, request.rois)))
+            found = await self._mailbox.result_of(answer)
+        except Exception as error:  # It would otherwise end the node.
+            response.message = str(error)
+            return response
+        response.success = True
+        response.predictions = [prediction_message(each, frame.message.header) for each in found]
+        if found[0].label is None:
+            response.message = "Nothing is taught yet."
+        elif not picture and (age := time.monotonic() - frame.arrived) > _OLD_FRAME_SECONDS:
+            response.message = f"The camera's newest frame is {age:.0f} s old."
+        return response
 
     async def _find(self, request: Find.Request, response: Find.Response) -> Find.Response:
         try:

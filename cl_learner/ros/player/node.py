@@ -1,5 +1,6 @@
 """Plays a stream to the learner, tests it after each session, and writes the report."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from rclpy.node import Node
@@ -7,6 +8,7 @@ from rich.progress import Progress as ProgressBar
 
 from cl_learner.errors import StreamError
 from cl_learner.evaluation import Progress, Row, RunResult, evaluate
+from cl_learner.evaluation.ownership import check_report_folder
 from cl_learner.evaluation.report import write_report
 from cl_learner.ros.options import CameraOptions, PlayerOptions
 from cl_learner.ros.parameters import read_options
@@ -14,6 +16,7 @@ from cl_learner.ros.player.remote import Interrupted, RemoteLearner
 from cl_learner.ros.tools.camera import play
 from cl_learner.streams import Stream, StreamOptions, check_stream, open_stream
 from cl_learner.streams.bags import UnlabelledBagError
+from cl_learner.streams.summary import describe, score_warnings
 
 
 def run() -> int:
@@ -21,6 +24,7 @@ def run() -> int:
     options = read_options(node, PlayerOptions)
     if not options.bag:
         raise StreamError("give the parameter bag:=PATH")
+    check_report_folder(Path(options.out).expanduser())
     topics = StreamOptions(
         image_topic=options.image_topic or None, label_topic=options.label_topic or None
     )
@@ -32,6 +36,8 @@ def run() -> int:
             source=options.bag, rate=options.rate, loop=False, image_topic=options.image_topic
         )
         return play(node, camera, wait_for_subscriber=True)
+    print(*describe(stream), sep="\n", flush=True)
+    stream = replace(stream, notes=[*stream.notes, *score_warnings(stream)])
     check_stream(stream)
     try:
         result = _score(node, stream, options)

@@ -1,7 +1,8 @@
-"""Publishes a webcam, a video, a folder of pictures, a bag or a synthetic scene as a camera."""
+"""Publishes a webcam, video, stream, folder of pictures, bag or synthetic scene as a camera."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain
 
 from numpy.typing import NDArray
 from rclpy.node import Node
@@ -9,13 +10,16 @@ from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
+from cl_learner.errors import StreamError
 from cl_learner.ros import qos
 from cl_learner.ros.messages import camera_info_message, depth_message, image_message, jpeg_message
 from cl_learner.ros.options import CameraOptions
 from cl_learner.ros.parameters import read_options
 from cl_learner.ros.runner import spin, spin_pending, stopping
 from cl_learner.streams import room
-from cl_learner.streams.camera_sources import camera_frames
+from cl_learner.streams.camera_sources import Frames, camera_frames, is_stream
+
+_RETRY_SECONDS = 2.0
 
 
 class _DepthCamera:
@@ -35,8 +39,21 @@ def _frames(node: Node, options: CameraOptions) -> Iterator[tuple[float, NDArray
     if room.is_room(options.source):
         gap = 1 / options.rate if options.rate else room.FRAME_SECONDS
         return ((gap, each.image, each.depth) for each in room.open_room(options.source, gap))
-    frames = camera_frames(options.source, options.image_topic, node.get_logger().warning)
+    warn = node.get_logger().warning
+    frames = camera_frames(options.source, options.image_topic, warn)
+    if is_stream(options.source) and options.loop:
+        frames = chain(frames, _reconnecting(options.source, warn))
     return ((gap, image, None) for gap, image in frames)
+
+
+def _reconnecting(source: str, warn: Callable[[str], object]) -> Frames:
+    """A stream that has worked once is likely to come back."""
+    while not stopping.is_set():
+        try:
+            yield from camera_frames(source, "", warn)
+        except StreamError as error:
+            warn(f"{error}; trying again.")
+            stopping.wait(_RETRY_SECONDS)
 
 
 def play(node: Node, options: CameraOptions, wait_for_subscriber: bool = False) -> int:
@@ -60,7 +77,7 @@ def play(node: Node, options: CameraOptions, wait_for_subscriber: bool = False) 
             if depth_camera and depth is not None:
                 depth_camera.publish(depth, header)
             spin_pending(node)
-        if not options.loop:
+        if not options.loop or stopping.is_set():
             # Reliable delivery ends with the publisher.
             stopping.wait(0.5)
             return 0

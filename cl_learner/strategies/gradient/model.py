@@ -14,8 +14,8 @@ from cl_learner.errors import TrainingError
 from cl_learner.settings import Settings
 from cl_learner.strategies.base import State
 from cl_learner.strategies.gradient.prototypes import Prototypes
-from cl_learner.vision.encoders import Samples
 from cl_learner.vision.devices import torch_device
+from cl_learner.vision.encoders import Samples
 from cl_learner.vision.network import Extractor, extract
 
 _TENSOR_OVERHEAD = 160

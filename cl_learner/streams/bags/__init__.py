@@ -1,4 +1,4 @@
-"""Reads and writes rosbag2 recordings, without ROS."""
+"""Reads and writes rosbag2 recordings, and reads ROS 1's, without ROS."""
 
 from cl_learner.streams.bags.bag import is_bag
 from cl_learner.streams.bags.frames import bag_frames

@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.bags import mcap_file, sqlite_file, zstd
+from cl_learner.streams.bags import mcap_file, ros1_file, sqlite_file, zstd
 from cl_learner.streams.bags.metadata import FILE_NAME, ROOT_KEY, Metadata, read_metadata
 from cl_learner.streams.bags.records import Record, Topic
+from cl_learner.vision.files import is_image_name
 
-_SUFFIXES = (".mcap", ".db3", ".zstd")
+_SUFFIXES = (".mcap", ".db3", ".zstd", ".bag")
 
 
 def is_bag(path: str | Path) -> bool:
@@ -24,9 +25,7 @@ def is_bag(path: str | Path) -> bool:
     try:
         if not path.is_dir():
             return _is_data_file(path)
-        return any(map(_is_data_file, path.iterdir())) or (
-            ROOT_KEY.encode() in (path / FILE_NAME).read_bytes()
-        )
+        return bool(_data_files(path)) or ROOT_KEY.encode() in (path / FILE_NAME).read_bytes()
     except OSError:
         return False
 
@@ -68,12 +67,13 @@ class Bag:
         self._compare_with_metadata(counts)
 
     def _files_in(self, folder: Path) -> list[Path]:
+        present = _data_files(folder)
         try:
-            self.metadata = read_metadata(folder)
+            is_ros1 = present and all(map(_is_ros1, present))
+            self.metadata = None if is_ros1 else read_metadata(folder)
         except StreamError as error:
             self.note(f"{error}, so the bag may be incomplete.")
         listed = self.metadata.file_names if self.metadata else []
-        present = [file for file in folder.iterdir() if _is_data_file(file)]
         # Playing a compressed bag leaves an unpacked twin beside each file.
         present.sort(key=lambda file: (file.name in listed, file.suffix != ".zstd"))
         files = {file.name.removesuffix(".zstd"): file for file in present}
@@ -94,6 +94,21 @@ class Bag:
             )
 
 
+def _data_files(folder: Path) -> list[Path]:
+    """ROS 1 bags count only in a folder of their own, as they often lie beside other data."""
+    entries = list(folder.iterdir())
+    files = list(filter(_is_data_file, entries))
+    if ros2 := [file for file in files if not _is_ros1(file)]:
+        return ros2
+    return (
+        [] if any(entry.is_dir() or is_image_name(Path(entry.name)) for entry in entries) else files
+    )
+
+
+def _is_ros1(path: Path) -> bool:
+    return path.suffix.lower() == ".bag"
+
+
 def _is_data_file(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES and not path.name.startswith("._") and path.is_file()
 
@@ -102,8 +117,7 @@ def _single_file(path: Path) -> Path:
     if not path.exists():
         raise StreamError("no such file or folder")
     if not _is_data_file(path):
-        hint = "; convert a ROS 1 bag with rosbags-convert" if path.suffix == ".bag" else ""
-        raise StreamError(f"not a bag's folder, nor a .mcap, .db3 or .zstd file{hint}")
+        raise StreamError("not a bag's folder, nor a .mcap, .db3, .zstd or .bag file")
     return path
 
 
@@ -131,4 +145,6 @@ def _read_plain_file(path: Path) -> Iterator[Record]:
         return mcap_file.read_mcap(path)
     if start.startswith(sqlite_file.MAGIC):
         return sqlite_file.read_sqlite(path)
-    raise StreamError("it is neither MCAP nor sqlite3" if start else "it is empty")
+    if start.startswith(ros1_file.MAGIC):
+        return ros1_file.read_ros1(path)
+    raise StreamError("it is neither MCAP nor sqlite3, nor a ROS 1 bag" if start else "it is empty")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from cl_learner.errors import InputError
-from cl_learner.inputs import Region, check_label
+from cl_learner.inputs import Region, check_stored_label
 
 
 def event_text(event: str, **fields: str) -> str:
@@ -41,10 +41,10 @@ class TeachingRun:
             case {"event": "undo", "take_id": str(take)}:
                 self._undo(take)
             case {"event": "forget", "label": label}:
-                label = check_label(label)
+                label = check_stored_label(label)
                 self.kept = [message for message in self.kept if message.label != label]
             case {"event": "rename", "old": old, "new": new}:
-                self._rename(check_label(old), check_label(new))
+                self._rename(check_stored_label(old), check_stored_label(new))
             case _:
                 raise InputError(f"{text[:80]!r} is no known event")
 

@@ -8,6 +8,7 @@ import numpy as np
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from cl_learner import inputs
 from cl_learner.errors import StreamError
 from cl_learner.inputs import Image, Region
 from cl_learner.streams.bags.records import Record
@@ -42,9 +43,14 @@ def deserialize(record: Record) -> Any:
         raise StreamError(f"not a valid {record.topic.type}: {error}") from error
 
 
+def from_ros1(data: bytes, type_: str) -> bytes:
+    """The bytes that ROS 2 would have written. None for a type that we never read."""
+    return bytes(_types().ros1_to_cdr(data, type_)) if type_ in (*IMAGE_TYPES, STRING) else b""
+
+
 def region_of(label: Any) -> Region | None:
     roi = label.roi
-    return (roi.x_offset, roi.y_offset, roi.width, roi.height) if roi.width and roi.height else None
+    return inputs.region_of(roi.x_offset, roi.y_offset, roi.width, roi.height)
 
 
 def raw_image_bytes(image: Image, stamp: int) -> bytes:

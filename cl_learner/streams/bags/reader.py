@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from cl_learner.errors import ImageError, StreamError
-from cl_learner.inputs import Image, Region, crop
+from cl_learner.inputs import MAX_LABEL_LENGTH, Image, Region, crop, trimmed
 from cl_learner.streams.bags import topics
 from cl_learner.streams.bags.bag import Bag
 from cl_learner.streams.bags.events import LabelledMessage
@@ -29,7 +29,7 @@ def read_bag(
     path: str | Path, image_topic: str | None = None, label_topic: str | None = None
 ) -> Stream:
     """Return what the bag teaches, with its corrections applied, and its test set."""
-    path, faults = Path(path), Faults()
+    path, faults = Path(path).expanduser(), Faults()
     notes: list[str] = []
     try:
         bag = Bag(path, notes.append)
@@ -92,7 +92,8 @@ def _spool(
         read = spool.keep(record)
         source = f"{path}, message {position + 1} on {record.topic.name}"
         for message in by_position[position]:
-            sample = Sample(message.label, partial(_load, read, message.region, source), source)
+            load = partial(_load, read, message.region, source)
+            sample = Sample(_class_name(message.label), load, source)
             try:
                 sample.load()
             except StreamError as error:
@@ -100,6 +101,11 @@ def _spool(
             else:
                 samples[message] = sample
     return samples
+
+
+def _class_name(recorded: str) -> str:
+    """Only now, as its corrections may tell "mug " from "mug". An invisible one is spelled out."""
+    return trimmed(recorded) or recorded.encode("unicode_escape").decode()[:MAX_LABEL_LENGTH]
 
 
 def _load(read: Callable[[], Record], region: Region | None, source: str) -> Image:

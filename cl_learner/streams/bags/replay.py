@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from cl_learner.errors import InputError
-from cl_learner.inputs import check_label
+from cl_learner.inputs import check_stored_label
 from cl_learner.pairing import Pair, Pairer
 from cl_learner.streams.bags.events import TeachingRun
 from cl_learner.streams.bags.faults import Faults
@@ -52,7 +52,7 @@ class _Player:
         elif name == self._labels and type_ == LABEL:
             self._on_label(entry)
         elif name == self._labels and type_ == STRING and entry.text.strip():
-            self._current_label, self._current_since = check_label(entry.text), entry.seconds
+            self._current_label, self._current_since = check_stored_label(entry.text), entry.seconds
         elif name == EVENTS:
             self.run.apply(entry.text)
 
@@ -65,7 +65,7 @@ class _Player:
 
     def _on_label(self, entry: Entry) -> None:
         never_taught = self._labels == TEST_LABELS and not entry.text
-        label = "" if never_taught else check_label(entry.text)
+        label = "" if never_taught else check_stored_label(entry.text)
         self._keep(self.pairer.add_label(entry.key, label, entry.region, entry.seconds))
 
     def _keep(self, pairs: list[Pair[int]]) -> None:

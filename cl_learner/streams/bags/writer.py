@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cl_learner.errors import InputError, StreamError
-from cl_learner.inputs import Image, check_image, check_label
+from cl_learner.inputs import Image, check_image, check_stored_label
 from cl_learner.streams.bags import messages, topics
 from cl_learner.streams.bags.events import event_text
 from cl_learner.streams.bags.mcap_file import McapFileWriter
@@ -56,11 +56,13 @@ class BagWriter:
         self._event("begin_take", take_id=str(take_id))
 
     def add(self, image: Image, label: str) -> None:
-        self._frame(topics.IMAGES, topics.LABELS, image, check_label(label))
+        self._frame(topics.IMAGES, topics.LABELS, image, check_stored_label(label))
 
     def add_test(self, image: Image, label: str) -> None:
         """Add to the test set. An empty label marks an object that is never taught."""
-        self._frame(topics.TEST_IMAGES, topics.TEST_LABELS, image, label and check_label(label))
+        self._frame(
+            topics.TEST_IMAGES, topics.TEST_LABELS, image, label and check_stored_label(label)
+        )
 
     def end_session(self) -> None:
         self._event("end_session")
@@ -70,10 +72,10 @@ class BagWriter:
         self._event("undo", take_id=str(take_id))
 
     def forget(self, label: str) -> None:
-        self._event("forget", label=check_label(label))
+        self._event("forget", label=check_stored_label(label))
 
     def rename(self, old: str, new: str) -> None:
-        self._event("rename", old=check_label(old), new=check_label(new))
+        self._event("rename", old=check_stored_label(old), new=check_stored_label(new))
 
     def close(self) -> None:
         if self._closed:

@@ -1,4 +1,4 @@
-"""Detection sets: frames with named boxes, in the COCO, YOLO or VOC layout."""
+"""Detection sets: frames with named boxes, in the COCO, YOLO, VOC or CSV layout."""
 
 from cl_learner.streams.detection.layouts import is_detection_set, open_detection_set
 from cl_learner.streams.detection.scenes import Annotation, DetectionSet, Scene

@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.detection import coco, voc, yolo
-from cl_learner.streams.detection.scenes import DetectionSet, taught_labels
-from cl_learner.streams.detection.tree import Contents, Tree
+from cl_learner.streams.csv_labels import is_table
+from cl_learner.streams.detection import coco, csv_boxes, voc, yolo
+from cl_learner.streams.detection.scenes import Contents, DetectionSet, taught_labels
+from cl_learner.streams.table import Table
+from cl_learner.streams.tree import Tree
 
-_LAYOUTS = {"COCO": coco, "VOC": voc, "YOLO": yolo}
+_LAYOUTS = {"COCO": coco, "VOC": voc, "YOLO": yolo, "CSV": csv_boxes}
 
 
 def is_detection_set(path: Path) -> bool:
@@ -18,7 +20,7 @@ def is_detection_set(path: Path) -> bool:
 
 
 def open_detection_set(source: str | Path) -> DetectionSet:
-    """Open a set's folder, its data.yaml, or one COCO file. No picture is read yet."""
+    """Open a set's folder, its data.yaml, or one COCO or CSV file. No picture is read yet."""
     path = Path(source).expanduser()
     if not path.exists():
         raise StreamError(f"{path} does not exist")
@@ -57,6 +59,10 @@ def _recognise(path: Path) -> tuple[str, Callable[[], Contents]] | None:
         folder = path.absolute().parent
         tree = Tree(folder.parent if folder.name.lower() == "annotations" else folder)
         return "COCO", partial(coco.read, tree, [path.absolute()])
+    if is_table(path):
+        tree = Tree(path.parent)
+        table = Table.glance(path, tree.has_picture_named)
+        return ("CSV", partial(csv_boxes.read, tree, [path])) if table and table.has_boxes else None
     if not path.is_dir() and path.suffix.lower() not in (".yaml", ".yml"):
         return None
     tree = Tree(path if path.is_dir() else path.parent)

@@ -1,8 +1,9 @@
 """What every detection set becomes."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from cl_learner.errors import InputError, StreamError
@@ -71,6 +72,17 @@ class Scene:
                 f"{self.size[0]:g} x {self.size[1]:g}"
             )
         return across, down
+
+
+@dataclass
+class Contents:
+    """What a reader found."""
+
+    parts: defaultdict[str, list[Scene]] = field(default_factory=lambda: defaultdict(list))
+    """Under train, val and test."""
+    labels: list[str] = field(default_factory=list)
+    """In the set's own order, where it has one."""
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.detection.scenes import Annotation, Scene
-from cl_learner.streams.detection.tree import Contents, Tree
+from cl_learner.streams.detection.scenes import Annotation, Contents, Scene
 from cl_learner.streams.sources import class_name
+from cl_learner.streams.tree import Tree
 from cl_learner.vision.files import read_image
 
 MAX_BYTES = 16 << 20

@@ -8,9 +8,9 @@ from typing import Any
 import yaml
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.detection.scenes import Annotation, Scene
-from cl_learner.streams.detection.tree import Contents, Tree
+from cl_learner.streams.detection.scenes import Annotation, Contents, Scene
 from cl_learner.streams.sources import class_name, numbered_lines, read_text
+from cl_learner.streams.tree import Tree
 from cl_learner.vision.files import read_image
 
 _NAME_FILES = ("classes.txt", "classes.names", "obj.names", "_darknet.labels")

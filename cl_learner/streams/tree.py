@@ -1,37 +1,20 @@
-"""The files of a detection set, and which part of the set each belongs to."""
+"""The files of a set with annotation files, and which part of the set each belongs to."""
 
 import operator
 import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.detection.scenes import Scene
+from cl_learner.streams.parts import PARTS
 from cl_learner.streams.sources import numbered_lines
 from cl_learner.vision.files import is_image_name, is_stray, natural_order
 
 _DEPTH = 4
-_PARTS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-
-
-@dataclass
-class Contents:
-    """What a reader found."""
-
-    parts: defaultdict[str, list[Scene]] = field(default_factory=lambda: defaultdict(list))
-    """Under train, val and test."""
-    labels: list[str] = field(default_factory=list)
-    """In the set's own order, where it has one."""
-    notes: list[str] = field(default_factory=list)
 
 
 class Tree:
@@ -51,6 +34,9 @@ class Tree:
     @cached_property
     def pictures(self) -> list[Path]:
         return [path for path in self.files if is_image_name(Path(path.name))]
+
+    def has_picture_named(self, name: str) -> bool:
+        return bool(self._pictures_by_name.get(PurePosixPath(name.replace("\\", "/").lower()).name))
 
     def picture_named(self, name: str, named_in: Path) -> Path | None:
         """Files name their pictures from another folder, another machine, or with no suffix."""
@@ -77,9 +63,15 @@ class Tree:
     def part_named_by(self, path: Path) -> str:
         return self._part_in_path(path) or "train"
 
+    def part_of_row(self, table: Path, picture: Path) -> str:
+        inside = picture.is_relative_to(self.root)
+        return (
+            self._part_in_path(table) or (inside and self._part_in_path(picture.parent)) or "train"
+        )
+
     def _part_in_path(self, path: Path) -> str:
         words = re.findall("[a-z]+", path.relative_to(self.root).as_posix().lower())
-        return next((_PARTS[word] for word in reversed(words) if word in _PARTS), "")
+        return next((PARTS[word] for word in reversed(words) if word in PARTS), "")
 
     @cached_property
     def _pictures_by_name(self) -> defaultdict[str, list[Path]]:
@@ -95,7 +87,7 @@ class Tree:
         for path in self.with_suffix(".txt"):
             # VOC's other lists, for segmentation and layout, split the pictures in other ways.
             other_task = path.parent.parent.name == "ImageSets" and path.parent.name != "Main"
-            if (part := _PARTS.get(path.stem.lower())) and not other_task:
+            if (part := PARTS.get(path.stem.lower())) and not other_task:
                 for _, line in numbered_lines(path):
                     name = PurePosixPath(line.replace("\\", "/").lower())
                     listed[name.stem if is_image_name(Path(name.name)) else name.name] = part

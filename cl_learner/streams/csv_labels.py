@@ -1,0 +1,97 @@
+"""Pictures whose labels are in CSV files."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from cl_learner.errors import StreamError
+from cl_learner.streams.options import StreamOptions
+from cl_learner.streams.parts import part_named
+from cl_learner.streams.sources import lazy_sample
+from cl_learner.streams.stream import Sample, Stream
+from cl_learner.streams.summary import left_out
+from cl_learner.streams.table import SUFFIXES, Entry, Table
+from cl_learner.streams.tree import Tree
+from cl_learner.vision.files import read_image
+
+_PLAIN_FOLDERS = ("images", "image", "img", "imgs", "photos", "pictures", "jpegimages", "data")
+
+
+def recognises(path: Path) -> bool:
+    return is_table(path) or (path.is_dir() and bool(table_files(Tree(path), with_boxes=False)))
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and path.is_file()
+
+
+def table_files(tree: Tree, with_boxes: bool) -> list[Path]:
+    """None where folders name the classes: a table there may be a mere index."""
+    folders = {picture.parent for picture in tree.pictures} - {tree.root}
+    names = {each.name for each in folders if not part_named(each.name)}
+    if len({name for name in names if name.lower() not in _PLAIN_FOLDERS}) > 1:
+        return []
+    near = [
+        path
+        for path in tree.with_suffix(*SUFFIXES)
+        if len(path.relative_to(tree.root).parts) <= 2 and "submission" not in path.name.lower()
+    ]
+    tables = (Table.glance(path, tree.has_picture_named) for path in near)
+    return [table.path for table in tables if table and table.has_boxes == with_boxes]
+
+
+def located(tree: Tree, files: list[Path], notes: list[str]) -> Iterator[tuple[Entry, Path, str]]:
+    """Each row, with its picture and its part. What is left over goes into `notes`."""
+    listed = set()
+    for path in files:
+        table = Table.read(path, tree.has_picture_named)
+        notes += table.notes
+        for entry in table.entries():
+            picture = _picture(tree, entry, path)
+            listed.add(picture)
+            yield entry, picture, entry.part or tree.part_of_row(path, picture)
+    folders = {picture.parent for picture in listed}
+    unlisted = (p for p in tree.pictures if p.parent in folders and p not in listed)
+    notes += left_out("pictures that no row names", (p.relative_to(tree.root) for p in unlisted))
+
+
+def read(path: Path, options: StreamOptions) -> Stream:
+    tree = Tree(path if path.is_dir() else path.parent)
+    files = table_files(tree, with_boxes=False) if path.is_dir() else [path]
+    parts: defaultdict[str, list[Sample]] = defaultdict(list)
+    skipped: defaultdict[str, list[str]] = defaultdict(list)
+    notes: list[str] = []
+    labels: dict[Path, list[str]] = {}
+    for entry, picture, part in located(tree, files, notes):
+        if len(entry.labels) != 1:
+            skipped["with several labels" if entry.labels else "without a label"].append(
+                entry.picture
+            )
+        elif labels.get(picture, entry.labels) != entry.labels:
+            raise StreamError(f"{entry.source}: {entry.picture} is {labels[picture][0]!r} above")
+        elif picture in labels:
+            skipped["that repeat another"].append(entry.picture)
+        else:
+            labels[picture] = entry.labels
+            parts[part].append(
+                lazy_sample(entry.labels[0], partial(read_image, picture), entry.source)
+            )
+    notes += [note for why, rows in skipped.items() for note in left_out(f"rows {why}", rows)]
+    # One part alone, whatever its name, is there to be taught.
+    train = parts["train"] or parts.pop("val", []) or parts.pop("test", [])
+    if not train:
+        raise StreamError(" ".join([f"{path} has no labelled picture.", *notes]))
+    if parts["test"] and parts["val"]:
+        notes.append(f"The {len(parts['val'])} validation pictures are not used.")
+    name = path.resolve().name if path.is_dir() else path.stem
+    return Stream(name, [train], parts["test"] or parts["val"], notes=notes)
+
+
+def _picture(tree: Tree, entry: Entry, table: Path) -> Path:
+    as_written = table.parent / Path(entry.picture.replace("\\", "/")).expanduser()
+    if as_written.is_file():
+        return as_written
+    if entry.picture and (found := tree.picture_named(entry.picture, table)):
+        return found
+    raise StreamError(f"{entry.source}: the picture {entry.picture!r:.200} is missing")

@@ -1,0 +1,177 @@
+"""A CSV file of pictures and labels, as people and tools write it: which column holds what."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from cl_learner.errors import StreamError
+from cl_learner.streams.parts import part_named
+from cl_learner.streams.sources import class_name, read_text
+from cl_learner.vision.files import IMAGE_SUFFIXES
+
+MAX_BYTES = 256 << 20
+SUFFIXES = (".csv", ".tsv")
+_SEPARATORS = ",;\t|"
+_SAMPLE_CHARACTERS = 1 << 16
+_LABEL_HEADINGS = (
+    *("label", "labels", "labelname", "class", "classes", "classname", "category"),
+    *("categoryname", "name", "object", "target", "tag", "choice", "classid", "categoryid"),
+)
+_CORNER_HEADINGS = (("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2"))
+_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]*)?")
+
+Cells = list[str]
+
+
+@dataclass(frozen=True)
+class Entry:
+    source: str
+    picture: str
+    labels: list[str]
+    """None in an unlabelled row, and maybe several where each class has a column."""
+    part: str
+    corners: tuple[float, ...]
+
+
+class Table:
+    """Raises StreamError unless it has a column of pictures and one of labels."""
+
+    def __init__(self, path: Path, text: str, is_picture: Callable[[str], bool]) -> None:
+        self.path = path
+        rows = _rows(text, path)
+        first, self._file = _first_picture(rows, is_picture, path)
+        self._rows, above = rows[first:], rows[:first]
+        width = sum(map(bool, self._rows[0][1]))
+        has_headings = bool(above) and sum(map(bool, above[-1][1])) >= max(2, width - 1)
+        self._headings = above.pop()[1] if has_headings else []
+        self._keys = [re.sub(r"[\W_]", "", heading.lower()) for heading in self._headings]
+        self.notes = [f"{path.name}, line {n} was taken for a title." for n, _ in above]
+        self._corners = self._corner_columns()
+        self._part = next(filter(self._holds_parts, self._others()), None)
+        self._label, self._ticked = self._label_columns()
+
+    @classmethod
+    def read(cls, path: Path, is_picture: Callable[[str], bool]) -> "Table":
+        if path.stat().st_size > MAX_BYTES:
+            raise StreamError(f"{path} is over the limit of {MAX_BYTES >> 20} MB")
+        return cls(path, read_text(path), is_picture)
+
+    @classmethod
+    def glance(cls, path: Path, is_picture: Callable[[str], bool]) -> "Table | None":
+        """From its start alone. UTF-16 is recognised too, so that reading refuses it by name."""
+        with path.open("rb") as file:
+            start = file.read(_SAMPLE_CHARACTERS).replace(b"\0", b"")
+        try:
+            return cls(path, start.decode("utf-8-sig", "ignore"), is_picture)
+        except StreamError:
+            return None
+
+    @property
+    def has_boxes(self) -> bool:
+        return bool(self._corners)
+
+    def entries(self) -> Iterator[Entry]:
+        for number, cells in self._rows:
+            source = f"{self.path}, line {number}"
+            if self._headings and any(cells[len(self._headings) :]):
+                raise StreamError(f"{source} has more cells than there are headings")
+            if self._label is None:
+                names = [self._headings[n] for n in self._ticked if _is_tick(_cell(cells, n))]
+            else:
+                names = [name] if (name := _cell(cells, self._label)) else []
+            part = "" if self._part is None else part_named(_cell(cells, self._part))
+            labels = [class_name(name, source) for name in names]
+            corners = self._corners_in(cells, source) if labels else ()
+            yield Entry(source, _cell(cells, self._file), labels, part, corners)
+
+    def _corners_in(self, cells: Cells, source: str) -> tuple[float, ...]:
+        texts = [_cell(cells, column) for column in self._corners]
+        if not all(map(_NUMBER.fullmatch, texts)):
+            raise StreamError(f"{source}: a box's corners must be numbers, not {texts!r:.80}")
+        return tuple(float(text.replace(",", ".")) for text in texts)
+
+    def _values(self, column: int) -> list[str]:
+        return [value for _, cells in self._rows if (value := _cell(cells, column))]
+
+    def _others(self) -> list[int]:
+        width = len(self._headings) or max(len(cells) for _, cells in self._rows)
+        return [n for n in range(width) if n != self._file and self._values(n)]
+
+    def _holds_parts(self, column: int) -> bool:
+        named_label = bool(self._keys) and self._keys[column] in _LABEL_HEADINGS
+        alone = len(self._others()) == 1
+        return not (named_label or alone) and all(map(part_named, set(self._values(column))))
+
+    def _corner_columns(self) -> list[int]:
+        for names in _CORNER_HEADINGS:
+            if set(names) <= set(self._keys):
+                return list(map(self._keys.index, names))
+        # RetinaNet's files have no headings: the picture, four corners and the label.
+        corners = [1, 2, 3, 4]
+        numeric = all(_NUMBER.fullmatch(_cell(self._rows[0][1], n)) for n in corners)
+        return corners if not self._headings and numeric and self._others()[4:] == [5] else []
+
+    def _label_columns(self) -> tuple[int | None, list[int]]:
+        """The one with the label, or else those that tick a class with a 1."""
+        free = [n for n in self._others() if n != self._part and n not in self._corners]
+        keys = {self._keys[n]: n for n in reversed(free)} if self._keys else {}
+        named = [keys[key] for key in _LABEL_HEADINGS if key in keys]
+        # A column without a heading is a spreadsheet's row number.
+        free = [n for n in free if not self._keys or self._keys[n]]
+        if self._keys and len(free) > 1 and all(map(self._holds_ticks, free)):
+            return None, free
+        if named or len(free) == 1:
+            return (named or free)[0], []
+        raise StreamError(f"{self.path}: cannot tell which column has the labels; head it `label`")
+
+    def _holds_ticks(self, column: int) -> bool:
+        return all(re.fullmatch(r"[01]([.,]0*)?", value) for value in self._values(column))
+
+
+def _rows(text: str, path: Path) -> list[tuple[int, Cells]]:
+    """Each row that is not empty, with its line, split at the separator that suits most rows."""
+
+    def split(text: str, separator: str) -> list[tuple[int, Cells]]:
+        reader = csv.reader(
+            io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True
+        )
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        return [(line, cells) for line, cells in rows if any(cells)]
+
+    def regularity(separator: str) -> tuple[int, int]:
+        rows = split(text[:_SAMPLE_CHARACTERS], separator)
+        widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+        pictures = sum(any(map(_has_picture_suffix, cells)) for _, cells in rows if len(cells) > 1)
+        return pictures, max(widths.values(), default=0)
+
+    try:
+        return split(text, max(_SEPARATORS, key=regularity))
+    except csv.Error as error:
+        raise StreamError(f"{path} is not valid CSV: {error}") from error
+
+
+def _first_picture(
+    rows: list[tuple[int, Cells]], is_picture: Callable[[str], bool], path: Path
+) -> tuple[int, int]:
+    """Its row and its column. A name may lack its suffix, if a picture of that name exists."""
+    for names_picture in (_has_picture_suffix, is_picture):
+        for index, (_, cells) in enumerate(rows[:20]):
+            if len(cells) > 1 and (found := list(filter(names_picture, filter(None, cells)))):
+                return index, cells.index(found[0])
+    raise StreamError(f"{path} must have a column of picture files, and one of labels")
+
+
+def _has_picture_suffix(cell: str) -> bool:
+    return cell.lower().endswith(IMAGE_SUFFIXES)
+
+
+def _is_tick(cell: str) -> bool:
+    return cell.startswith("1")
+
+
+def _cell(cells: Cells, column: int) -> str:
+    return cells[column] if column < len(cells) else ""

@@ -1,0 +1,37 @@
+# The learner's part of a robot's parameter file, with the defaults. Copy it into yours, and:
+#   ros2 launch cl_learner bringup.launch.py params_file:=robot.yaml image:=/camera/image_raw
+# docs/ros.md lists every parameter.
+
+# The node's name. As params_file it fits in any namespace; for --params-file write /**/learner.
+learner:
+  ros__parameters:
+    # Set it to false under a lifecycle manager, which then configures and activates the node.
+    autostart: true
+
+    # Where it keeps what it is taught. Empty means ~/.ros/cl_learner/NAMESPACE/NAME.
+    snapshot_dir: ""
+    # Keep a few camera pictures of each lesson, to learn more from. find needs them.
+    keep_pictures: true
+
+    # A preset, such as accurate, which is slower. The other lines here override it.
+    config: ""
+    # Find taught objects anywhere in the frame, and with depth give their positions.
+    # find: true
+    # Or name and learn the boxes that a detector publishes on `detections`.
+    use_detections: false
+    # Or name only this part of the frame: x, y, width and height, in pixels.
+    # region: [160, 120, 320, 240]
+
+    # About this share of taught objects may be called unknown. More catches more strangers.
+    reject_share: 0.1
+    # The most predictions a second, to leave the CPU to others. 0 is no limit, or 3 with find.
+    max_rate: 0.0
+    # CPU threads for the network. 0 is the library's choice.
+    threads: 0
+    # auto, cpu or cuda.
+    device: auto
+
+    # The least seconds between questions on ~/label_request. 0 never asks.
+    ask_period: 0.0
+    # Share what is learned with other robots.
+    fleet: false
