@@ -35,6 +35,7 @@ ROS_FILES = [
     *shared("config", "*.yaml"),
     *shared("config", "*.rviz"),
     *shared("config", "*.xml"),
+    *shared("params", "*.yaml"),
 ]
 
 # pip puts every script on PATH, where a `camera` or a `teach` has no business, so a wheel gets

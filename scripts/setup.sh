@@ -79,4 +79,4 @@ link_package() {
 
 step install_libraries "$(pwd; cat setup.py scripts/*.txt)"
 step build_interfaces "$(find cl_interfaces -type f -exec cksum {} + | sort)"
-step link_package "$(cat setup.py package.xml; find launch config -type f ! -name '*.pyc' | sort)"
+step link_package "$(cat setup.py package.xml; find launch config params -type f ! -name '*.pyc' | sort)"

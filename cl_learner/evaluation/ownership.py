@@ -18,7 +18,7 @@ def check_report_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise StorageError(f"cannot write the report into {folder}, which is not a folder")
     for name, start in _OUR_STARTS.items():
-        if (path := folder / name).is_file():
+        if (path := folder / name).is_file() and path.stat().st_size:
             with path.open("rb") as file:
                 if not re.match(start, file.read(4096)):
                     raise StorageError(

@@ -26,7 +26,7 @@ TOPICS = {
     "camera_info": "With find, the colour camera's CameraInfo. Default: camera_info.",
 }
 BRINGUP_ARGUMENTS = {
-    "params_file": "A ROS parameter file, such as config/ros/learner.yaml. Nodes may share it.",
+    "params_file": "A ROS parameter file, such as params/learner.yaml. Nodes may share it.",
     "namespace": "The node's namespace.",
     "name": "The node's name. Default: learner.",
     "log_level": "debug, info (the default), warn, error or fatal.",

@@ -58,11 +58,12 @@ def _read_sessions(
     inner = listed(list({sub.name: None for top in tops for sub in _subfolders(top)}), 3)
     if (options.top_folders or guess) == TopFolders.CLASSES:
         sessions = _cut(list(map(files.of_class, tops)), options.sessions or 1)
+        nested = next((top.name for top in tops if _subfolders(top)), "")
         note = (
-            f"{names}: each was read as one class, with all its subfolders. If they are "
-            f"sessions, and the classes are {inner}, give --top-folders sessions."
+            f"{nested!r} was read as one class, with all its subfolders. If it is a session, "
+            f"and the classes are {inner}, give --top-folders sessions."
         )
-    elif options.sessions:
+    elif options.sessions and tops:
         raise StreamError(f"{tops[0].parent} has session folders, so `sessions` does not apply")
     else:
         sessions = [_flat(map(files.of_class, _subfolders(top))) for top in tops]
@@ -157,7 +158,7 @@ def _checked(stream: Stream, folder: Path) -> Stream:
     if stream.test and taught.isdisjoint(sample.label for sample in stream.test):
         raise StreamError(
             f"{folder}: no test class, such as {stream.test[0].label!r}, is among the training "
-            f"classes, such as {min(taught)!r}. Name session folders like session_1, or give "
-            "--top-folders"
+            f"classes, such as {min(taught)!r}. Session folders need names like session_1, "
+            "or --top-folders sessions"
         )
     return stream

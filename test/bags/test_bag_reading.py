@@ -107,9 +107,13 @@ def test_a_bag_without_labels_is_still_a_camera(tmp_path):
 
 
 def test_what_is_no_bag_is_named(tmp_path):
-    (tmp_path / "old.bag").write_bytes(b"#ROSBAG V2.0")
+    (tmp_path / "notes.txt").write_text("a bag")
     (tmp_path / "metadata.yaml").write_text("author: someone")
-    for name, cause in [("old.bag", "ROS 1"), ("gone.mcap", "no such file"), ("", "has no .mcap")]:
+    for name, cause in [
+        ("notes.txt", "nor a .mcap"),
+        ("gone.mcap", "no such file"),
+        ("", "has no .mcap"),
+    ]:
         assert not is_bag(tmp_path / name)
         with pytest.raises(StreamError, match=cause):
             read_bag(tmp_path / name)

@@ -115,3 +115,13 @@ def test_merge_takes_pictures_when_asked_and_never_drops_those_of_its_output(new
     run("merge", a, b, "--out", tmp_path / "both", "--pictures")
     assert f"pictures in {a} were left out" in run("merge", a, b, "--out", b)
     assert (kept("both"), kept("b")) == (set(THINGS[:2]), {THINGS[1]})
+
+
+@pytest.mark.parametrize(("strategy", "said"), [("analytic", "\n8 of"), ("cwr", "At least 8 of")])
+def test_teach_says_what_it_read_and_what_it_had_been_taught_before(tiny, tmp_path, strategy, said):
+    options = ["--snapshot", tmp_path / "s.safetensors", *assignments(tiny(strategy))]
+    first = run("teach", photos(tmp_path / "one", THINGS[0]), *options)
+    assert first.startswith("Read one as a folder of classes: 8 pictures of 1 class to teach")
+    assert "already taught" not in first
+    again = run("teach", photos(tmp_path / "two", *THINGS[:2]), *options)
+    assert f"{said} these pictures were already taught ({THINGS[0]} 8)" in again

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,7 +10,7 @@ import typer
 from typer.testing import CliRunner
 
 from cl_learner.cli.bench import bench
-from cl_learner.errors import DamagedError, SettingsError, StreamError
+from cl_learner.errors import DamagedError, SettingsError, StorageError, StreamError
 from cl_learner.evaluation import report, resumable
 from cl_learner.evaluation.plan import plan_rows
 
@@ -132,3 +133,30 @@ def test_options_override_a_config():
     ((name, (settings,)),) = plan_rows(["one.yaml"], ["slda"], {"experience_size": 7}, [0]).items()
     assert name == "one (slda)"
     assert (settings.strategy, settings.experience_size, settings.seed) == ("slda", 7, 0)
+
+
+@pytest.mark.parametrize("name", ["results.csv", "results.json", "per_class.csv", "report.html"])
+def test_a_users_own_file_is_never_overwritten(world, name):
+    Path("out").mkdir()
+    Path("out", name).write_text("epoch,loss\n1,0.5\n")
+    with pytest.raises(StorageError, match=f"{name} is not from an earlier report"):
+        run()
+    assert world.sessions == 0 and Path("out", name).read_text() == "epoch,loss\n1,0.5\n"
+
+
+def test_after_an_upgrade_it_runs_again(world, monkeypatch):
+    run()
+    monkeypatch.setattr("cl_learner.evaluation.resumable._code_digest", lambda: "another release")
+    run()
+    assert world.sessions == 6
+
+
+def test_it_begins_with_what_it_read_and_warns_of_one_class(world):
+    for session in (1, 2):
+        shutil.rmtree(f"data/session_{session}")
+    first, second, *rest = run().output.splitlines()
+    assert (
+        first == "Read data as a folder of classes: 4 pictures of 1 class to teach, in 1 session."
+    )
+    assert second == "Classes: [red] 4."
+    assert "over one class" in "".join(rest) and "over one class" in results()["notes"][-1]

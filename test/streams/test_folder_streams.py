@@ -17,10 +17,13 @@ def tree(tmp_path, picture):
 
 
 def test_classes_in_natural_order_without_strays(tree, seen):
-    strays = ("mug/._2.jpg", "mug/.DS_Store", "__MACOSX/mug/2.jpg", ".cache/1.png", "mug/a.txt")
+    strays = ("mug/._2.jpg", "mug/.DS_Store", "__MACOSX/mug/2.jpg", ".cache/1.png")
     stream = open_stream(tree("mug/2.jpg", "mug/10.JPG", "test/1.png", "train/1.png", *strays))
     assert list(map(seen, stream.sessions)) == [[("mug", 1), ("mug", 2), ("test", 3), ("train", 4)]]
-    assert not stream.test and not stream.notes
+    assert not stream.test
+    assert [note.partition(",")[0] for note in stream.notes] == [
+        f"{name!r} has no class folders" for name in ("test", "train")
+    ]
 
 
 @pytest.mark.parametrize("train", ["", "train/"])
@@ -38,7 +41,7 @@ def test_numbered_classes_are_not_sessions(tree, seen):
 def test_takes_within_a_class_and_loose_pictures_are_noted(tree, seen):
     stream = open_stream(tree("mug/take1/a.png", "mug/take2/a.png", "loose.png"))
     assert seen(stream.sessions[0]) == [("mug", 1), ("mug", 2)]
-    assert "'mug' was read as one class" in stream.notes[0] and "left out" in stream.notes[1]
+    assert "'mug' was read as one class" in stream.notes[0] and "1 (loose.png)" in stream.notes[1]
 
 
 def test_sessions_are_cut_from_every_class(tree, seen):

@@ -184,3 +184,17 @@ def test_fuzzed_compressed_images(codec, edits):
     for position, value in edits:
         data[position % len(data)] = value
     assert_picture_or_refusal(compressed(data))
+
+
+@pytest.mark.parametrize("stored", ["rgb8", "bgr8"])
+@pytest.mark.parametrize("original", ["rgb8", "bgr8"])
+def test_the_format_names_the_order_that_was_compressed(original, stored):
+    # As compressed_image_transport does it: OpenCV is given the channels in that order.
+    data = cv2.imencode(".png", RGB if stored == "rgb8" else RGB[..., ::-1])[1].tobytes()
+    assert np.array_equal(decode(compressed(data, f"{original}; png compressed {stored}")), RGB)
+
+
+def test_a_compressed_bayer_mosaic_gets_its_colours():
+    mosaic = np.tile(ORANGE[[[0, 1], [1, 2]]], (4, 4)).astype(np.uint8)
+    data = cv2.imencode(".png", mosaic)[1].tobytes()
+    assert (decode(compressed(data, "bayer_rggb8; png compressed ")) == ORANGE).all()

@@ -1,6 +1,7 @@
-# The learner's part of a robot's parameter file, with the defaults. Copy it into yours, and:
+# The learner's part of a robot's parameter file, with the usual parameters. Copy it into yours, and:
 #   ros2 launch cl_learner bringup.launch.py params_file:=robot.yaml image:=/camera/image_raw
-# docs/ros.md lists every parameter.
+# docs/ros.md lists them all. Those that are commented out would override a preset, or what a
+# stored learner was made with.
 
 # The node's name. As params_file it fits in any namespace; for --params-file write /**/learner.
 learner:
@@ -11,8 +12,10 @@ learner:
     # Where it keeps what it is taught. Empty means ~/.ros/cl_learner/NAMESPACE/NAME.
     snapshot_dir: ""
     # Keep a few camera pictures of each lesson, to learn more from. find needs them.
-    keep_pictures: true
+    # keep_pictures: true
 
+    # The learning method: analytic, cwr, bocl or a baseline.
+    # strategy: analytic
     # A preset, such as accurate, which is slower. The other lines here override it.
     config: ""
     # Find taught objects anywhere in the frame, and with depth give their positions.
@@ -23,7 +26,7 @@ learner:
     # region: [160, 120, 320, 240]
 
     # About this share of taught objects may be called unknown. More catches more strangers.
-    reject_share: 0.1
+    # reject_share: 0.1
     # The most predictions a second, to leave the CPU to others. 0 is no limit, or 3 with find.
     max_rate: 0.0
     # CPU threads for the network. 0 is the library's choice.
