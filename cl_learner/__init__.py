@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # ONNX Runtime reads this as it is imported; otherwise it writes a device id and queues telemetry.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 __all__ = ["Learner", "LearnerError", "Prediction"]
 
