@@ -65,7 +65,7 @@ setup(
         "numpy>=1.23",
         "onnx>=1.15",
         "onnxruntime>=1.17",
-        "opencv-python-headless>=4.8.0.74",
+        "opencv-python-headless>=4.8.0.76",
         "pi-heif>=0.18",
         "pillow>=10.1",
         "psutil>=5.9",

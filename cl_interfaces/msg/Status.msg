@@ -28,5 +28,5 @@ float32 memory_mb
 float32 accuracy
 # Totals since start: work done, and each kind of dropped or refused input.
 Count[] counters
-# What is wrong at present, or empty.
+# What is wrong at present, or why input comes to nothing, and what to do. Otherwise empty.
 string error
