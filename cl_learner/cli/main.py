@@ -43,6 +43,8 @@ for command in (teach, predict, inspect, merge, upgrade, erase, fetch, bench, ba
 
 
 def main() -> None:
+    # A name that the terminal's encoding lacks must not end a command.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except (LearnerError, OSError) as error:

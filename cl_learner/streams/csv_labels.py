@@ -10,7 +10,7 @@ from cl_learner.streams.options import StreamOptions
 from cl_learner.streams.parts import part_named
 from cl_learner.streams.sources import lazy_sample
 from cl_learner.streams.stream import Sample, Stream
-from cl_learner.streams.summary import left_out
+from cl_learner.streams.summary import left_out, spelling_notes
 from cl_learner.streams.table import SUFFIXES, Entry, Table
 from cl_learner.streams.tree import Tree
 from cl_learner.vision.files import read_image
@@ -78,6 +78,7 @@ def read(path: Path, options: StreamOptions) -> Stream:
                 lazy_sample(entry.labels[0], partial(read_image, picture), entry.source)
             )
     notes += [note for why, rows in skipped.items() for note in left_out(f"rows {why}", rows)]
+    notes += spelling_notes(label for (label,) in labels.values())
     # One part alone, whatever its name, is there to be taught.
     train = parts["train"] or parts.pop("val", []) or parts.pop("test", [])
     if not train:

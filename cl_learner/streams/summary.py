@@ -44,6 +44,15 @@ def score_warnings(stream: Stream) -> list[str]:
     return []
 
 
+def spelling_notes(labels: Iterable[str]) -> list[str]:
+    names = list(dict.fromkeys(labels))
+    spellings = Counter(name.casefold() for name in names)
+    alike = ", ".join(name for name in names if spellings[name.casefold()] > 1)
+    return (
+        [f"These differ only in letter case, and are separate classes: {alike}."] if alike else []
+    )
+
+
 def left_out(what: str, names: Iterable[object]) -> list[str]:
     """A note that counts and names them, unless there are none."""
     shown = list(map(str, names))

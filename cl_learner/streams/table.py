@@ -21,8 +21,9 @@ _LABEL_HEADINGS = (
     *("label", "labels", "labelname", "class", "classes", "classname", "category"),
     *("categoryname", "name", "object", "target", "tag", "choice", "classid", "categoryid"),
 )
+_PART_HEADINGS = ("split", "subset", "partition")
 _CORNER_HEADINGS = (("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2"))
-_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]*)?")
+_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 
 Cells = list[str]
 
@@ -83,10 +84,17 @@ class Table:
                 names = [self._headings[n] for n in self._ticked if _is_tick(_cell(cells, n))]
             else:
                 names = [name] if (name := _cell(cells, self._label)) else []
-            part = "" if self._part is None else part_named(_cell(cells, self._part))
             labels = [class_name(name, source) for name in names]
             corners = self._corners_in(cells, source) if labels else ()
-            yield Entry(source, _cell(cells, self._file), labels, part, corners)
+            yield Entry(
+                source, _cell(cells, self._file), labels, self._part_in(cells, source), corners
+            )
+
+    def _part_in(self, cells: Cells, source: str) -> str:
+        name = "" if self._part is None else _cell(cells, self._part)
+        if name and not part_named(name):
+            raise StreamError(f"{source}: the part must be train, val or test, not {name!r:.80}")
+        return part_named(name)
 
     def _corners_in(self, cells: Cells, source: str) -> tuple[float, ...]:
         texts = [_cell(cells, column) for column in self._corners]
@@ -102,9 +110,10 @@ class Table:
         return [n for n in range(width) if n != self._file and self._values(n)]
 
     def _holds_parts(self, column: int) -> bool:
-        named_label = bool(self._keys) and self._keys[column] in _LABEL_HEADINGS
-        alone = len(self._others()) == 1
-        return not (named_label or alone) and all(map(part_named, set(self._values(column))))
+        key = self._keys[column] if self._keys else ""
+        may_be_labels = key in _LABEL_HEADINGS or len(self._others()) == 1
+        only_parts = all(map(part_named, set(self._values(column))))
+        return key in _PART_HEADINGS or (only_parts and not may_be_labels)
 
     def _corner_columns(self) -> list[int]:
         for names in _CORNER_HEADINGS:

@@ -118,7 +118,7 @@ def test_a_recipe_keeps_its_name_and_its_features(preset, name):
 @pytest.mark.parametrize("default_size", [128, 96])
 def test_a_new_learner_merges_an_old_snapshot_whatever_the_default(default_size, monkeypatch):
     monkeypatch.setattr(
-        combined, "read_config", lambda path: read_config(path) | {"image_size": default_size}
+        combined, "read_values", lambda path: read_config(path) | {"image_size": default_size}
     )
     learner = Learner()
     assert learner.settings.image_size == default_size

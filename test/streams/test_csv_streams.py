@@ -61,6 +61,10 @@ def test_what_is_left_out_is_counted_and_named(table):
     ]
 
 
+def test_names_that_differ_only_in_case_are_pointed_out(table):
+    assert open_stream(table(CLEAN.replace("red pen", "Mug"))).notes[0].endswith(": mug, Mug.")
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -68,6 +72,8 @@ def test_what_is_left_out_is_counted_and_named(table):
         (CLEAN + "images/a.png,pen", "line 5: images/a.png is 'mug' above"),
         (CLEAN.replace("red pen", "pen,red"), "line 3 has more cells"),
         ("file,colour,shape\na.png,red,round", "head it `label`"),
+        ("file,split\na.png,train", "head it `label`"),
+        ("file,label,split\na.png,mug,trian", "line 2: the part must be train, val or test"),
         ("mug\npen", "a column of picture files"),
     ],
 )
@@ -86,7 +92,7 @@ def test_utf_16_is_named_and_its_pictures_are_not_one_class(table):
     [
         "filename,width,height,class,xmin,ymin,xmax,ymax\na.png,4,3,mug,1,0,3,3\na.png,4,3,pen,0,0,1,2",
         "\ufeffBoxes\r\nimage;x1;y1;x2;y2;label\r\na.png;1,0;0;3;3;mug\r\na.png;0;0;1;2;pen\r\n",
-        "a.png,1,0,3,3,mug\na.png,0,0,1,2,pen\nb.png,,,,,",
+        "a.png,1E+0,0,3,3,mug\na.png,0,0,1,2,pen\nb.png,,,,,",
     ],
 )
 def test_a_table_of_boxes_is_a_detection_set(table, text):

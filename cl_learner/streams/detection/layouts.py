@@ -1,6 +1,5 @@
 """Recognises a detection set's layout, and says how it was read."""
 
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ from cl_learner.errors import StreamError
 from cl_learner.streams.csv_labels import is_table
 from cl_learner.streams.detection import coco, csv_boxes, voc, yolo
 from cl_learner.streams.detection.scenes import Contents, DetectionSet, taught_labels
+from cl_learner.streams.summary import spelling_notes
 from cl_learner.streams.table import Table
 from cl_learner.streams.tree import Tree
 
@@ -41,11 +41,7 @@ def open_detection_set(source: str | Path) -> DetectionSet:
     labels = [label for label in dict.fromkeys([*contents.labels, *taught]) if label in taught]
     if untaught := [label for label in taught_labels(parts[test_part]) if label not in taught]:
         notes.append(f"Only the test frames have: {', '.join(untaught)}.")
-    spellings = Counter(label.casefold() for label in labels)
-    if alike := [label for label in labels if spellings[label.casefold()] > 1]:
-        notes.append(
-            f"These differ only in letter case, and are separate classes: {', '.join(alike)}."
-        )
+    notes += spelling_notes(labels)
     summary = (
         f"Read as {layout}: {len(labels)} classes, {len(train)} frames to teach and "
         f"{len(parts[test_part])} to test."
