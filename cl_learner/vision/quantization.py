@@ -44,8 +44,10 @@ def _quantized(model: onnx.ModelProto, nodes: list[str], pictures: Iterable[Imag
     quiet = logging.NullHandler()
     logging.root.addHandler(quiet)
     with tempfile.TemporaryDirectory() as folder:
+        # ONNX Runtime before 1.19 takes only a file.
+        onnx.save(model, original := Path(folder) / "float32.onnx")
         quantize_static(
-            model,
+            original,
             path := Path(folder) / "int8.onnx",
             SimpleNamespace(get_next=lambda: next(batches, None)),
             per_channel=True,
