@@ -42,10 +42,8 @@ def start_learner(context: LaunchContext) -> list:
     def explain(event: ProcessExited, _: LaunchContext) -> LogInfo | None:
         return LogInfo(msg=hint) if suspects and event.returncode == 1 else None
 
-    actions = misspelt_arguments(context, {*ARGUMENTS, *known})
-    if context.launch_configurations["respawn"] and suspects:
-        actions.append(LogInfo(msg=hint))  # While it respawns, launch reports no exit.
-    return [*actions, learner_node(context, known, on_exit=explain)]
+    learner = learner_node(context, known, on_exit=explain)
+    return [*misspelt_arguments(context, {*ARGUMENTS, *known}), learner]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -105,6 +105,8 @@ def test_a_take_keeps_to_one_of_two_cameras(tiny, tmp_path):
 def test_a_frame_counter_is_one_camera_and_two_numbers_in_turn_are_two():
     counting, alternating = Cameras(), Cameras()
     assert {counting.identify(str(number)) for number in range(50)} == {("0", None)}
+    named = Cameras()
+    assert {*[named.identify(f"frame_{n}") for n in range(50)][3:]} == {("frame_0", None)}
     assert [alternating.identify(name) for name in "010101"][-2:] == [("0", "1"), ("1", "0")]
 
 
