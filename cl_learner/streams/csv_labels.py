@@ -7,15 +7,13 @@ from pathlib import Path
 
 from cl_learner.errors import StreamError
 from cl_learner.streams.options import StreamOptions
-from cl_learner.streams.parts import part_named
+from cl_learner.streams.parts import names_no_class
 from cl_learner.streams.sources import lazy_sample
 from cl_learner.streams.stream import Sample, Stream
 from cl_learner.streams.summary import left_out, spelling_notes
 from cl_learner.streams.table import SUFFIXES, Entry, Table
 from cl_learner.streams.tree import Tree
 from cl_learner.vision.files import read_image
-
-_PLAIN_FOLDERS = ("images", "image", "img", "imgs", "photos", "pictures", "jpegimages", "data")
 
 
 def recognises(path: Path) -> bool:
@@ -29,8 +27,7 @@ def is_table(path: Path) -> bool:
 def table_files(tree: Tree, with_boxes: bool) -> list[Path]:
     """None where folders name the classes: a table there may be a mere index."""
     folders = {picture.parent for picture in tree.pictures} - {tree.root}
-    names = {each.name for each in folders if not part_named(each.name)}
-    if len({name for name in names if name.lower() not in _PLAIN_FOLDERS}) > 1:
+    if len({each.name for each in folders if not names_no_class(each.name)}) > 1:
         return []
     near = [
         path

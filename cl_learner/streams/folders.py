@@ -9,12 +9,13 @@ from cl_learner.errors import StreamError
 from cl_learner.streams.class_files import ClassFiles, is_lesson, is_picture
 from cl_learner.streams.lists import find_entry
 from cl_learner.streams.options import StreamOptions, TopFolders
-from cl_learner.streams.parts import part_named
+from cl_learner.streams.parts import names_no_class, part_named
 from cl_learner.streams.stream import Sample, Stream
 from cl_learner.streams.summary import listed
 from cl_learner.streams.videos import is_video
 from cl_learner.vision.files import files_below, is_stray, natural_order
 
+_ANNOTATION_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".txt", ".xlsx")
 _SESSION_NAME = re.compile(
     r"(session|sess|s|day|week|batch|exp|experience|task)?[-_ ]?[0-9]+([-_ ].*)?", re.IGNORECASE
 )
@@ -37,6 +38,8 @@ def read(path: Path, options: StreamOptions) -> Stream:
     taken = [*parts["train"], *parts["val"], *parts["test"], unknown]
     tops = [each for folder in train for each in _subfolders(folder) if each not in taken]
     sessions, notes = _read_sessions(tops, options, files)
+    if not options.top_folders:
+        _refuse_export({sample.label for sample in _flat(sessions)}, path)
     tested = _flat(files.of_class(each) for folder in test for each in _subfolders(folder))
     strangers = files.samples("", unknown) if unknown else []
     if parts["test"]:
@@ -148,6 +151,19 @@ def _cut(classes: list[list[Sample]], count: int) -> list[list[Sample]]:
         return samples[start:end]
 
     return [_flat(part(samples, index) for samples in classes) for index in range(count)]
+
+
+def _refuse_export(labels: set[str], folder: Path) -> None:
+    """Annotations in a format that we do not know must not end as the one class `images`."""
+    if not labels or not all(map(names_no_class, labels)):
+        return
+    if found := [p for p in files_below(folder) if p.suffix.lower() in _ANNOTATION_SUFFIXES]:
+        raise StreamError(
+            f"{folder}: the classes would be {listed(sorted(labels))}, so the labels seem to be in "
+            f"files such as {found[0].relative_to(folder)}, whose format is not known. COCO, YOLO, "
+            "VOC and CSV are; give a CSV file's own path to learn what it lacks. If those are the "
+            "classes, give --top-folders classes"
+        )
 
 
 def _checked(stream: Stream, folder: Path) -> Stream:

@@ -11,6 +11,12 @@ _RARER = dict.fromkeys(("dev", "eval", "evaluation", "holdout"), "val")
 _FILLERS = ("set", "data", "split", "images", "imgs", "labels", "seg")
 _FILLER_ENDING = re.compile(f"({'|'.join(_FILLERS)})$")
 _WORDS = re.compile(r"[^\W\d_]+")
+_PICTURE_FOLDERS = ("images", "image", "img", "imgs", "photos", "pictures", "jpegimages", "data")
+
+
+def names_no_class(folder: str) -> bool:
+    """Whether it is what an export calls its folders, such as `images` or `valid`."""
+    return folder.lower() in _PICTURE_FOLDERS or bool(part_named(folder))
 
 
 def part_named(name: str) -> str:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,8 +51,9 @@ class Table:
         self._headings = above.pop()[1] if has_headings else []
         self._keys = [re.sub(r"[\W_]", "", heading.lower()) for heading in self._headings]
         self.notes = [f"{path.name}, line {n} was taken for a title." for n, _ in above]
+        self._others = self._other_columns()
         self._corners = self._corner_columns()
-        self._part = next(filter(self._holds_parts, self._others()), None)
+        self._part = next(filter(self._holds_parts, self._others), None)
         self._label, self._ticked = self._label_columns()
 
     @classmethod
@@ -102,17 +103,20 @@ class Table:
             raise StreamError(f"{source}: a box's corners must be numbers, not {texts!r:.80}")
         return tuple(float(text.replace(",", ".")) for text in texts)
 
-    def _values(self, column: int) -> list[str]:
-        return [value for _, cells in self._rows if (value := _cell(cells, column))]
-
-    def _others(self) -> list[int]:
-        width = len(self._headings) or max(len(cells) for _, cells in self._rows)
-        return [n for n in range(width) if n != self._file and self._values(n)]
+    def _other_columns(self) -> dict[int, set[str]]:
+        """The values in each column that has any, but for the pictures'."""
+        width = len(self._headings) or None
+        values = defaultdict(set)
+        for _, cells in self._rows:
+            for column, cell in enumerate(cells[:width]):
+                if cell and column != self._file:
+                    values[column].add(cell)
+        return dict(sorted(values.items()))
 
     def _holds_parts(self, column: int) -> bool:
         key = self._keys[column] if self._keys else ""
-        may_be_labels = key in _LABEL_HEADINGS or len(self._others()) == 1
-        only_parts = all(map(part_named, set(self._values(column))))
+        may_be_labels = key in _LABEL_HEADINGS or len(self._others) == 1
+        only_parts = all(map(part_named, self._others[column]))
         return key in _PART_HEADINGS or (only_parts and not may_be_labels)
 
     def _corner_columns(self) -> list[int]:
@@ -122,11 +126,11 @@ class Table:
         # RetinaNet's files have no headings: the picture, four corners and the label.
         corners = [1, 2, 3, 4]
         numeric = all(_NUMBER.fullmatch(_cell(self._rows[0][1], n)) for n in corners)
-        return corners if not self._headings and numeric and self._others()[4:] == [5] else []
+        return corners if not self._headings and numeric and list(self._others)[4:] == [5] else []
 
     def _label_columns(self) -> tuple[int | None, list[int]]:
         """The one with the label, or else those that tick a class with a 1."""
-        free = [n for n in self._others() if n != self._part and n not in self._corners]
+        free = [n for n in self._others if n != self._part and n not in self._corners]
         keys = {self._keys[n]: n for n in reversed(free)} if self._keys else {}
         named = [keys[key] for key in _LABEL_HEADINGS if key in keys]
         # A column without a heading is a spreadsheet's row number.
@@ -138,7 +142,7 @@ class Table:
         raise StreamError(f"{self.path}: cannot tell which column has the labels; head it `label`")
 
     def _holds_ticks(self, column: int) -> bool:
-        return all(re.fullmatch(r"[01]([.,]0*)?", value) for value in self._values(column))
+        return all(re.fullmatch(r"[01]([.,]0*)?", value) for value in self._others[column])
 
 
 def _rows(text: str, path: Path) -> list[tuple[int, Cells]]:

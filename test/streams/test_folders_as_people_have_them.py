@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from cl_learner.errors import StreamError
 from cl_learner.streams import StreamOptions, open_stream
 from cl_learner.streams.summary import describe
 from cl_learner.streams.videos import MAX_FRAMES
@@ -121,3 +122,14 @@ def test_numbered_folders_are_said_to_be_sessions_and_can_be_classes(tmp_path, p
     assert "--top-folders classes" in guessed.notes[0]
     told = open_stream(tmp_path / "parts", StreamOptions(top_folders="classes"))
     assert labels(told.sessions[0]) == ["1001", "1003"] and not told.notes
+
+
+@pytest.mark.parametrize(
+    "folders", [["images"], ["train", "valid"], ["train/images", "test/images"]]
+)
+def test_an_export_in_an_unknown_format_is_refused(tmp_path, picture, folders):
+    for folder in folders:
+        picture(tmp_path / folder / "a.png").with_suffix(".json").write_text('{"shapes": []}')
+    with pytest.raises(StreamError, match=r"the labels seem to be in files such as .*a\.json"):
+        open_stream(tmp_path)
+    assert open_stream(tmp_path, StreamOptions(top_folders="classes")).sessions
