@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -144,7 +145,9 @@ def test_the_reference_lists_exactly_the_nodes_interface(graph, tiny):
     graph.start_learner(**tiny(find=True))
     graph.await_camera(pictures(THINGS[0], 1)[0])
     page = (Path(__file__).parents[2] / "docs" / "ros.md").read_text()
-    documented = set(re.findall(r"^\| `(~/\w+|image|label|/diagnostics)` \| (\w+/\w+)", page, re.M))
+    documented = set(
+        re.findall(r"^\| `(~/\w+|image|label|/diagnostics|/tf)` \| (\w+/\w+)", page, re.M)
+    )
     node, where, found = graph.node, ("learner", graph.namespace), set()
     for name, (kind,) in [
         *node.get_publisher_names_and_types_by_node(*where),
@@ -156,7 +159,8 @@ def test_the_reference_lists_exactly_the_nodes_interface(graph, tiny):
         package, _, type_name = kind.split("/")
         if package not in STANDARD and "_action" not in name:
             found.add((name, f"{package}/{type_name}"))
-    assert found == {entry for entry in documented if not entry[1].startswith("vision_msgs")}
+    unchecked = ("vision_msgs",) if find_spec("tf2_msgs") else ("vision_msgs", "tf2_msgs")
+    assert found == {entry for entry in documented if not entry[1].startswith(unchecked)}
 
 
 def test_kill_9_during_goals_loses_nothing_acknowledged(graph, tiny, tmp_path):
