@@ -20,10 +20,9 @@ from cl_learner.memory.memory import Memory
 from cl_learner.memory.reading import read_stored
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.settings import parse_assignments, resolve_stored
-from cl_learner.streams.class_files import is_picture
 from cl_learner.streams.summary import left_out
 from cl_learner.vision.drawing import colour_of, with_boxes
-from cl_learner.vision.files import files_below, image_files, read_image
+from cl_learner.vision.files import files_below, is_picture, read_image
 
 SnapshotArgument = Annotated[
     Path, typer.Argument(metavar="FILE", help="A snapshot, or a stopped node's folder.")
@@ -45,12 +44,7 @@ def predict(
 
     A snapshot that finds objects gives a line for each: then x, y, width and height follow.
     """
-    paths = [found for path in images for found in (image_files(path) if path.is_dir() else [path])]
-    folders = (path for path in images if path.is_dir())
-    others = (file for folder in folders for file in files_below(folder) if not is_picture(file))
-    for note in left_out("files that are not pictures", others):
-        warn(note)
-    if not paths:
+    if not (paths := _pictures_in(images)):
         raise StreamError(f"there are no pictures in {images[0]}")
     learner = Learner.load(snapshot, **parse_assignments(assignments or []))
     if learner.settings.find or draw or min_score is not None:
@@ -135,6 +129,21 @@ def erase(
 
 def warn(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+def _pictures_in(given: list[Path]) -> list[Path]:
+    """A file that was named is taken as it is. What a folder holds besides pictures is said."""
+    pictures: list[Path] = []
+    others: list[Path] = []
+    for path in given:
+        if not path.is_dir():
+            pictures.append(path)
+            continue
+        for file in files_below(path):
+            (pictures if is_picture(file) else others).append(file)
+    for note in left_out("files that are not pictures", others):
+        warn(note)
+    return pictures
 
 
 def _find_in(

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -43,7 +44,8 @@ class Listeners:
     """Called on the perception thread."""
 
     prediction: Callable[[Frame, Image, Prediction], None]
-    boxes: Callable[[Boxes, list[Prediction | None]], None]
+    boxes: Callable[[Boxes, list[Prediction | None], Callable[[], Image]], None]
+    """Its last argument gives the frame's picture, which is decoded only once."""
     sighting: Callable[[Sighting], None] = lambda _: None
     """This one is called on the searcher's thread."""
 
@@ -164,7 +166,7 @@ class Perception:
             found = dict(zip(boxed, self._predict(boxed), strict=True))
             answers = [found.get((boxes.frame, box)) for box in boxes.regions]
             with self._surviving():
-                self._listeners.boxes(boxes, answers)
+                self._listeners.boxes(boxes, answers, partial(self._image, boxes.frame, None))
         guesses = self._predict([(sample.frame, sample.region) for sample in samples])
         for guess in guesses:
             self._health.add_hits([guess.label == samples[0].label])

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from cl_learner.errors import SettingsError
 from cl_learner.settings.combined import Settings
-from cl_learner.settings.files import find_config, read_document, read_values, values_in
+from cl_learner.settings.files import find_config, plain_values, read_document, values_in
 from cl_learner.settings.node import LiveOptions
 from cl_learner.settings.options import unknown_setting
 from cl_learner.settings.ros_sections import Section, sections_for, sections_of
@@ -17,7 +17,7 @@ Warn = Callable[[str], object]
 
 ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 _NODE_PARAMETERS = (*Settings.model_fields, *LiveOptions.model_fields, "use_sim_time")
-_DEVICES = ("auto", "cpu", "cuda")
+_DEVICES = get_args(Settings.model_fields["device"].annotation)
 _log = logging.getLogger("cl_learner")
 
 
@@ -42,8 +42,9 @@ def read_parameters(
     path: Path, node: str, warn: Warn, only_section_fits: bool = False
 ) -> dict[str, Any]:
     """What the file gives the node of that full name; with no name, its one learner."""
-    if not (sections := list(sections_of(read_document(path)))):
-        return read_values(path)
+    document = read_document(path)
+    if not (sections := list(sections_of(document))):
+        return plain_values(document, path)
     node = node or _sole_learner(sections, path)
     fitting = sections if only_section_fits and len(sections) == 1 else sections_for(sections, node)
     values: dict[str, Any] = {}

@@ -23,7 +23,11 @@ def find_config(source: str | Path) -> Path:
 
 def read_values(path: Path) -> dict[str, Any]:
     """A plain file of `name: value` lines."""
-    values = values_in(read_document(path), path)
+    return plain_values(read_document(path), path)
+
+
+def plain_values(document: yaml.MappingNode, path: Path) -> dict[str, Any]:
+    values = values_in(document, path)
     while len(values) == 1 and isinstance(inner := next(iter(values.values())), dict):
         values = _in_lower_case(inner)
     return values

@@ -8,7 +8,7 @@ from cl_learner.streams.sources import class_name, lazy_sample
 from cl_learner.streams.stream import Sample
 from cl_learner.streams.summary import counted, left_out
 from cl_learner.streams.videos import is_video, video_samples
-from cl_learner.vision.files import files_below, is_image_name, read_image
+from cl_learner.vision.files import files_below, is_picture, read_image
 
 
 class ClassFiles:
@@ -61,10 +61,6 @@ class ClassFiles:
         else:
             self.skip("videos that cannot be read", video)
         return frames
-
-
-def is_picture(path: Path) -> bool:
-    return is_image_name(Path(path.name))
 
 
 def is_lesson(path: Path) -> bool:

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.class_files import ClassFiles, is_lesson, is_picture
+from cl_learner.streams.class_files import ClassFiles, is_lesson
 from cl_learner.streams.lists import find_entry
 from cl_learner.streams.options import StreamOptions, TopFolders
 from cl_learner.streams.parts import names_no_class, part_named
 from cl_learner.streams.stream import Sample, Stream
 from cl_learner.streams.summary import listed
 from cl_learner.streams.videos import is_video
-from cl_learner.vision.files import files_below, is_stray, natural_order
+from cl_learner.vision.files import files_below, is_picture, is_stray, natural_order
 
 _ANNOTATION_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".txt", ".xlsx")
 _SESSION_NAME = re.compile(

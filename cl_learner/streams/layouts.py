@@ -61,7 +61,7 @@ _LAYOUTS = (
 def open_stream(source: str | Path, options: StreamOptions | None = None) -> Stream:
     """Open a folder, archive or bag in any known layout, or the word `synthetic`.
 
-    No picture is read until a sample's `load` is called.
+    Apart from a video's frames, no picture is read until a sample's `load` is called.
     """
     options = options or StreamOptions()
     if str(source) == "synthetic":

@@ -33,7 +33,7 @@ class Entry:
     source: str
     picture: str
     labels: list[str]
-    """None in an unlabelled row, and maybe several where each class has a column."""
+    """Empty in an unlabelled row, and maybe several where each class has a column."""
     part: str
     corners: tuple[float, ...]
 

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from cl_learner.errors import StreamError
 from cl_learner.streams.parts import PARTS
 from cl_learner.streams.sources import numbered_lines
-from cl_learner.vision.files import is_image_name, is_stray, natural_order
+from cl_learner.vision.files import is_picture, is_stray, natural_order
 
 _DEPTH = 4
 
@@ -33,7 +33,7 @@ class Tree:
 
     @cached_property
     def pictures(self) -> list[Path]:
-        return [path for path in self.files if is_image_name(Path(path.name))]
+        return [path for path in self.files if is_picture(path)]
 
     def has_picture_named(self, name: str) -> bool:
         return bool(self._pictures_by_name.get(PurePosixPath(name.replace("\\", "/").lower()).name))
@@ -90,7 +90,7 @@ class Tree:
             if (part := PARTS.get(path.stem.lower())) and not other_task:
                 for _, line in numbered_lines(path):
                     name = PurePosixPath(line.replace("\\", "/").lower())
-                    listed[name.stem if is_image_name(Path(name.name)) else name.name] = part
+                    listed[name.stem if is_picture(name) else name.name] = part
         return listed
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,5 +24,8 @@ def to_8_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:
     full = next(2**bits - 1 for bits in _SENSOR_BITS if high < 2**bits)
     if not 0 < high - low < _NARROW_SHARE * full:
         low, high = 0, full
-    scaled = (pixels.astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low))
-    return np.rint(scaled).clip(0, 255).astype(np.uint8)
+    gain = 255 / (high - low)
+    # One pass that scales, rounds and clips.
+    return np.asarray(
+        cv2.addWeighted(pixels, gain, pixels, 0, -low * gain, dtype=cv2.CV_8U), np.uint8
+    )

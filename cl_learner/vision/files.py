@@ -68,7 +68,7 @@ def _to_rgb(picture: PIL.Image.Image) -> Image:
 
 def image_files(folder: str | Path) -> list[Path]:
     """Return the pictures in the folder and below it, in natural order, without strays."""
-    return [path for path in files_below(Path(folder)) if is_image_name(Path(path.name))]
+    return [path for path in files_below(Path(folder)) if is_picture(path)]
 
 
 def files_below(root: Path) -> list[Path]:
@@ -89,6 +89,11 @@ def files_below(root: Path) -> list[Path]:
 
 def _raise(error: OSError) -> None:
     raise error
+
+
+def is_picture(path: PurePath) -> bool:
+    """By its own name alone, whatever folders it lies in."""
+    return is_image_name(PurePath(path.name))
 
 
 def is_image_name(relative: PurePath) -> bool:

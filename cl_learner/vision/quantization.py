@@ -44,7 +44,7 @@ def _quantized(model: onnx.ModelProto, nodes: list[str], pictures: Iterable[Imag
     quiet = logging.NullHandler()
     logging.root.addHandler(quiet)
     with tempfile.TemporaryDirectory() as folder:
-        # ONNX Runtime before 1.19 takes only a file.
+        # ONNX Runtime 1.17 takes only a file.
         onnx.save(model, original := Path(folder) / "float32.onnx")
         quantize_static(
             original,

@@ -48,14 +48,17 @@ class CameraInput:
         self._totals.append((now, self._received, subscription.lost))
         while now - self._totals[0][0] > _LOSS_SECONDS:
             self._totals.popleft()
-        silent = now - subscription.last_message > SILENCE_SECONDS
+        return newly_lost
+
+    def check(self) -> None:
+        """Renews `problem`. In silence that reads the whole ROS graph, so call it sparingly."""
+        silent = time.monotonic() - self._subscription.last_message > SILENCE_SECONDS
         silence, loss = self._explain_silence() if silent else "", self._explain_loss()
         if silence and not self._silence:
             self._node.get_logger().warning(silence)
         if loss and not self._loss:
             self._node.get_logger().warning(loss)
         self._silence, self._loss = silence, loss
-        return newly_lost
 
     def _receive(self, message: Any) -> None:
         self._received += 1

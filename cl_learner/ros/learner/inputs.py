@@ -46,6 +46,7 @@ class Inputs:
             self._boxes.follow()
         if time.monotonic() >= self._next_check:
             self._next_check = time.monotonic() + _CHECK_SECONDS
+            self._camera.check()
             problems = [self._inactive(), self._no_boxes(), *map(self._unheard, _LABEL_TOPICS)]
             for problem in problems:
                 if problem and problem not in self._problems:

@@ -3,6 +3,7 @@
 import importlib.util
 import math
 import time
+from collections.abc import Callable
 
 from cl_interfaces.msg import LabelRequest
 from cl_interfaces.msg import Prediction as PredictionMessage
@@ -21,7 +22,6 @@ from cl_learner.prediction import Prediction
 from cl_learner.ros import qos
 from cl_learner.ros.learner.finding import Finding
 from cl_learner.ros.messages import image_message, jpeg_message, objects_message, prediction_message
-from cl_learner.vision.decode import decode
 
 _BOXES_PATIENCE = 2.0
 
@@ -54,13 +54,19 @@ class Outputs:
         if self._may_ask(live):
             self._ask(live, Question(frame), image, prediction)
 
-    def publish_boxes(self, live: Pipeline, boxes: Boxes, guesses: list[Prediction | None]) -> None:
+    def publish_boxes(
+        self,
+        live: Pipeline,
+        boxes: Boxes,
+        guesses: list[Prediction | None],
+        picture: Callable[[], Image],
+    ) -> None:
         assert self.vision
         self._last_boxes = time.monotonic()
         self.vision.publish_detections(boxes, guesses)
         if boxes.frame.refused or not (self._watched or self._may_ask(live)):
             return
-        image = decode(boxes.frame.message)
+        image = picture()
         if self._watched:
             drawn = draw_boxes(image, boxes, guesses, live.take)
             self._debug.publish(image_message(drawn, boxes.frame.message.header))

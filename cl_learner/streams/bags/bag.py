@@ -14,7 +14,7 @@ from cl_learner.errors import StreamError
 from cl_learner.streams.bags import mcap_file, ros1_file, sqlite_file, zstd
 from cl_learner.streams.bags.metadata import FILE_NAME, ROOT_KEY, Metadata, read_metadata
 from cl_learner.streams.bags.records import Record, Topic
-from cl_learner.vision.files import is_image_name
+from cl_learner.vision.files import is_picture
 
 _SUFFIXES = (".mcap", ".db3", ".zstd", ".bag")
 
@@ -100,9 +100,7 @@ def _data_files(folder: Path) -> list[Path]:
     files = list(filter(_is_data_file, entries))
     if ros2 := [file for file in files if not _is_ros1(file)]:
         return ros2
-    return (
-        [] if any(entry.is_dir() or is_image_name(Path(entry.name)) for entry in entries) else files
-    )
+    return [] if any(entry.is_dir() or is_picture(entry) for entry in entries) else files
 
 
 def _is_ros1(path: Path) -> bool:

@@ -44,7 +44,7 @@ def deserialize(record: Record) -> Any:
 
 
 def from_ros1(data: bytes, type_: str) -> bytes:
-    """The bytes that ROS 2 would have written. None for a type that we never read."""
+    """The bytes that ROS 2 would have written. Empty for a type that we never read."""
     return bytes(_types().ros1_to_cdr(data, type_)) if type_ in (*IMAGE_TYPES, STRING) else b""
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from cl_learner.errors import StreamError
 from cl_learner.streams.bags.messages import IMAGE_TYPES, LABEL, STRING
 from cl_learner.streams.bags.records import Topic
+from cl_learner.streams.summary import listed
 
 IMAGES = "/image"
 LABELS = "/label"
@@ -47,5 +48,4 @@ def _choose(kind: str, wanted: str | None, usable: set[str], likely: set[str]) -
 
 
 def _listed(names: set[str]) -> str:
-    more = f" and {len(names) - _TOPICS_LISTED} more" if len(names) > _TOPICS_LISTED else ""
-    return ", ".join(sorted(names)[:_TOPICS_LISTED]) + more or "none"
+    return listed(sorted(names), _TOPICS_LISTED) or "none"
