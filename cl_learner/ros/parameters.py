@@ -10,10 +10,11 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
+from cl_learner.errors import SettingsError
 from cl_learner.settings import Options
 from cl_learner.settings.config import own_parameters
 from cl_learner.settings.files import read_document, values_in
-from cl_learner.settings.ros_sections import sections_for, sections_of
+from cl_learner.settings.ros_sections import Section, sections_for, sections_of
 
 O = TypeVar("O", bound=Options)  # noqa: E741
 
@@ -35,9 +36,7 @@ def _shared_names(node: Node) -> set[str]:
     shared: set[str] = set()
     own: set[str] = set()
     for path in files:
-        sections = list(sections_of(read_document(path)))
-        for section in sections_for(sections, node.get_fully_qualified_name()):
-            names = values_in(section.parameters, path).keys()
+        for section, names in _sections_in(path, node.get_fully_qualified_name()):
             if section.shared and not path.name.startswith(_FROM_LAUNCH):
                 shared |= names
             elif section.shared or names & node._parameter_overrides.keys() or not names:
@@ -48,6 +47,14 @@ def _shared_names(node: Node) -> set[str]:
                     f"Name it /**/{section.name}."
                 )
     return shared - own
+
+
+def _sections_in(path: Path, node: str) -> list[tuple[Section, set[str]]]:
+    try:
+        fitting = sections_for(list(sections_of(read_document(path))), node)
+        return [(section, set(values_in(section.parameters, path))) for section in fitting]
+    except SettingsError:
+        return []  # ROS has read it, so our stricter limits must not stop the node.
 
 
 def plain(value: Any) -> Any:

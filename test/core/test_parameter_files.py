@@ -10,6 +10,8 @@ from cl_learner.errors import SettingsError
 from cl_learner.live.options import LiveOptions
 from cl_learner.settings import Settings, read_config, resolve
 from cl_learner.settings.config import read_node_config, read_parameters
+from cl_learner.streams.bags import BagWriter, bag_frames
+from harness.tiny import THINGS, pictures
 
 ROBOT = """\
 /**:
@@ -123,3 +125,6 @@ def test_a_tilde_is_home(tiny, tmp_path, monkeypatch):
     Learner(config="~/mine.yaml", **tiny()).save("~/model.safetensors")
     assert (tmp_path / "model.safetensors").is_file()
     assert Learner.load("~/model.safetensors").settings.top_classes == 2
+    with BagWriter("~/bag") as bag:
+        bag.add(pictures(THINGS[0], 1)[0], "mug")
+    assert (tmp_path / "bag").is_dir() and len(list(bag_frames("~/bag"))) == 1

@@ -63,6 +63,14 @@ def test_a_shared_parameter_file_and_then_the_nodes_own_dump(graph, tiny, tmp_pa
     assert dump(graph) | {way: None} == values | {way: None}
 
 
+def test_a_file_that_ros_has_read_may_be_larger_than_a_config(graph, tiny, tmp_path):
+    (file := tmp_path / "robot.yaml").write_text(
+        "# A long robot.\n" * 10_000 + "/**:\n  ros__parameters:\n    top_classes: 2\n"
+    )
+    start(graph, "--params-file", file, **tiny(), snapshot_dir=tmp_path / "store")
+    assert dump(graph)["top_classes"] == 2
+
+
 def test_every_transition_in_every_state_is_answered(graph, tiny, tmp_path):
     def state():
         return graph.call("get_state", GetState).current_state.label

@@ -23,7 +23,7 @@ def bag_frames(
     """
     bag = None
     try:
-        bag = Bag(Path(path), on_note)
+        bag = Bag(Path(path).expanduser(), on_note)
         yield from _frames(bag, choose_images(_topics(bag), image_topic))
     except StreamError as error:
         raise StreamError(" ".join([f"{path}: {error}.", *(bag.notes if bag else [])])) from error

@@ -33,7 +33,7 @@ class BagWriter:
     def __init__(self, path: str | Path, storage: str = "mcap", compressed: bool = False) -> None:
         if storage not in _STORAGES:
             raise StreamError(f"the storage must be mcap or sqlite3, not {storage!r}")
-        self.path = Path(path)
+        self.path = Path(path).expanduser()
         self._storage = storage
         self._image_type = messages.COMPRESSED_IMAGE if compressed else messages.IMAGE
         self._image_bytes = messages.png_image_bytes if compressed else messages.raw_image_bytes
