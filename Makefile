@@ -1,13 +1,13 @@
 # Each target does the set-up it needs. docs/install.md lists the variables.
-.PHONY: setup demo test lint
+.PHONY: setup demo web test lint
 
 ENV := . scripts/env.sh &&
 
 # Keep the nodes of a demo or a test off the network. Humble has only the older variable, and
 # later releases warn about it.
-demo test: export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+demo web test: export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 ifeq ($(ROS_DISTRO),humble)
-demo test: export ROS_LOCALHOST_ONLY := 1
+demo web test: export ROS_LOCALHOST_ONLY := 1
 endif
 
 setup:
@@ -15,6 +15,9 @@ setup:
 
 demo: setup
 	$(ENV) python -m cl_learner.ros.demo $(ARGS)
+
+web: setup
+	$(ENV) python -m cl_learner.ros.web_demo $(ARGS)
 
 test: setup
 	$(ENV) ROS_PYTHON_CHECK_FIELDS=1 pytest -n 2 --dist loadfile $(ARGS)

@@ -16,9 +16,10 @@ NODES = [
     "bag_player = cl_learner.ros.bag_player:main",
     "camera = cl_learner.ros.camera_node:main",
     "teach = cl_learner.ros.teach_console:main",
+    "web = cl_learner.ros.web_node:main",
 ]
 # launch_testing's pytest plugin on Humble and Jazzy fails from pytest 9.1 on.
-TEST_TOOLS = ["hypothesis", "pytest>=7,<9.1"]
+TEST_TOOLS = ["hypothesis", "pytest>=7,<9.1", "selenium>=4.11"]
 
 
 def shared(folder: str, pattern: str) -> list[tuple[str, list[str]]]:
@@ -54,11 +55,13 @@ setup(
     package_data={
         "": ["*.html", "*.css"],
         "cl_learner.vision": ["photos/*"],
+        "cl_learner.web": ["page/*"],
         "cl_learner": ["py.typed", "presets/*.yaml", "presets/*/*.yaml", "presets/*.xml"],
     },
     data_files=[] if FOR_PIP else ROS_FILES,
     entry_points={"console_scripts": COMMANDS if FOR_PIP else COMMANDS + NODES},
     install_requires=[
+        "aiohttp>=3.10",
         "huggingface_hub>=0.24",
         "matplotlib>=3.8",
         "mcap>=1.1",
@@ -76,6 +79,7 @@ setup(
         "rosbags>=0.11.4",
         "safetensors>=0.4",
         "scipy>=1.10",
+        "segno>=1.5",
         "threadpoolctl>=3.1",
         "timm>=1.0.22",
         "torch>=2.4",

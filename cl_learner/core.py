@@ -9,7 +9,16 @@ from cl_learner.memory import migrations, teaching
 from cl_learner.memory.album import TAKE_PICTURES_TO_FIND
 from cl_learner.memory.checkpoints import read_checkpoint, read_steps, write_checkpoint
 from cl_learner.memory.checks import reporting_damage
-from cl_learner.memory.commands import Absorb, Command, EndSession, Forget, Learn, Rename, Undo
+from cl_learner.memory.commands import (
+    Absorb,
+    Command,
+    EndSession,
+    Forget,
+    Learn,
+    Move,
+    Rename,
+    Undo,
+)
 from cl_learner.memory.container import Tree
 from cl_learner.memory.exchange import Exchange
 from cl_learner.memory.identity import Description
@@ -19,6 +28,7 @@ from cl_learner.memory.memory import Changes, Memory
 from cl_learner.memory.mirror import Warn
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.memory.store import Store
+from cl_learner.review import Reviewer
 from cl_learner.settings import MachineSettings, Settings, part_of
 from cl_learner.strategies import strategy_class
 from cl_learner.strategies.base import State
@@ -57,6 +67,7 @@ class Core:
             self.description.check(stored.identity, source, path)
         self.description.write(self.store)
         self._exchange = Exchange(self.memory)
+        self.reviewer = Reviewer(self.strategy)
         self.detectors = Detectors(settings, self.memory) if settings.find else None
         if settings.find:
             self.memory.album.per_take = TAKE_PICTURES_TO_FIND
@@ -105,6 +116,21 @@ class Core:
         if self.detectors:
             model_bytes += (len(self.memory.counts) + more_classes) * RECORD_BYTES
         return limit_passed(self.memory, changes, self.settings, model_bytes)
+
+    def known_class(self, label: str) -> str:
+        if label not in self.strategy.classes:
+            raise InputError(f"there is no class named {label!r}")
+        return label
+
+    def class_in(self, take: str, label: str) -> str:
+        """The label, if the take has that class; with none, the take's only class."""
+        if not (labels := self.memory.labels_of(take)):
+            raise InputError(f"there is no take {take!r:.80}")
+        if label and label not in labels:
+            raise InputError(f"the take {take} has nothing of {label!r}")
+        if not label and len(labels) > 1:
+            raise InputError(f"the take {take} taught {len(labels)} classes: name one of them")
+        return label or labels[0]
 
     def checkpoint(self) -> None:
         write_checkpoint(self.store, self.strategy.state())
@@ -159,20 +185,41 @@ class Core:
                 self.encoder.checked(command.samples)
                 form: Form = "rows" if self._width else "none"
                 return teaching.learning(memory, command, form, self.settings)
-            case Undo(take):
-                if take not in self.strategy.takes:
-                    raise InputError(
-                        f"cannot undo {take!r:.80}: it is unknown, already undone, or too far back "
-                        f"({len(self.strategy.takes)} can be undone; forget removes a whole class)"
-                    )
-                return teaching.undoing(memory, take)
+            case Undo():
+                return self._undoing(command)
+            case Move():
+                return self._moving(command)
             case Forget(label):
-                return teaching.forgetting(memory, self._known_class(label))
-            case Rename(old, new) if self._known_class(old) != new:
+                return teaching.forgetting(memory, self.known_class(label))
+            case Rename(old, new) if self.known_class(old) != new:
                 return teaching.renaming(memory, old, new)
             case Absorb():
                 return self._changes_from(command)
         return Changes()
+
+    def _undoing(self, command: Undo) -> Changes:
+        take, strategy = command.take, self.strategy
+        if take not in strategy.takes:
+            raise InputError(
+                f"cannot undo {take!r:.80}: it is unknown, already undone, or too far back "
+                f"({len(strategy.takes)} can be undone; forget removes a whole class)"
+            )
+        if command.label:
+            self.class_in(take, command.label)
+            if strategy.order_matters and len(self.memory.labels_of(take)) > 1:
+                raise InputError(f"{self.settings.strategy} can undo only the whole of a take")
+        return teaching.undoing(self.memory, take, command.label)
+
+    def _moving(self, command: Move) -> Changes:
+        if self.strategy.order_matters:
+            raise InputError(
+                f"{self.settings.strategy} cannot move a take, as it has been trained on it: undo "
+                "it, or forget the class, and teach again"
+            )
+        old = self.class_in(command.take, command.label)
+        if old == command.new:
+            return Changes()
+        return teaching.moving(self.memory, command.take, old, command.new)
 
     def _changes_from(self, command: Absorb) -> Changes:
         exchange = self.exchange
@@ -180,8 +227,3 @@ class Core:
             shared = migrations.shared(command.shared)
             self.description.check(shared["identity"], command.source, command.path)
             return exchange.changes_from(shared, self._width, self.settings.keep_pictures)
-
-    def _known_class(self, label: str) -> str:
-        if label not in self.strategy.classes:
-            raise InputError(f"there is no class named {label!r}")
-        return label

@@ -43,3 +43,7 @@ class IncompatibleError(LearnerError):
 
 class StreamError(LearnerError):
     """A data set or bag cannot be read or written."""
+
+
+class NoAnswerError(LearnerError):
+    """The learner node cannot be reached, or stopped before it answered."""

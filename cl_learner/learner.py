@@ -20,7 +20,7 @@ from cl_learner.inputs import (
     class_name,
     crop,
 )
-from cl_learner.memory.commands import Absorb, EndSession, Forget, Learn, Rename, Undo
+from cl_learner.memory.commands import Absorb, EndSession, Forget, Learn, Move, Rename, Undo
 from cl_learner.memory.container import Tree
 from cl_learner.memory.history import Take, history_of
 from cl_learner.memory.identity import Identity
@@ -29,6 +29,7 @@ from cl_learner.memory.pictures import Picture
 from cl_learner.memory.reading import read_stored
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.prediction import Prediction, predictions
+from cl_learner.review import ClassHealth, TakeWarning
 from cl_learner.settings import (
     MemorySettings,
     Recipe,
@@ -49,7 +50,19 @@ _log = logging.getLogger("cl_learner")
 class Learner:
     """Learns named classes from H x W x 3 uint8 RGB images. Use it from one thread at a time.
 
-    `config` is a YAML file or a preset's name. Any other keyword is a setting, and overrides it.
+    `strategy` is the learning method, "analytic" by default. `config` is a YAML file or a preset's
+    name. Any other keyword is a setting, and overrides it. Bad input raises a `LearnerError`, and
+    changes nothing.
+
+    >>> from cl_learner.streams.synthetic import pictures
+    >>> learner = Learner()
+    >>> take = learner.learn(pictures("red ring", 8), ["ring"] * 8)
+    >>> take = learner.learn(pictures("green square", 8), ["square"] * 8)
+    >>> learner.predict(pictures("red ring", 1, seed=1))[0].label
+    'ring'
+    >>> learner.undo(take)
+    >>> learner.classes
+    {'ring': 8}
     """
 
     _given: dict[str, Any] | None = None
@@ -68,10 +81,12 @@ class Learner:
 
     @property
     def settings(self) -> Settings:
+        """Every setting in force, as attributes. They cannot be changed."""
         return self._core.settings
 
     @property
     def strategy(self) -> Strategy:
+        """The learning method's own object, for research. Teach through the learner, not this."""
         return self._core.strategy
 
     @property
@@ -121,6 +136,7 @@ class Learner:
         self._core.apply(EndSession())
 
     def predict(self, images: Sequence[Image]) -> list[Prediction]:
+        """Name each image as a whole. Act on a prediction only if its `known` is true."""
         return self.predict_encoded(self.encode(images, "predict"))
 
     def find(self, images: Sequence[Image], min_score: float | None = None) -> list[list[Found]]:
@@ -145,22 +161,49 @@ class Learner:
         return self._core.encoder.encode(check_images(images), purpose)
 
     def predict_encoded(self, samples: Samples) -> list[Prediction]:
+        """Like `predict`, for what `encode` gave."""
         return predictions(self.strategy.classifier(), samples, self.settings)
 
     def learn_encoded(self, samples: Samples, labels: Sequence[str], take: str = "") -> str:
         """Like `learn`, but with no images at hand it keeps no pictures, and alters none."""
         return self._learn(samples, check_labels(labels, len(samples), self.classes), take, [])
 
-    def undo(self, take: str) -> None:
-        """Take back what one call of `learn` taught, and erase its pictures."""
-        self._core.apply(Undo(take))
+    def warnings(self, take: str) -> list[TakeWarning]:
+        """The reasons to doubt a take, if any, each with what would help.
+
+        It may look like another class, disagree with its class's other takes, or show one view.
+        """
+        return self._core.reviewer.warnings(check_take(take))
+
+    def health(self) -> list[ClassHealth]:
+        """For each class, how well it is recognised when each of its takes is left out in turn.
+
+        It solves the model once for each take, up to the newest 20 of a class.
+        """
+        return self._core.reviewer.health()
+
+    def undo(self, take: str, label: str = "") -> None:
+        """Take back what one call of `learn` taught, and erase its pictures.
+
+        With a `label`, the take's other classes stay.
+        """
+        self._core.apply(Undo(take, label and class_name(label, self.classes)))
+
+    def move(self, take: str, new: str, label: str = "") -> None:
+        """Give one take to the class `new`, as if it had been taught under that name.
+
+        `label` is its present class, and is needed only if the take taught several. A gradient
+        strategy cannot move a take.
+        """
+        label = label and class_name(label, self.classes)
+        self._core.apply(Move(check_take(take), class_name(new, self.classes), label))
 
     def forget(self, name: str) -> None:
         """Remove a class, and erase its pictures."""
         self._core.apply(Forget(class_name(name, self.classes)))
 
     def rename(self, old: str, new: str) -> None:
-        """If the class `new` exists, the two are joined."""
+        """Give a class another name. If the class `new` exists, the two are joined."""
         self._core.apply(Rename(class_name(old, self.classes), check_label(new)))
 
     def merge(self, other: "Learner", pictures: bool | None = None) -> None:
@@ -187,6 +230,7 @@ class Learner:
         return self._core.exchange.inventory()
 
     def share(self, inventory: Tree, pictures: bool | None = None) -> Tree:
+        """What the owner of that `inventory` lacks, for its `absorb`. See `merge` on pictures."""
         return self._core.share(inventory, self.settings.find if pictures is None else pictures)
 
     def absorb(self, shared: Tree, source: str) -> None:
@@ -198,9 +242,11 @@ class Learner:
         self._core.memory.origin = new_id()
 
     def snapshot(self) -> Snapshot:
+        """A copy of the whole state, in RAM, for `restore`."""
         return replace(self._core.snapshot(), state=self._core.store.copy())
 
     def save(self, path: str | Path) -> None:
+        """Write a snapshot file for `load`. A crash leaves the old file or the new one, whole."""
         self._update_detectors()
         self._core.snapshot().write(Path(path).expanduser())
 
@@ -215,6 +261,7 @@ class Learner:
 
     @classmethod
     def restore(cls, snapshot: Snapshot, settings: Settings) -> "Learner":
+        """A new learner from what `snapshot` gave. It runs under `settings`."""
         learner = cls.__new__(cls)
         learner._core = Core(settings, snapshot.state.copy(), snapshot.path)
         learner._core.catch_up(snapshot.waiting, _log.warning)

@@ -20,6 +20,8 @@ _DOUBT_POWER = 3
 
 @dataclass(frozen=True)
 class Prediction:
+    """What the learner says about one image."""
+
     label: str | None = None
     """The best class, even for an unknown object. None before any teaching."""
     score: float = 0.0
@@ -27,6 +29,7 @@ class Prediction:
     novelty: float = 1.0
     """From 0, familiar, to 1, unlike anything taught."""
     known: bool = False
+    """Whether it is familiar enough to be a taught object. Act on `label` only if it is."""
     top: tuple[tuple[str, float], ...] = ()
     """The best classes with their scores, best first."""
 
@@ -40,6 +43,7 @@ class Prediction:
     def of(
         cls, labels: Sequence[str], scores: NDArray, novelty: float, settings: PredictionSettings
     ) -> "Prediction":
+        """From a classifier's scores and novelty for one image."""
         best = np.argsort(-scores, kind="stable")[: settings.top_classes]
         top = tuple((labels[index], float(scores[index])) for index in best)
         novelty = _against_the_chosen_line(float(novelty), settings.reject_share)

@@ -10,6 +10,7 @@ from cl_learner.ros.launching import (
     misspelt_arguments,
     parameter_names,
     scoped,
+    web_nodes,
 )
 
 ARGUMENTS = {
@@ -43,7 +44,7 @@ def start_learner(context: LaunchContext) -> list:
         return LogInfo(msg=hint) if suspects and event.returncode == 1 else None
 
     learner = learner_node(context, known, on_exit=explain)
-    return [*misspelt_arguments(context, {*ARGUMENTS, *known}), learner]
+    return [*misspelt_arguments(context, {*ARGUMENTS, *known}), learner, *web_nodes(context)]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -12,6 +12,8 @@ _BACKGROUND_NAMES = ("background", "nothing")
 
 @dataclass(frozen=True)
 class Found:
+    """One taught object in an image."""
+
     label: str
     score: float
     """From 0 to 1."""

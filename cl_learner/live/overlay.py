@@ -72,7 +72,7 @@ def _framed(
     """The picture with its boxes, between two lines of text. A take has the lower one."""
     scale = _WIDTH / max(image.shape[:2])
     size = (max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
-    if take and (taught := take.box if take.shown else take.region):
+    if take and (taught := take.taught_region):
         boxes = [(taught, "", _BLUE), *boxes]
     scaled = [
         ((x * scale, y * scale, width * scale, height * scale), caption, outline)

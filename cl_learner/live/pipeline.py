@@ -135,6 +135,19 @@ class Pipeline:
         self.take, self._take_done = take, Future()
         return self._take_done
 
+    def answer(self, question: str, label: str) -> tuple[LiveTake, Future[str]]:
+        """Learn the frame that was asked about, as a take of its own."""
+        take = LiveTake(class_name(label, self.model.classes))
+        if self.take:
+            raise InputError("a lesson is running; answer when it has ended")
+        if not self.learning:
+            raise InputError("learning is off; see set_learning")
+        if not (asked := self.questions.answered(question)):
+            raise InputError("that question was answered already, or is too old")
+        job = Job(FinishTake(take))
+        self._perception.enqueue([*self._taken(take, asked.frame, asked.box), job])
+        return take, job.future
+
     def set_current_label(self, label: str) -> None:
         """Repeating the label keeps it alive. An empty one ends it."""
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from cl_learner.errors import LearnerError, StreamError
 from cl_learner.inputs import Image
 from cl_learner.live.health import Health
-from cl_learner.memory.commands import Command, EndSession, Forget, Learn, Rename, Undo
+from cl_learner.memory.commands import Command, EndSession, Forget, Learn, Move, Rename, Undo
 
 
 class Recorder:
@@ -39,8 +39,10 @@ class Recorder:
                         bag.add(image, label)
                 case EndSession():
                     bag.end_session()
-                case Undo(take):
-                    bag.undo(take)
+                case Undo(take, label):
+                    bag.undo(take, label)
+                case Move(take, new, old):
+                    bag.move(take, old, new)
                 case Forget(label):
                     bag.forget(label)
                 case Rename(old, new):

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from cl_learner.live.takes import LiveTake
-from cl_learner.memory.commands import EndSession, Forget, Rename, Undo
+from cl_learner.memory.commands import EndSession, Forget, Move, Rename, Undo
+from cl_learner.memory.transfers import Piece
+from cl_learner.review.left_out import LeftOutTake
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,53 @@ class Reset:
 
 
 @dataclass(frozen=True)
+class ListSnapshots:
+    pass
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    offset: int
+
+
+@dataclass(frozen=True)
+class Upload:
+    piece: Piece
+
+
+@dataclass(frozen=True)
+class ListTakes:
+    label: str = ""
+    take: str = ""
+    newest: int = 0
+    pictures: int = 0
+
+
+@dataclass(frozen=True)
+class CheckTake:
+    take: str
+
+
+@dataclass(frozen=True)
+class GetTakesToTry:
+    """Checking health is cut into short requests, so that learning goes on between them."""
+
+    label: str
+
+
+@dataclass(frozen=True)
+class TryTake:
+    take: str
+    label: str
+
+
+@dataclass(frozen=True)
+class SumUpHealth:
+    trials: dict[str, list[LeftOutTake]]
+
+
+@dataclass(frozen=True)
 class GetDigest:
     pass
 
@@ -54,7 +103,11 @@ class Receive:
     source: str
 
 
-Correction = Undo | Forget | Rename
+Correction = Undo | Move | Forget | Rename
 SnapshotRequest = Save | Load | Merge | Reset
 FleetRequest = GetDigest | GetInventory | Share | Receive
-Request = EndSession | FinishTake | Correction | SnapshotRequest | FleetRequest
+TransferRequest = ListSnapshots | Download | Upload
+ReviewRequest = ListTakes | CheckTake | GetTakesToTry | TryTake | SumUpHealth
+Unconfirmed = FleetRequest | TransferRequest | ReviewRequest
+"""Their answers do not promise that the learner is safe on disk, so a full disk spares them."""
+Request = EndSession | FinishTake | Correction | SnapshotRequest | Unconfirmed

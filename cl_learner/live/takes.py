@@ -65,6 +65,10 @@ class LiveTake:
     """Where that last saw it."""
 
     @property
+    def taught_region(self) -> Region | None:
+        return self.box if self.shown else self.region
+
+    @property
     def progress(self) -> float:
         by_time = (time.monotonic() - self.started) / self.seconds
         return min(1.0, max(by_time, self.taken / self.frames if self.frames else 0.0))

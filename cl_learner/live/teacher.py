@@ -12,7 +12,7 @@ from cl_learner.live.recorder import Recorder
 from cl_learner.live.requests import Correction
 from cl_learner.live.takes import LiveTake
 from cl_learner.live.work import EncodedSample
-from cl_learner.memory.commands import EndSession, Forget, Learn, Rename, Undo
+from cl_learner.memory.commands import EndSession, Forget, Learn, Move, Rename, Undo
 from cl_learner.memory.ids import new_id
 
 
@@ -69,8 +69,8 @@ class Teacher:
         if not take.learned:
             raise InputError(f"nothing was learned: {take.error or take.waiting_for}")
         # A correction, a reset or a peer may have taken frames away while the take ran.
-        lessons = self._autosave.core.memory.by_take.get(take.id, {}).values()
-        held = sum(lesson.frames for lesson in lessons if lesson.label == take.label)
+        lessons = self._autosave.core.memory.lessons_of(take.id, take.label)
+        held = sum(lesson.frames for lesson in lessons)
         gone, take.learned = take.learned - held, held
         if not held:
             raise InputError(f"nothing is left of it: {gone} frames were removed or renamed")
@@ -81,16 +81,26 @@ class Teacher:
         message = f"Learned {held} frames of {take.label}."
         if gone:
             message += f" Another {gone} were removed or renamed before the take ended."
-        return f"{message} Some were lost: {take.error}." if take.error else message
+        if take.error:
+            message += f" Some were lost: {take.error}."
+        return "\n".join([message, *self._warnings(take.id)])
 
     def correct(self, asked: Correction) -> str:
-        strategy = self._autosave.core.strategy
+        core = self._autosave.core
+        strategy = core.strategy
         command: Correction
         match asked:
-            case Undo(take):
+            case Undo(take, label):
                 if not (take := take or strategy.last_take):
                     raise InputError("there is no take that can be undone")
-                command, message = Undo(take), f"Undid take {take}."
+                command = Undo(take, label and class_name(label, strategy.classes))
+                message = f"Undid take {take}{label and f' of {label}'}."
+            case Move(take, new, label):
+                if not (take := take or next(reversed(core.memory.own_takes), "")):
+                    raise InputError("there is no take that can be moved")
+                old = core.class_in(take, label and class_name(label, strategy.classes))
+                command = Move(take, class_name(new, strategy.classes), old)
+                message = f"Moved take {take} from {old} to {command.new}."
             case Forget(label):
                 command, message = Forget(class_name(label, strategy.classes)), f"Forgot {label}."
             case Rename(old, new):
@@ -100,6 +110,14 @@ class Teacher:
         self._recorder.record(command)
         self.end_streamed_take()
         return message
+
+    def _warnings(self, take: str) -> list[str]:
+        try:
+            warnings = self._autosave.core.reviewer.warnings(take)
+        except Exception as error:  # The lesson is learned, and its result must say so.
+            self._context.health.fail(error)
+            return []
+        return [f"Warning: {each.message}" for each in warnings]
 
 
 def learn_command(samples: Sequence[EncodedSample], streamed_take: str, robot: str) -> Learn:

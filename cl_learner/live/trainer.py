@@ -14,13 +14,15 @@ from cl_learner.live.context import Context
 from cl_learner.live.fitter import Fitter
 from cl_learner.live.queue import Batching, WorkQueue
 from cl_learner.live.recorder import Recorder
+from cl_learner.live.reviewing import Reviewing
 from cl_learner.live.sharing import Sharing
 from cl_learner.live.snapshots import Snapshots
 from cl_learner.live.teacher import Teacher, learn_command
 from cl_learner.live.work import EncodedSample, Job
-from cl_learner.memory.commands import EndSession, Forget, Rename, Step, Undo
+from cl_learner.memory.commands import EndSession, Forget, Move, Rename, Step, Undo
 from cl_learner.memory.folder import Folder
 from cl_learner.memory.ids import new_id
+from cl_learner.memory.transfers import Transfers
 from cl_learner.settings import Settings
 from cl_learner.strategies.base import Classifier
 from cl_learner.vision.encoders import Encoder
@@ -31,7 +33,7 @@ _RETRY_SECONDS = 5.0
 _REST_SECONDS = 1.0
 _FITTED_BEFORE_ANSWERING = 3
 """Rough detectors. The rest, and the final ones, follow one by one, between other work."""
-_CHANGES_DETECTORS = (requests.FinishTake, Undo, Forget, Rename, requests.Merge, requests.Load)
+_CHANGES_DETECTORS = requests.FinishTake | requests.Correction | requests.Merge | requests.Load
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Trainer:
         self._teacher = Teacher(context, autosave, recorder)
         self._snapshots = Snapshots(context, autosave, folder)
         self._sharing = Sharing(context, autosave)
+        self._reviewing = Reviewing(autosave)
+        self._transfers = Transfers(folder)
         self._retry_at = 0.0
         self.fitter = Fitter(context, autosave, self.queue)
         self.model = self._current_model()
@@ -99,6 +103,7 @@ class Trainer:
                         self._rest()
             except Exception as error:
                 self._health.fail(error)
+        self._transfers.end_upload()
         for close in (self._recorder.close, self._autosave.close, self._folder.close):
             try:
                 close()
@@ -129,7 +134,7 @@ class Trainer:
                     self._fit_urgent_detectors()
             finally:
                 self._publish()
-            if isinstance(job.request, requests.FleetRequest):
+            if isinstance(job.request, requests.Unconfirmed):
                 self._commit_if_changed()
             else:
                 self._commit_or_refuse()
@@ -146,7 +151,7 @@ class Trainer:
                 return self._teacher.end_session()
             case requests.FinishTake(take):
                 return self._teacher.finish_take(take)
-            case Undo() | Forget() | Rename():
+            case Undo() | Move() | Forget() | Rename():
                 return self._teacher.correct(request)
             case requests.Save(name):
                 return self._snapshots.save(name)
@@ -158,6 +163,22 @@ class Trainer:
             case requests.Reset():
                 self._teacher.end_streamed_take()
                 return self._snapshots.reset()
+            case requests.ListSnapshots():
+                return self._transfers.snapshots()
+            case requests.Download(name, offset):
+                return self._transfers.read(name, offset)
+            case requests.Upload(piece):
+                return self._transfers.write(piece, self.model.settings.max_snapshot_mb)
+            case requests.ListTakes():
+                return self._reviewing.list_takes(request)
+            case requests.CheckTake(take_id):
+                return self._reviewing.check_take(take_id)
+            case requests.GetTakesToTry(label):
+                return self._reviewing.takes_to_try(label)
+            case requests.TryTake(take_id, label):
+                return self._reviewing.try_take(take_id, label)
+            case requests.SumUpHealth(trials):
+                return self._reviewing.sum_up(trials)
             case requests.GetDigest():
                 return self._sharing.digest()
             case requests.GetInventory():
@@ -168,6 +189,7 @@ class Trainer:
                 return self._sharing.receive(answer, source)
 
     def _rest(self) -> None:
+        self._transfers.end_abandoned_upload()
         quiet = time.monotonic() - self.queue.last_sample_at
         idle = 0 < self._context.options.session_idle_seconds < quiet and not self._context.backlog
         if idle and self._teacher.session_open:

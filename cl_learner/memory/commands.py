@@ -35,6 +35,16 @@ class EndSession:
 @dataclass(frozen=True)
 class Undo:
     take: str
+    label: str = ""
+    """Only this class's part of the take. Empty means all of it."""
+
+
+@dataclass(frozen=True)
+class Move:
+    take: str
+    new: str
+    label: str = ""
+    """The take's present class, which must be given if it has several."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +66,7 @@ class Absorb:
     """Where `source` is stored, if anywhere."""
 
 
-Command = Learn | EndSession | Undo | Forget | Rename | Absorb
+Command = Learn | EndSession | Undo | Move | Forget | Rename | Absorb
 
 Step = Learn | EndSession
 """The commands that may be stored to be carried out later. The others erase, so they never wait."""

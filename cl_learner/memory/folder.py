@@ -75,13 +75,9 @@ class Folder:
     ) -> tuple[Path, Path | None]:
         """Return the file's path, and where the file of that name went if it had to be kept."""
         self.keep_locked()
-        path, kept = self._inside(name), None
-        if path.suffix != SUFFIX:
-            path = self._inside(path.name + SUFFIX)
+        path, kept = self.snapshot_path(name), None
         if not path.exists():
-            named = [file for file in self.path.glob(f"*{SUFFIX}") if not file.match(_REPLACED)]
-            if len(named) >= MAX_SNAPSHOTS:
-                raise StorageError(f"{self.path} holds {MAX_SNAPSHOTS} snapshots; delete some")
+            self.check_room()
             snapshot.write(path)
             return path, None
         try:
@@ -93,6 +89,16 @@ class Folder:
         if kept and kept.match(_REPLACED):
             self.bound_replaced(kept)
         return path, kept
+
+    def snapshot_path(self, name: str) -> Path:
+        path = self._inside(name)
+        return path if path.suffix == SUFFIX else self._inside(path.name + SUFFIX)
+
+    def check_room(self) -> None:
+        """Raise unless there is room for one more snapshot."""
+        named = [file for file in self.path.glob(f"*{SUFFIX}") if not file.match(_REPLACED)]
+        if len(named) >= MAX_SNAPSHOTS:
+            raise StorageError(f"{self.path} holds {MAX_SNAPSHOTS} snapshots; delete some")
 
     def save_replaced(self, snapshot: Snapshot) -> Path:
         self.keep_locked()
@@ -108,9 +114,7 @@ class Folder:
 
     def read(self, name: str, limit_mb: int) -> Snapshot:
         path = self._inside(name)
-        if not path.is_file() and path.suffix != SUFFIX:
-            path = self._inside(path.name + SUFFIX)
-        return Snapshot.read(path, limit_mb)
+        return Snapshot.read(path if path.is_file() else self.snapshot_path(name), limit_mb)
 
     def own_files(self) -> list[Path]:
         """All that a learner has stored here, and nothing else."""

@@ -1,9 +1,11 @@
 """The takes that a memory holds, for people to review."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from cl_learner.inputs import Image, Region
+from cl_learner.memory.lessons import Lesson
 from cl_learner.memory.memory import Memory, oldest_first
 from cl_learner.memory.pictures import Picture
 
@@ -22,33 +24,41 @@ class Take:
     """The frames' `frame_id`, where a node was taught."""
     robot: str
     """That node's host and name."""
-    _kept: tuple[Picture, ...] = field(repr=False)
+    picture_count: int
+    """How many pictures are kept of it."""
+    kept: tuple[Picture, ...] = field(repr=False)
+    """Those pictures, still compressed."""
 
     @property
     def pictures(self) -> list[Image]:
         """A few of the samples, with their surroundings, as RGB arrays. There may be none."""
-        return [picture.pixels() for picture in self._kept]
+        return [picture.pixels() for picture in self.kept]
 
     @property
     def boxes(self) -> list[Region]:
         """Where the sample lies in each of `pictures`."""
-        return [picture.box for picture in self._kept]
+        return [picture.box for picture in self.kept]
 
 
-def history_of(memory: Memory) -> list[Take]:
+def history_of(memory: Memory, most_pictures: int | None = None) -> list[Take]:
     """Oldest first. A take with several labels has an entry for each."""
+    groups = by_take(memory.lessons.values())
+    return [take_of(memory, lessons, most_pictures) for lessons in groups]
+
+
+def by_take(lessons: Iterable[Lesson]) -> list[list[Lesson]]:
+    """The lessons of each entry of the history."""
     groups = defaultdict(list)
-    for lesson in oldest_first(memory.lessons.values()):
+    for lesson in oldest_first(lessons):
         groups[lesson.take, lesson.label].append(lesson)
-    return [
-        Take(
-            take,
-            label,
-            sum(lesson.frames for lesson in lessons),
-            lessons[0].time,
-            lessons[0].camera,
-            lessons[0].robot,
-            tuple(picture for lesson in lessons for picture in memory.album.of(lesson.id)),
-        )
-        for (take, label), lessons in groups.items()
-    ]
+    return list(groups.values())
+
+
+def take_of(memory: Memory, lessons: Sequence[Lesson], most_pictures: int | None) -> Take:
+    first, album = lessons[0], memory.album
+    names = [name for lesson in lessons for name in album.names.get(lesson.id, ())]
+    frames = sum(lesson.frames for lesson in lessons)
+    kept = tuple(map(album.picture, names[:most_pictures]))
+    return Take(
+        first.take, first.label, frames, first.time, first.camera, first.robot, len(names), kept
+    )

@@ -72,6 +72,13 @@ class Memory:
     def features(self, lesson: Lesson) -> bytes:
         return b"" if lesson.form == "none" else self.store["features", str(lesson.id)]
 
+    def lessons_of(self, take: str, label: str = "") -> list[Lesson]:
+        """With a label, only those of that class."""
+        return [each for each in self.by_take.get(take, {}).values() if label in ("", each.label)]
+
+    def labels_of(self, take: str) -> list[str]:
+        return list(dict.fromkeys(lesson.label for lesson in self.lessons_of(take)))
+
     def held_among(self, ids: IdSet) -> list[Lesson]:
         return [self.lessons[each] for each in (ids & self.known) - self.removed] if ids else []
 

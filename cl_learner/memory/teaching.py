@@ -51,8 +51,12 @@ def learning(memory: Memory, command: Learn, form: Form, settings: MemorySetting
     return Changes([each for each in added if each.lesson.id not in removed], removed=removed)
 
 
-def undoing(memory: Memory, take: str) -> Changes:
-    return Changes(removed=IdSet.of(memory.by_take.get(take, ())))
+def undoing(memory: Memory, take: str, label: str = "") -> Changes:
+    return Changes(removed=IdSet.of(each.id for each in memory.lessons_of(take, label)))
+
+
+def moving(memory: Memory, take: str, old: str, new: str) -> Changes:
+    return _relabelling(memory.lessons_of(take, old), new)
 
 
 def forgetting(memory: Memory, label: str) -> Changes:
@@ -60,7 +64,10 @@ def forgetting(memory: Memory, label: str) -> Changes:
 
 
 def renaming(memory: Memory, old: str, new: str) -> Changes:
-    lessons = memory.by_class.get(old, {}).values()
+    return _relabelling(memory.by_class.get(old, {}).values(), new)
+
+
+def _relabelling(lessons: Iterable[Lesson], new: str) -> Changes:
     return Changes(renamed=[replace(each, label=new, renames=each.renames + 1) for each in lessons])
 
 

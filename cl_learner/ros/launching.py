@@ -32,6 +32,10 @@ BRINGUP_ARGUMENTS = {
     "log_level": "debug, info (the default), warn, error or fatal.",
     "use_sim_time": "true takes the time from /clock.",
     "respawn": "true starts the node again when it ends.",
+    "web": "true also serves the page for teaching from a browser.",
+    "web_host": "The address that the page listens on. Default: 127.0.0.1. For a phone: 0.0.0.0.",
+    "web_port": "The page's port. Default: 8080.",
+    "web_token": "The secret in the page's link. Default: a new one at each start.",
     **TOPICS,
 }
 _RESPAWN_SECONDS = 2.0
@@ -65,15 +69,39 @@ def learner_node(context: LaunchContext, settings: set[str], **more: Any) -> Nod
         package="cl_learner",
         executable="learner",
         name=given["name"] or None,
-        namespace=given["namespace"] or None,
         parameters=[parameters],
         remappings=[(topic, given[topic]) for topic in TOPICS if given[topic]],
-        ros_arguments=["--log-level", given["log_level"]] if given["log_level"] else None,
-        respawn=_is_true("respawn", given["respawn"] or "false"),
-        respawn_delay=_RESPAWN_SECONDS,
-        output="screen",
+        **_common_arguments(given),
         **more,
     )
+
+
+def web_nodes(context: LaunchContext) -> list[Node]:
+    """The web node, if it was asked for."""
+    given = context.launch_configurations
+    if not _is_true("web", given["web"] or "false"):
+        return []
+    values = {name: given[f"web_{name}"] for name in ("host", "port", "token")}
+    values["learner"] = learner = given["name"] or "learner"
+    parameters = {name: _text(value) for name, value in values.items() if value}
+    node = Node(
+        package="cl_learner",
+        executable="web",
+        name=f"{learner}_web",
+        parameters=[parameters],
+        **_common_arguments(given),
+    )
+    return [node]
+
+
+def _common_arguments(given: dict[str, str]) -> dict[str, Any]:
+    return {
+        "namespace": given["namespace"] or None,
+        "ros_arguments": ["--log-level", given["log_level"]] if given["log_level"] else None,
+        "respawn": _is_true("respawn", given["respawn"] or "false"),
+        "respawn_delay": _RESPAWN_SECONDS,
+        "output": "screen",
+    }
 
 
 def parameter_names(executable: str) -> set[str]:

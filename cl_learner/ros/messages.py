@@ -31,8 +31,9 @@ def image_message(image: Image, header: Header) -> ImageMessage:
     )
 
 
-def jpeg_message(image: Image, header: Header) -> CompressedImage:
-    _, data = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+def jpeg_message(image: Image, header: Header, quality: int = 95) -> CompressedImage:
+    bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    _, data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])
     return CompressedImage(header=header, format="jpeg", data=byte_array(data.tobytes()))
 
 
@@ -94,6 +95,13 @@ def _object_message(seen: SeenObject) -> Object:
     message.position = Point(x=position[0], y=position[1], z=position[2])
     message.size = Vector3(x=size[0], y=size[1], z=size[2])
     return message
+
+
+def roi_message(region: Region | None) -> RegionOfInterest:
+    """A region that begins outside the picture is cut, as the message has no negative numbers."""
+    x, y, width, height = region or (0, 0, 0, 0)
+    width, height = max(width + min(x, 0), 0), max(height + min(y, 0), 0)
+    return RegionOfInterest(x_offset=max(x, 0), y_offset=max(y, 0), width=width, height=height)
 
 
 def counts_message(counts: dict[str, int]) -> list[Count]:

@@ -1,5 +1,9 @@
 """The parameters of the nodes around the learner."""
 
+import re
+
+import pydantic
+
 from cl_learner.settings import Options, setting
 
 
@@ -30,3 +34,19 @@ class CameraOptions(Options):
 class ConsoleOptions(Options):
     learner: str = setting("learner", "The learner node's name.")
     seconds: float = setting(0.0, "The length of a lesson. 0 leaves it to the learner.", ge=0)
+
+
+class WebOptions(Options):
+    learner: str = setting("learner", "The learner node's name.")
+    host: str = setting(
+        "127.0.0.1", "The address to listen on. 0.0.0.0 lets a phone in.", min_length=1
+    )
+    port: int = setting(8080, "The port to listen on. 0 takes a free one.", ge=0, le=65535)
+    token: str = setting("", "The secret in the page's link. Empty draws a new one at each start.")
+
+    @pydantic.field_validator("token")
+    @classmethod
+    def _check_token(cls, token: str) -> str:
+        if token and not re.fullmatch(r"[A-Za-z0-9_-]{16,128}", token):
+            raise ValueError("give 16 to 128 letters, digits, - or _")
+        return token

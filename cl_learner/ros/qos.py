@@ -4,6 +4,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 IMAGE_DEPTH = 30
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 LABELS = QoSProfile(depth=1000)
 RESULTS = QoSProfile(depth=100)
 SERVICES = QoSProfile(depth=2000)

@@ -67,13 +67,15 @@ def explain_import(error: ImportError) -> str:
     )
 
 
-def spin(node: Any, until: Callable[[], object] = lambda: False) -> bool:
+def spin(
+    node: Any, until: Callable[[], object] = lambda: False, poll_seconds: float = POLL_SECONDS
+) -> bool:
     """Run callbacks until the condition holds. Return false if a signal came first."""
     executor = _executor_of(node)
     while not until():
         if stopping.is_set():
             return False
-        executor.spin_once(timeout_sec=POLL_SECONDS)
+        executor.spin_once(timeout_sec=poll_seconds)
     return True
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from cl_learner.inputs import Image
 from cl_learner.memory.container import Tree
+from cl_learner.memory.lessons import Lesson
 from cl_learner.memory.memory import Memory
 from cl_learner.memory.view_records import MakeViews
 from cl_learner.settings import Settings
@@ -57,6 +58,10 @@ class Strategy(ABC):
     @abstractmethod
     def classifier(self) -> Classifier | None:
         """None until there is something to predict with."""
+
+    def classifier_without(self, lessons: Sequence[Lesson]) -> Classifier | None:
+        """A model that never saw these lessons, to check them by. None if there can be none."""
+        return None
 
     @abstractmethod
     def state(self) -> State:

@@ -23,6 +23,7 @@ _WIDTH, _HEIGHT, _PAN = 640, 480, 30
 _RADIUS = 0.1
 _WALL_MM, _SHELF_MM = 2400, 2100
 _PLACES = ((-0.3, 0.17, 0.95), (0.42, -0.28, 1.3), (0.24, 0.2, 0.8), (-0.45, -0.32, 1.6))
+_DISPLAY_PLACES = ((0.0, 0.0, 0.85), (-0.38, -0.2, 1.0), (0.38, 0.2, 1.0))
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,13 @@ def is_room(source: str) -> bool:
 
 
 def open_room(source: str, gap: float) -> Iterator[RoomFrame]:
-    """synthetic:room has several objects; with /LABEL one is held up, and /empty has none."""
+    """synthetic:room has several objects; with /LABEL one is held up, and /empty has none.
+
+    With /display three turn on the spot, so that there is time to draw a box around each.
+    """
     shown = source.partition("/")[2]
+    if shown == "display":
+        return on_display(gap)
     if shown in ("", "empty"):
         return room_frames(() if shown else THINGS, gap)
     check_drawable(shown)
@@ -73,6 +79,13 @@ def held_up(label: str, gap: float = FRAME_SECONDS) -> Iterator[RoomFrame]:
     for time in itertools.count(0, gap):
         position = (0.06 * np.sin(1.7 * time), 0.04 * np.sin(2.3 * time), 0.8 + 0.15 * np.sin(time))
         yield room.frame(time, [(label, position)], spin=0.9)
+
+
+def on_display(gap: float = FRAME_SECONDS) -> Iterator[RoomFrame]:
+    room = _Room(seed=1)
+    for time in itertools.count(0, gap):
+        places = [(x + 0.01 * np.sin(1.7 * time), y, z) for x, y, z in _DISPLAY_PLACES]
+        yield room.frame(time, list(zip(THINGS, places, strict=False)), spin=0.9)
 
 
 class _Room:

@@ -53,6 +53,14 @@ class _Scene:
     noise_seed: int
 
 
+def pictures(
+    label: str, count: int, seed: int = 0, size: tuple[int, int] = (48, 48)
+) -> list[Image]:
+    """Drawings of a shape such as "red ring", to try things out on. `size` is height and width."""
+    rng = np.random.default_rng([seed, *label.encode()])
+    return [draw(label, rng, *size) for _ in range(count)]
+
+
 def synthetic_stream(
     seed: int = 0,
     classes: int = 6,

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cl_learner.inputs import Image
-from cl_learner.streams.synthetic import draw
+from cl_learner.streams.synthetic import pictures as pictures
 
 SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 RELEASED = Path(__file__).resolve().parents[1] / "released" / "version1"
@@ -39,10 +38,3 @@ def tiny_settings(weights: Path, strategy: str = "analytic", /, **changes: Any) 
         network |= {"stage_weights": [8.0], "frozen_stages": 0, "backbone_lr": 0.01}
         network |= {"head_lr": 0.05, "session_steps": 4, "epochs": 4}
     return {**values, **network, **changes}
-
-
-def pictures(
-    label: str, count: int, seed: int = 0, size: tuple[int, int] = (48, 48)
-) -> list[Image]:
-    rng = np.random.default_rng([seed, *label.encode()])
-    return [draw(label, rng, *size) for _ in range(count)]

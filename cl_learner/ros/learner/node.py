@@ -26,8 +26,11 @@ from cl_learner.ros.learner.inputs import Inputs
 from cl_learner.ros.learner.mailbox import Mailbox
 from cl_learner.ros.learner.outputs import Outputs
 from cl_learner.ros.learner.reporting import Reporter
+from cl_learner.ros.learner.review_services import ReviewServices
+from cl_learner.ros.learner.server import Server
 from cl_learner.ros.learner.services import Services
 from cl_learner.ros.learner.teach_action import TeachAction
+from cl_learner.ros.learner.transfer_services import TransferServices
 from cl_learner.ros.runner import explain_import, spin
 from cl_learner.settings import unused_settings_note
 
@@ -159,7 +162,10 @@ class LearnerNode(LifecycleNode):
             self._outputs.vision if self.options.use_detections else None,
         )
         self._tickers.append(TeachAction(self, self._live_active, mailbox).tick)
-        Services(self, self._live, self._live_active, mailbox)
+        server = Server(self, self._live, mailbox)
+        Services(server, self._live_active)
+        ReviewServices(server)
+        TransferServices(server)
         if self.options.fleet:
             self._tickers.append(Fleet(self, self.options, self._live, mailbox).tick)
 

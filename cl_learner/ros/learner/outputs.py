@@ -21,6 +21,7 @@ from cl_learner.live.work import Frame
 from cl_learner.prediction import Prediction
 from cl_learner.ros import qos
 from cl_learner.ros.learner.finding import Finding
+from cl_learner.ros.learner.view import ViewPublisher
 from cl_learner.ros.messages import image_message, jpeg_message, objects_message, prediction_message
 
 _BOXES_PATIENCE = 2.0
@@ -31,6 +32,7 @@ class Outputs:
         self._prediction = node.create_publisher(PredictionMessage, "~/prediction", qos.RESULTS)
         self._debug = node.create_publisher(ImageMessage, "~/debug_image", 1)
         self._request = node.create_publisher(LabelRequest, "~/label_request", 10)
+        self._view = ViewPublisher(node)
         self.finding: Finding | None = None
         self._last_boxes = -math.inf
         self.vision = None
@@ -45,12 +47,16 @@ class Outputs:
         if self.vision:
             self.vision.publish_classification(prediction, header)
         if options.use_detections:
-            if self._watched and frame.arrived - self._last_boxes > _BOXES_PATIENCE:
-                self._debug.publish(image_message(draw_without_boxes(image, live.take), header))
+            if frame.arrived - self._last_boxes > _BOXES_PATIENCE:
+                self._view.show_objects(live, header, lambda: image, [])
+                if self._watched:
+                    self._debug.publish(image_message(draw_without_boxes(image, live.take), header))
             return
-        if self._watched and not live.model.finder:
-            drawn = draw_overlay(image, prediction, options.default_region, live.take)
-            self._debug.publish(image_message(drawn, header))
+        if not live.model.finder:
+            self._view.show_prediction(live, header, image, prediction)
+            if self._watched:
+                drawn = draw_overlay(image, prediction, options.default_region, live.take)
+                self._debug.publish(image_message(drawn, header))
         if self._may_ask(live):
             self._ask(live, Question(frame), image, prediction)
 
@@ -64,7 +70,10 @@ class Outputs:
         assert self.vision
         self._last_boxes = time.monotonic()
         self.vision.publish_detections(boxes, guesses)
-        if boxes.frame.refused or not (self._watched or self._may_ask(live)):
+        if boxes.frame.refused:
+            return
+        self._view.show_boxes(live, boxes, guesses, picture)
+        if not (self._watched or self._may_ask(live)):
             return
         image = picture()
         if self._watched:
@@ -82,7 +91,10 @@ class Outputs:
         if self.vision:
             # Behind a detector, ~/detections carries that detector's boxes.
             self.vision.publish_objects(message, in_2d=not behind_detector)
-        if (finder := live.model.finder) and self._watched and not behind_detector:
+        if behind_detector:
+            return
+        self._view.show_objects(live, message.header, lambda: sighting.image, message.objects)
+        if (finder := live.model.finder) and self._watched:
             drawn = draw_sighting(sighting, live.take, len(finder.labels))
             self._debug.publish(image_message(drawn, message.header))
 

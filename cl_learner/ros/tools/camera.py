@@ -58,6 +58,7 @@ def _reconnecting(source: str, warn: Callable[[str], object]) -> Frames:
 
 def play(node: Node, options: CameraOptions, wait_for_subscriber: bool = False) -> int:
     profile = qos.images(options.reliable)
+    pack: Callable[[NDArray, Header], object]
     if options.compressed:
         topic = f"{node.resolve_topic_name('image')}/compressed"
         publisher, pack = node.create_publisher(CompressedImage, topic, profile), jpeg_message

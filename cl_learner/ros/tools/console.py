@@ -6,95 +6,110 @@ import shlex
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from typing import Any
 
-from cl_interfaces.action import Teach
 from cl_interfaces.msg import Object, Prediction
-from cl_interfaces.srv import Find, Forget, ListClasses, Rename, SaveSnapshot, Undo
-from rclpy.action import ActionClient
 from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
 
-from cl_learner.errors import InputError, LearnerError
+from cl_learner.errors import InputError, LearnerError, NoAnswerError
+from cl_learner.review.wording import health_lines, take_lines
+from cl_learner.ros.client import LearnerClient
 from cl_learner.ros.messages import prediction_of
 from cl_learner.ros.options import ConsoleOptions
 from cl_learner.ros.parameters import read_options
-from cl_learner.ros.runner import spin, stopping
+from cl_learner.ros.runner import spin, spin_pending, stopping
 
 HELP = """\
-teach NAME        learn what the camera sees, for a few seconds; Ctrl-C ends it early
-what              say what the camera sees
-find [NAME]       say where it is, or where everything is; it needs find:=true
-list              list the classes
-undo [TAKE]       take back the last lesson, or an earlier one
-forget NAME       remove a class
-rename OLD NEW    rename or join classes; quote names that have spaces
-save [FILE]       write a snapshot
+teach NAME             learn what the camera sees, for a few seconds; Ctrl-C ends it early
+what                   say what the camera sees
+find [NAME]            say where it is, or where everything is; it needs find:=true
+list                   list the classes
+takes [NAME]           list the takes; below, the first 4 letters of an id will do
+health [NAME]          say how well each class is recognised, and which takes look wrong
+undo [TAKE [NAME]]     take back the last take, or an earlier one, or one class of it
+move [TAKE [OLD]] NEW  give the last take, or an earlier one, to another class
+forget NAME            remove a class
+rename OLD NEW         rename or join classes; here and in move, quote names with spaces
+save [FILE]            write a snapshot
 quit"""
 
 _PATIENCE = 30.0
 _LOOKING_SECONDS = 3.0
+_SHORTEST_ID = 4
 
 
 class Console:
     def __init__(self, node: Node, options: ConsoleOptions) -> None:
         self._node = node
         self._options = options
-        self._teach = ActionClient(node, Teach, f"{options.learner}/teach")
+        self._client = LearnerClient(node, options.learner, _PATIENCE)
 
     def obey(self, command: str, words: list[str]) -> str:
         name = " ".join(words)
-        match command.lower(), len(words):
-            case "teach", count if count:
+        match command.lower(), words:
+            case "teach", [_, *_]:
                 return self.teach(name)
-            case "what", 0:
+            case "what", []:
                 return self.what()
             case "find", _:
                 return self.find(name)
-            case "list", 0:
-                found = self._call("list_classes", ListClasses)
+            case "list", []:
+                found = self._call("list_classes")
                 rows = zip(found.counts, found.labels, strict=True)
                 return "\n".join(f"{count:6}  {label}" for count, label in rows) or "No classes."
-            case "undo", 0 | 1:
-                return _message(self._call("undo", Undo, take_id=name))
-            case "forget", count if count:
-                return _message(self._call("forget", Forget, label=name))
-            case "rename", 2:
-                return _message(
-                    self._call("rename", Rename, old_label=words[0], new_label=words[1])
-                )
+            case "takes", _:
+                takes = self._call("list_takes", label=name).takes
+                return "\n".join(take_lines(takes)) if takes else "No takes."
+            case "health", _:
+                return self.health(name)
+            case "undo", []:
+                return self._call("undo").message
+            case "undo", [take, *label]:
+                take = self._full_id(take)
+                return self._call("undo_take", take_id=take, label=" ".join(label)).message
+            case "move", [new]:
+                return self._move("", "", new)
+            case "move", [take, new]:
+                return self._move(self._full_id(take), "", new)
+            case "move", [take, old, new]:
+                return self._move(self._full_id(take), old, new)
+            case "forget", [_, *_]:
+                return self._call("forget", label=name).message
+            case "rename", [old, new]:
+                return self._call("rename", old_label=old, new_label=new).message
             case "save", _:
-                return _message(self._call("save_snapshot", SaveSnapshot, name=name))
+                return self._call("save_snapshot", name=name).message
             case "help", _:
                 return HELP
         raise InputError(f"The commands are:\n{HELP}")
 
     def teach(self, label: str) -> str:
-        def show(message: Any) -> None:
-            if sys.stdout.isatty():
-                print(f"\r{label}: {message.feedback.progress:4.0%} ", end="", flush=True)
+        teaching = self._client.teach(label, self._options.seconds)
 
-        self._wait(self._teach.server_is_ready, "the learner")
-        sent = self._teach.send_goal_async(
-            Teach.Goal(label=label, seconds=self._options.seconds), show
-        )
-        self._wait(sent.done, "the learner")
-        done = sent.result().get_result_async()
-        if not spin(self._node, lambda: done.done() or not self._teach.server_is_ready()):
+        def has_ended() -> bool:
+            if sys.stdout.isatty():
+                print(f"\r{label}: {teaching.feedback.progress:4.0%} ", end="", flush=True)
+            return teaching.result.done()
+
+        if not spin(self._node, has_ended):
             stopping.clear()
-            sent.result().cancel_goal_async()
-        self._wait(done.done, "the result")
-        result = done.result().result
-        return f"{_message(result)} Take: {result.take_id}"
+            teaching.stop()
+        if not (result := self._wait(teaching.result)).success:
+            raise LearnerError(result.message)
+        learned, *warnings = result.message.split("\n")
+        return "\n".join([f"{learned} Take: {result.take_id}", *warnings])
 
     def what(self) -> str:
         seen: list[Prediction] = []
-        topic = f"{self._options.learner}/prediction"
-        listener = self._node.create_subscription(Prediction, topic, seen.append, 1)
-        try:
-            self._wait(lambda: seen, "a prediction (is the camera running?)")
-        finally:
-            self._node.destroy_subscription(listener)
+        deadline = time.monotonic() + _PATIENCE
+        stop_watching = self._client.watch("prediction", seen.append)
+        spin(self._node, lambda: seen or time.monotonic() > deadline)
+        stop_watching()
+        spin_pending(self._node)
+        if not seen:
+            raise NoAnswerError("gave up waiting for a prediction (is the camera running?)")
         found = prediction_of(seen[0])
         if found.known:
             return f"{found.label} ({found.confidence:.0%})"
@@ -102,30 +117,37 @@ class Console:
 
     def find(self, label: str, need_position: bool = False) -> str:
         fields = {"label": label, "timeout": _LOOKING_SECONDS, "need_position": need_position}
-        _message(response := self._call("find", Find, **fields))
-        return "\n".join(map(_whereabouts, response.objects))
+        return "\n".join(map(_whereabouts, self._call("find", **fields).objects))
 
-    def _call(self, name: str, service: Any, /, **fields: object) -> Any:
-        client = self._node.create_client(service, f"{self._options.learner}/{name}")
-        try:
-            self._wait(client.service_is_ready, "the learner")
-            call = client.call_async(service.Request(**fields))
-            self._wait(call.done, "an answer")
-        finally:
-            self._node.destroy_client(client)
-        return call.result()
+    def health(self, label: str) -> str:
+        lines = []
+        for each in self._call("check_health", label=label).classes:
+            warnings = [(warning.take_id, warning.message) for warning in each.warnings]
+            lines += health_lines(each.label, each.summary, warnings)
+        return "\n".join(lines) or "No classes."
 
-    def _wait(self, condition: Any, what: str) -> None:
-        deadline = time.monotonic() + _PATIENCE
-        spin(self._node, lambda: condition() or time.monotonic() > deadline)
-        if not condition():
-            raise LearnerError(f"gave up waiting for {what}")
+    def _move(self, take: str, old: str, new: str) -> str:
+        if not take and self._takes_like(new):
+            raise InputError(f"{new} is a take's id: say which class it goes to")
+        return self._call("move_take", take_id=take, label=old, new_label=new).message
 
+    def _full_id(self, typed: str) -> str:
+        ids = {take.id for take in self._takes_like(typed)}
+        if len(ids) > 1 and typed not in ids:
+            raise InputError(f"{len(ids)} takes begin with {typed}: type more of the id")
+        return ids.pop() if len(ids) == 1 else typed
 
-def _message(response: Any) -> str:
-    if not response.success:
-        raise LearnerError(response.message)
-    return response.message
+    def _takes_like(self, typed: str) -> list[Any]:
+        takes = self._call("list_takes").takes if len(typed) >= _SHORTEST_ID else []
+        return [take for take in takes if take.id.startswith(typed)]
+
+    def _call(self, name: str, /, **fields: object) -> Any:
+        return self._wait(self._client.call(name, **fields))
+
+    def _wait(self, answer: Future[Any]) -> Any:
+        if not spin(self._node, answer.done):
+            raise NoAnswerError("gave up waiting for an answer")
+        return answer.result()
 
 
 def _whereabouts(seen: Object) -> str:

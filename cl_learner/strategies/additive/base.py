@@ -1,8 +1,10 @@
 """What the closed-form methods share: a model that follows from the memory's lessons alone."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 
 from cl_learner.blas_threads import one_blas_thread
+from cl_learner.memory.lessons import Lesson
 from cl_learner.memory.memory import Memory
 from cl_learner.settings import Settings
 from cl_learner.strategies.additive.moments import Moments
@@ -46,6 +48,12 @@ class AdditiveStrategy(Strategy):
                 self._classifier = self._solve(self._moments) if self.memory.counts else None
             self._solved_revision = self.memory.revision
         return self._classifier
+
+    def classifier_without(self, lessons: Sequence[Lesson]) -> Classifier | None:
+        self.classifier()
+        with one_blas_thread():
+            rest = self._moments.without(lessons)
+            return self._solve(rest) if rest.labels else None
 
     @property
     def checkpoint_due(self) -> bool:

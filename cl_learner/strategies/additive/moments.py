@@ -1,9 +1,10 @@
 """Class means and the within-class covariance, kept up to date at the cost of what changed."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,10 +80,19 @@ class Moments:
                 sums, weight = self._classes.get(label), self._weight(count)
                 if not sums or (sums.count, sums.weight) != (count, weight):
                     self._update_class(label, weight)
-        self.labels = sorted(counts)
-        self.counts = np.array([counts[label] for label in self.labels], float)
-        self.means = np.array([self._classes[label].total for label in self.labels])
-        self.means = self.means.reshape(-1, self.dimension) / self.counts[:, None]
+        self._list_classes()
+
+    def without(self, lessons: Sequence[Lesson]) -> "Moments":
+        """A copy as of the last `update`, less these lessons. Classes keep their weights."""
+        rest = copy.copy(self)
+        rest._scatter = Scatter(self._scatter.matrix.copy("F"))
+        rest._classes = dict(self._classes)
+        for label in {lesson.label for lesson in lessons}:
+            sums = self._classes[label]
+            rest._classes[label] = replace(sums, lessons=set(sums.lessons))
+        rest.exclude(lessons)
+        rest._list_classes()
+        return rest
 
     def exclude(self, lessons: Sequence[Lesson]) -> None:
         """Take these out now, as their features are about to be erased."""
@@ -123,6 +133,12 @@ class Moments:
         """For when the next start is to read every lesson."""
         self._note_state(IdSet())
         return {}
+
+    def _list_classes(self) -> None:
+        self.labels = sorted(self._classes)
+        self.counts = np.array([self._classes[label].count for label in self.labels], float)
+        self.means = np.array([self._classes[label].total for label in self.labels])
+        self.means = self.means.reshape(-1, self.dimension) / self.counts[:, None]
 
     def _note_state(self, lessons: IdSet) -> None:
         self._in_state, self.state_outdated, self.frames_read = lessons, False, 0

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.inputs import Image
+from cl_learner.memory.lessons import Lesson
 from cl_learner.memory.memory import Memory
 from cl_learner.settings import Settings
 from cl_learner.strategies.additive.analytic import Analytic
@@ -162,6 +163,10 @@ class GradientStrategy(Strategy):
             else:
                 self._classifier = self.model.classifier()
         return self._classifier
+
+    def classifier_without(self, lessons: Sequence[Lesson]) -> Classifier | None:
+        """Training cannot be taken out again, so the closed-form model stands in."""
+        return self._line.classifier_without(lessons) if self._line else None
 
     def undo(self, take: str) -> None:
         assert self._before_take is not None

@@ -40,11 +40,17 @@ class TeachingRun:
                 self._session += 1
             case {"event": "undo", "take_id": str(take)}:
                 self._undo(take)
+            case {"event": "undo_class", "take_id": str(take), "label": label}:
+                part = take, check_stored_label(label)
+                self.kept = [each for each in self.kept if (each.take, each.label) != part]
+            case {"event": "move", "take_id": str(take), "old": old, "new": new}:
+                moved = [message for message in self.kept if message.take == take]
+                _rename(moved, check_stored_label(old), check_stored_label(new))
             case {"event": "forget", "label": label}:
                 label = check_stored_label(label)
                 self.kept = [message for message in self.kept if message.label != label]
             case {"event": "rename", "old": old, "new": new}:
-                self._rename(check_stored_label(old), check_stored_label(new))
+                _rename(self.kept, check_stored_label(old), check_stored_label(new))
             case _:
                 raise InputError(f"{text[:80]!r} is no known event")
 
@@ -56,10 +62,11 @@ class TeachingRun:
             take = next((message.take for message in reversed(self.kept) if message.take), "")
         self.kept = [message for message in self.kept if message.take != take]
 
-    def _rename(self, old: str, new: str) -> None:
-        for message in self.kept:
-            if message.label == old:
-                message.label = new
+
+def _rename(messages: list[LabelledMessage], old: str, new: str) -> None:
+    for message in messages:
+        if message.label == old:
+            message.label = new
 
 
 def _parse(text: str) -> object:

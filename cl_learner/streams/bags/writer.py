@@ -67,9 +67,16 @@ class BagWriter:
     def end_session(self) -> None:
         self._event("end_session")
 
-    def undo(self, take_id: str) -> None:
-        """An empty id means the newest take that remains."""
-        self._event("undo", take_id=str(take_id))
+    def undo(self, take_id: str, label: str = "") -> None:
+        """An empty id means the newest take that remains. A label spares its other classes."""
+        if label:
+            self._event("undo_class", take_id=str(take_id), label=check_stored_label(label))
+        else:
+            self._event("undo", take_id=str(take_id))
+
+    def move(self, take_id: str, old: str, new: str) -> None:
+        names = {"old": check_stored_label(old), "new": check_stored_label(new)}
+        self._event("move", take_id=str(take_id), **names)
 
     def forget(self, label: str) -> None:
         self._event("forget", label=check_stored_label(label))

@@ -1,0 +1,48 @@
+"""Takes and health as lines of text, for the console and the command line."""
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+
+class TakeFacts(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def label(self) -> str: ...
+    @property
+    def frames(self) -> int: ...
+    @property
+    def time(self) -> float: ...
+    @property
+    def robot(self) -> str: ...
+    @property
+    def picture_count(self) -> int: ...
+
+
+def take_lines(takes: Sequence[TakeFacts]) -> list[str]:
+    """A table with a heading. The name comes last, as it may be of any width."""
+    robots = max((len(take.robot) for take in takes), default=0)
+    row = (
+        "{:16}  {:16}  {:>6}  {:>8}  " + (f"{{robot:{max(robots, 5)}}}  " if robots else "") + "{}"
+    )
+    return [
+        row.format("take", "taught", "frames", "pictures", "class", robot="robot"),
+        *(
+            row.format(
+                t.id or "-", _date(t.time), t.frames, t.picture_count, t.label, robot=t.robot
+            )
+            for t in takes
+        ),
+    ]
+
+
+def health_lines(label: str, summary: str, warnings: Iterable[tuple[str, str]]) -> list[str]:
+    """`warnings` are each a take's id and a message."""
+    return [f"{label}: {summary}", *(f"    {take}: {message}" for take, message in warnings)]
+
+
+def _date(seconds: float) -> str:
+    # A peer's clock may give any number.
+    known = 0 < seconds < 2**33
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds)) if known else "-"

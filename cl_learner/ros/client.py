@@ -1,0 +1,218 @@
+"""A client of the learner's public ROS interface, for the console and the web page."""
+
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+from typing import Any
+
+from cl_interfaces import msg, srv
+from cl_interfaces.action import Teach
+from rcl_interfaces.srv import GetParameters, SetParameters
+from rclpy.action import ActionClient
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from std_srvs.srv import SetBool
+
+from cl_learner.errors import LearnerError, NoAnswerError
+from cl_learner.inputs import Region
+from cl_learner.ros import qos
+from cl_learner.ros.messages import byte_array, roi_message
+
+_SERVICES = {
+    "answer": srv.Answer,
+    "check_health": srv.CheckHealth,
+    "check_take": srv.CheckTake,
+    "download_snapshot": srv.DownloadSnapshot,
+    "find": srv.Find,
+    "forget": srv.Forget,
+    "get_parameters": GetParameters,
+    "list_classes": srv.ListClasses,
+    "list_snapshots": srv.ListSnapshots,
+    "list_takes": srv.ListTakes,
+    "load_snapshot": srv.LoadSnapshot,
+    "move_take": srv.MoveTake,
+    "rename": srv.Rename,
+    "save_snapshot": srv.SaveSnapshot,
+    "set_learning": SetBool,
+    "set_parameters": SetParameters,
+    "undo": srv.Undo,
+    "undo_take": srv.UndoTake,
+    "upload_snapshot": srv.UploadSnapshot,
+}
+_TOPICS: dict[str, tuple[Any, Any]] = {
+    "label_request": (msg.LabelRequest, 10),
+    "prediction": (msg.Prediction, 1),
+    "status": (msg.Status, qos.LATCHED),
+    "view": (msg.View, qos.NEWEST),
+}
+_ANSWER_SECONDS = 30.0
+_SLOW_ANSWER_SECONDS = 600.0
+_SLOW = ("check_health", "load_snapshot", "save_snapshot", "upload_snapshot")
+_CHECK_SECONDS = 0.05
+
+
+@dataclass(eq=False)
+class _Call:
+    is_ready: Callable[[], bool]
+    send: Callable[[], object]
+    answer: Future
+    answer_seconds: float
+    since: float = field(default_factory=time.monotonic)
+    sent: bool = False
+
+
+class Teaching:
+    """One teach goal. `result` gives the action's result, whether or not it is a success."""
+
+    def __init__(self, soon: Callable[[Callable[[], object]], None]) -> None:
+        self.result: Future[Teach.Result] = Future()
+        self.feedback = Teach.Feedback()
+        self._soon = soon
+        self._handle: Any = None
+        self._stopped = False
+
+    def stop(self) -> None:
+        """End it early. What was learned so far stays."""
+        self._stopped = True
+        self._soon(lambda: self._handle and self._handle.cancel_goal_async())
+
+    def send(self, action: ActionClient, goal: Teach.Goal) -> None:
+        sent = action.send_goal_async(goal, lambda news: setattr(self, "feedback", news.feedback))
+        sent.add_done_callback(self._on_accepted)
+
+    def _on_accepted(self, sent: Any) -> None:
+        self._handle = sent.result()
+        ended = self._handle.get_result_async()
+        ended.add_done_callback(lambda done: _settle(self.result, done.result().result))
+        if self._stopped:
+            self._handle.cancel_goal_async()
+
+
+class LearnerClient:
+    """Any thread may use it. The work, and every listener, runs on the one that spins the node."""
+
+    def __init__(self, node: Node, learner: str, patience: float) -> None:
+        """A call waits `patience` seconds for the learner to appear."""
+        self._node = node
+        self._learner = learner
+        self._patience = patience
+        self._clients: dict[str, Any] = {}
+        self._calls: list[_Call] = []
+        self._action = ActionClient(node, Teach, f"{learner}/teach")
+        self._work: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._guard = node.create_guard_condition(self._do_work)
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._timer = node.create_timer(_CHECK_SECONDS, self._check_calls, clock=steady)
+
+    @property
+    def learner(self) -> str:
+        """The learner node's full name."""
+        return self._node.resolve_topic_name(self._learner)
+
+    def call(self, name: str, /, **fields: Any) -> Future[Any]:
+        """The future gives the response, or raises LearnerError with the learner's reason."""
+        fields = {k: byte_array(v) if isinstance(v, bytes) else v for k, v in fields.items()}
+        request, answer = _SERVICES[name].Request(**fields), Future[Any]()
+
+        def on_response(sent: Any) -> None:
+            succeeded = getattr(response := sent.result(), "success", True)
+            _settle(answer, response if succeeded else LearnerError(response.message))
+
+        def send() -> None:
+            self._client(name).call_async(request).add_done_callback(on_response)
+
+        seconds = _SLOW_ANSWER_SECONDS if name in _SLOW else _ANSWER_SECONDS
+        self._start(_Call(lambda: self._client(name).service_is_ready(), send, answer, seconds))
+        return answer
+
+    def set_parameter(self, name: str, value: float) -> Future[Any]:
+        parameter = Parameter(name, value=value).to_parameter_msg()
+        return self.call("set_parameters", parameters=[parameter])
+
+    def teach(self, label: str, seconds: float = 0.0, region: Region | None = None) -> Teaching:
+        goal = Teach.Goal(label=label, seconds=seconds, roi=roi_message(region))
+        teaching, action = Teaching(self._soon), self._action
+        self._start(
+            _Call(
+                action.server_is_ready,
+                lambda: teaching.send(action, goal),
+                teaching.result,
+                math.inf,
+            )
+        )
+        return teaching
+
+    def watch(self, topic: str, listener: Callable[[Any], Any]) -> Callable[[], None]:
+        """Subscribe to one of the learner's topics. Return the function that unsubscribes."""
+        (kind, profile), node, made = _TOPICS[topic], self._node, []
+        name = f"{self._learner}/{topic}"
+        self._soon(lambda: made.append(node.create_subscription(kind, name, listener, profile)))
+        return lambda: self._soon(lambda: made and node.destroy_subscription(made.pop()))
+
+    def give_up(self) -> None:
+        """Fail all calls. DDS takes many seconds to notice that a learner was killed."""
+
+        def fail_all() -> None:
+            for call in self._calls:
+                _settle(call.answer, NoAnswerError("the learner stopped before it answered"))
+
+        self._soon(fail_all)
+
+    def _client(self, name: str) -> Any:
+        if name not in self._clients:
+            self._clients[name] = self._node.create_client(
+                _SERVICES[name], f"{self._learner}/{name}", qos_profile=qos.SERVICES
+            )
+        return self._clients[name]
+
+    def _start(self, call: _Call) -> None:
+        def start() -> None:
+            self._calls.append(call)
+            self._timer.reset()
+            self._check_calls()
+
+        self._soon(start)
+
+    def _check_calls(self) -> None:
+        for call in self._calls:
+            if not call.answer.done() and (problem := self._advance(call)):
+                _settle(call.answer, NoAnswerError(problem))
+        self._calls = [call for call in self._calls if not call.answer.done()]
+        if not self._calls:
+            self._timer.cancel()
+
+    def _advance(self, call: _Call) -> str:
+        """Send it once it can be sent. Return why it has failed, if it has."""
+        waited, is_ready = time.monotonic() - call.since, call.is_ready()
+        if call.sent and not is_ready:
+            return "the learner stopped before it answered"
+        if call.sent:
+            return "gave up waiting for an answer" if waited > call.answer_seconds else ""
+        if is_ready:
+            call.sent, call.since = True, time.monotonic()
+            call.send()
+        elif waited > self._patience:
+            return f"gave up waiting for the learner, {self.learner}"
+        return ""
+
+    def _soon(self, work: Callable[[], object]) -> None:
+        self._work.put(work)
+        self._guard.trigger()
+
+    def _do_work(self) -> None:
+        while not self._work.empty():
+            self._work.get()()
+
+
+def _settle(future: Future, outcome: object) -> None:
+    # Its owner may have cancelled it, or it was given up a moment before the answer came.
+    with suppress(InvalidStateError):
+        if isinstance(outcome, Exception):
+            future.set_exception(outcome)
+        else:
+            future.set_result(outcome)

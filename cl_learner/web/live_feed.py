@@ -1,0 +1,119 @@
+"""What the robot sees and says now, for every open page. It subscribes only while one is open."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from aiohttp import WSCloseCode, web
+
+from cl_learner.web import documents
+from cl_learner.web.documents import Document
+from cl_learner.web.lessons import Lessons
+
+if TYPE_CHECKING:
+    from cl_learner.ros.client import LearnerClient
+
+MAX_VIEWERS = 16
+MAX_QUESTIONS = 6
+_SILENCE_SECONDS = 5.0
+"""Status comes once a second, so after this long the learner is gone."""
+_OLD_VIEW_SECONDS = 2.5
+_QUIET_UPDATE_SECONDS = 0.5
+_VIEWER_PATIENCE = 20.0
+
+
+class LiveFeed:
+    """A page asks for each update, and gets the newest. So a slow one only sees fewer frames."""
+
+    def __init__(self, client: "LearnerClient", lessons: Lessons) -> None:
+        self._client = client
+        self._lessons = lessons
+        self._viewers: set[web.WebSocketResponse] = set()
+        self._unsubscribe: list[Callable[[], None]] = []
+        self._news = asyncio.Event()
+        self._status: Document | None = None
+        self._view: Document | None = None
+        self._questions: list[Document] = []
+        self._status_at = self._view_at = 0.0
+        self._is_lost = False
+
+    async def serve(self, request: web.Request) -> web.StreamResponse:
+        if len(self._viewers) >= MAX_VIEWERS:
+            raise web.HTTPServiceUnavailable(text=f"{MAX_VIEWERS} pages are open already.")
+        socket = web.WebSocketResponse(
+            receive_timeout=_VIEWER_PATIENCE, max_msg_size=64, compress=False
+        )
+        await socket.prepare(request)
+        if not self._viewers:
+            self._subscribe()
+        self._viewers.add(socket)
+        try:
+            with suppress(asyncio.TimeoutError, ConnectionError):
+                await self._answer_each_request(socket)
+        finally:
+            self._viewers.remove(socket)
+            while self._unsubscribe and not self._viewers:
+                self._unsubscribe.pop()()
+        return socket
+
+    def drop_question(self, question: str) -> None:
+        self._questions = [each for each in self._questions if each["id"] != question]
+        self._wake_viewers()
+
+    async def close(self, _: web.Application) -> None:
+        await asyncio.gather(*(each.close(code=WSCloseCode.GOING_AWAY) for each in self._viewers))
+
+    async def _answer_each_request(self, socket: web.WebSocketResponse) -> None:
+        sent: Document = {}
+        news = None
+        async for _ in socket:
+            if news is self._news:
+                with suppress(asyncio.TimeoutError):
+                    await asyncio.wait_for(self._news.wait(), _QUIET_UPDATE_SECONDS)
+            news, update = self._news, self._state()
+            bulky = {"view": self._view, "questions": self._questions}
+            update |= {name: part for name, part in bulky.items() if sent.get(name) is not part}
+            sent = bulky
+            await asyncio.wait_for(socket.send_json(update), _VIEWER_PATIENCE)
+
+    def _state(self) -> Document:
+        now = time.monotonic()
+        if now - self._status_at > _SILENCE_SECONDS and not self._is_lost:
+            # The next learner will not know these questions.
+            self._is_lost, self._status, self._questions = True, None, []
+            self._client.give_up()
+        return {
+            "learner": self._client.learner,
+            "is_lost": self._is_lost,
+            "status": self._status,
+            "has_picture": self._view is not None and now - self._view_at < _OLD_VIEW_SECONDS,
+            "lesson": self._lessons.progress(),
+        }
+
+    def _subscribe(self) -> None:
+        self._status = self._view = None
+        self._status_at, self._is_lost = time.monotonic(), False
+        on_this_thread: Any = asyncio.get_running_loop().call_soon_threadsafe
+        listeners = {"status": self._on_status, "view": self._on_view}
+        for topic, listener in {**listeners, "label_request": self._on_question}.items():
+            self._unsubscribe.append(self._client.watch(topic, partial(on_this_thread, listener)))
+
+    def _on_status(self, message: Any) -> None:
+        self._status, self._status_at = documents.status(message), time.monotonic()
+        self._is_lost = False
+        self._wake_viewers()
+
+    def _on_view(self, message: Any) -> None:
+        self._view, self._view_at = documents.view(message), time.monotonic()
+        self._wake_viewers()
+
+    def _on_question(self, message: Any) -> None:
+        self._questions = [*self._questions, documents.question(message)][-MAX_QUESTIONS:]
+        self._wake_viewers()
+
+    def _wake_viewers(self) -> None:
+        self._news.set()
+        self._news = asyncio.Event()

@@ -1,0 +1,55 @@
+// One take in the gallery, and the thumbnails of its pictures.
+
+import { moveTake, undoTake } from "./corrections.js";
+import { counted, dateOf, element } from "./dom.js";
+import { warningNotice } from "./outcome.js";
+import { actionButton } from "./prompts.js";
+import { get } from "./server.js";
+
+const FIRST_PICTURES = 4;
+const THUMBNAIL_PIXELS = 160;
+const MARGIN = 1.15;
+
+export class TakeRow {
+  constructor(take) {
+    this.take = take;
+    this.notices = element("div.stack", { hidden: true });
+    this.pictures = element("div.pictures");
+    const facts = [dateOf(take.time), counted(take.frames, "frame"), take.robot].filter(Boolean);
+    const buttons = element(
+      "div.row",
+      take.can_move && actionButton("button", "Move", () => moveTake(take)),
+      take.can_undo && actionButton("button.danger", "Undo", () => undoTake(take)),
+      element("small.grow", take.id),
+    );
+    this.element = element("div.take.stack", element("small", facts.join(" · ")), this.pictures, this.notices, buttons);
+    if (take.id && take.picture_count) this.showPictures(FIRST_PICTURES).catch(() => {});
+  }
+
+  showWarnings(warnings) {
+    const own = warnings.filter((each) => each.take_id === this.take.id);
+    this.notices.hidden = !own.length;
+    this.notices.replaceChildren(...own.map((each) => warningNotice(each, this.take.can_move)));
+  }
+
+  async showPictures(most) {
+    const { id, label, picture_count } = this.take;
+    const [{ pictures }] = await get("takes", { take_id: id, label, pictures: most });
+    const more = picture_count - pictures.length;
+    this.pictures.replaceChildren(...pictures.map(thumbnail));
+    if (more > 0) this.pictures.append(actionButton("button", `+${more}`, () => this.showPictures(picture_count)));
+  }
+}
+
+/** A square around what was taught. */
+export function thumbnail({ picture, box: [x, y, width, height] }) {
+  const canvas = element("canvas.thumbnail", { width: THUMBNAIL_PIXELS, height: THUMBNAIL_PIXELS });
+  const image = new Image();
+  image.onload = () => {
+    const side = Math.min(MARGIN * Math.max(width, height), Math.max(image.width, image.height));
+    const corner = [x + (width - side) / 2, y + (height - side) / 2];
+    canvas.getContext("2d").drawImage(image, ...corner, side, side, 0, 0, canvas.width, canvas.height);
+  };
+  image.src = picture;
+  return canvas;
+}

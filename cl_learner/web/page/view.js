@@ -1,0 +1,101 @@
+// The live picture, its boxes, and the box that a person drags on it.
+
+import { byId, element, percent, setText } from "./dom.js";
+import { events, state } from "./server.js";
+
+const SMALLEST_DRAG = 0.03;
+const MIDDLE = [0.3, 0.25, 0.4, 0.5];
+
+/** x, y, width and height, in shares of the picture, so that it outlives a change of size. */
+let chosen = null;
+let shown = null;
+
+/** In the camera's pixels, or null for the middle. */
+export function chosenBox() {
+  const { width, height } = state.view ?? {};
+  return chosen && width ? chosen.map((share, n) => Math.round(share * (n % 2 ? height : width))) : null;
+}
+
+export function choose(box) {
+  chosen = box;
+  shown = null;
+  events.dispatchEvent(new Event("update"));
+}
+
+export function startView() {
+  events.addEventListener("update", draw);
+  byId("stage").onpointerdown = drag;
+}
+
+function draw() {
+  const { view, lesson } = state;
+  const isLive = Boolean(state.status && state.has_picture && view);
+  byId("no-picture").hidden = isLive;
+  byId("chosen").hidden = !chosen || Boolean(lesson);
+  if (chosen) place(byId("chosen"), chosen);
+  setText(byId("verdict"), isLive ? verdictOf(view) : "");
+  if (!isLive) byId("marks").replaceChildren();
+  if (!isLive || view === shown) return;
+  shown = view;
+  Object.assign(byId("picture"), { src: view.picture, hidden: false });
+  byId("stage").style.setProperty("--ratio", view.width / view.height);
+  byId("marks").replaceChildren(...marksOf(view));
+}
+
+function marksOf(view) {
+  const inShares = (box) => box.map((pixels, n) => pixels / (n % 2 ? view.height : view.width));
+  const marks = view.objects.map(({ label, box, distance }) => {
+    const caption = element("span", { dir: "auto" }, label || "unknown", distance && ` · ${distance.toFixed(1)} m`);
+    const mark = place(element(label ? "div.box.found" : "div.box.unknown", caption), inShares(box ?? [0, 0, 0, 0]));
+    if (label) mark.style.setProperty("--colour", colourOf(label));
+    return mark;
+  });
+  if (view.taught) marks.push(place(element("div.box.taught"), inShares(view.taught)));
+  else if (!chosen) marks.unshift(place(element("div.box.middle"), view.region ? inShares(view.region) : MIDDLE));
+  return marks;
+}
+
+function verdictOf({ has_objects, objects, prediction }) {
+  if (!state.status.classes.length) return "Nothing is taught yet";
+  if (has_objects) {
+    const names = new Set(objects.map((each) => each.label).filter(Boolean));
+    return names.size ? `It sees: ${[...names].join(", ")}` : "It sees nothing that it knows";
+  }
+  if (prediction.known) return `It sees: ${prediction.label} (${percent(prediction.confidence)})`;
+  return "It does not know this";
+}
+
+function place(mark, [x, y, width, height]) {
+  const [left, top, across, down] = [x, y, width, height].map((share) => `${100 * share}%`);
+  Object.assign(mark.style, { left, top, width: across, height: down });
+  mark.classList.toggle("near-top", y < 0.08);
+  mark.classList.toggle("near-right", x > 0.6);
+  return mark;
+}
+
+/** Any hue but blue, which marks what is being taught. */
+function colourOf(label) {
+  const hash = [...label].reduce((sum, letter) => (31 * sum + letter.codePointAt(0)) % 9973, 7);
+  return `hsl(${270 + (hash % 260)} 90% 72%)`;
+}
+
+function drag(start) {
+  if (state.lesson || !start.isPrimary || start.button) return;
+  const stage = byId("stage");
+  const from = pointOf(start);
+  stage.setPointerCapture(start.pointerId);
+  stage.onpointermove = (now) => {
+    const to = pointOf(now);
+    const size = [Math.abs(to.x - from.x), Math.abs(to.y - from.y)];
+    if (now.isPrimary && Math.min(...size) >= SMALLEST_DRAG) {
+      choose([Math.min(from.x, to.x), Math.min(from.y, to.y), ...size]);
+    }
+  };
+  stage.onlostpointercapture = () => (stage.onpointermove = null);
+}
+
+function pointOf({ clientX, clientY }) {
+  const { left, top, width, height } = byId("stage").getBoundingClientRect();
+  const clamp = (share) => Math.min(Math.max(share, 0), 1);
+  return { x: clamp((clientX - left) / width), y: clamp((clientY - top) / height) };
+}

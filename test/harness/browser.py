@@ -1,0 +1,117 @@
+"""Debian's Chromium, on the page of a real web node."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from selenium import webdriver
+from selenium.common.exceptions import WebDriverException
+from selenium.webdriver.common.actions import interaction
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
+from selenium.webdriver.common.actions.pointer_input import PointerInput
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+PHONE, LAPTOP = (390, 760), (1366, 768)
+
+
+def is_installed():
+    return bool(shutil.which("chromium") and shutil.which("chromedriver"))
+
+
+def link_in(output):
+    found = re.search(r"Open the page at (\S+)\n", output)
+    return found and found[1]
+
+
+class Browser:
+    def __init__(self, folder: Path, size=LAPTOP):
+        self.downloads = folder / "downloads"
+        self._pointer = interaction.POINTER_TOUCH if size == PHONE else interaction.POINTER_MOUSE
+        options = webdriver.ChromeOptions()
+        options.binary_location = shutil.which("chromium")
+        flags = ["--headless", "--disable-dev-shm-usage", "--disable-background-networking"]
+        # Nothing but loopback can be reached, so a page that needs the internet would fail.
+        flags += ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        # Chromium's sandbox refuses to run as root.
+        for flag in flags + ["--no-sandbox"] * (os.geteuid() == 0):
+            options.add_argument(flag)
+        metrics = {"width": size[0], "height": size[1], "pixelRatio": 1}
+        metrics |= {"touch": size == PHONE, "mobile": size == PHONE}
+        options.add_experimental_option("mobileEmulation", {"deviceMetrics": metrics})
+        options.add_experimental_option(
+            "prefs", {"download.default_directory": str(self.downloads)}
+        )
+        options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+        # With both paths given, Selenium neither downloads a driver nor reports on its use.
+        service = webdriver.ChromeService(shutil.which("chromedriver"))
+        self.driver = webdriver.Chrome(options, service)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.driver.quit()
+
+    def until(self, condition, seconds=60):
+        wait = WebDriverWait(self.driver, seconds, 0.05, [WebDriverException])
+        try:
+            return wait.until(lambda _: condition())
+        except WebDriverException:
+            raise TimeoutError(f"the page says:\n{self.text('body')}\n{self.errors()}") from None
+
+    def all(self, selector):
+        found = self.driver.find_elements(By.CSS_SELECTOR, selector)
+        return [each for each in found if each.is_displayed()]
+
+    def text(self, selector):
+        """In one step, as the live view's elements are replaced with every frame."""
+        script = """return [...document.querySelectorAll(arguments[0])]
+            .filter((each) => each.checkVisibility()).map((each) => each.innerText).join("\\n")"""
+        return self.driver.execute_script(script, selector)
+
+    def await_text(self, selector, text):
+        self.until(lambda: text in self.text(selector))
+
+    def click(self, selector, text=""):
+        def clicked():
+            fitting = [each for each in self.all(selector) if text in each.text]
+            if not (fitting and fitting[0].is_enabled()):
+                return False
+            self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", fitting[0])
+            fitting[0].click()
+            return True
+
+        self.until(clicked)
+
+    def type(self, selector, text):
+        (field,) = self.until(lambda: self.all(selector))
+        field.clear()
+        field.send_keys(text)
+
+    def drag(self, start, end):
+        """Over the live picture, in shares of its width and height."""
+        script = "scrollTo(0, 0); return document.getElementById('stage').getBoundingClientRect()"
+        stage = self.driver.execute_script(script)
+        actions = ActionBuilder(self.driver, mouse=PointerInput(self._pointer, "pointer"))
+        (left, top), (right, bottom) = (
+            (round(stage["x"] + x * stage["width"]), round(stage["y"] + y * stage["height"]))
+            for x, y in (start, end)
+        )
+        actions.pointer_action.move_to_location(left, top).pointer_down()
+        actions.pointer_action.move_to_location(right, bottom).pointer_up()
+        actions.perform()
+
+    def teach(self, name):
+        self.type("#name", name)
+        self.click("#start")
+        return self.until(lambda: self.all("#lesson-form") and self.text("#outcome"))
+
+    def confirm(self, button):
+        self.click("#dialog-yes", button)
+
+    def errors(self):
+        """From scripts and the content policy. Refused requests are logged apart from these."""
+        entries = self.driver.get_log("browser")
+        return [each["message"] for each in entries if each["source"] != "network"]
