@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
 from cl_learner.cli import stream_options
+from cl_learner.cli.terminal import plain_console, progress_bar
 from cl_learner.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -65,8 +65,7 @@ def bench(
     check_report_folder(out)
     options = StreamOptions(scenario, run, sessions, image_topic, label_topic, top_folders)
     stream = open_stream(source, options)
-    # Names come from the user's files, so nothing in them may be read as rich's markup.
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = plain_console()
     console.print("\n".join(describe(stream)), soft_wrap=True)
     if any(runs[0].find for runs in plan.values()) and is_detection_source(source):
         from cl_learner.cli.bench_finding import bench_finding
@@ -116,7 +115,7 @@ def _run_rows(
 def _check(stream: "Stream", console: Console) -> str:
     from cl_learner.streams import check_stream
 
-    with _progress_bar(console) as bar:
+    with progress_bar(console) as bar:
         task = bar.add_task("Checking the pictures")
         return check_stream(stream, lambda done, of: bar.update(task, completed=done, total=of))
 
@@ -125,7 +124,7 @@ def _finish(run: "ResumableRun", title: str, fresh: bool, console: Console) -> "
     kept = None if fresh else run.kept()
     if kept and kept.sessions:
         console.print(f"{title}: {len(kept.sessions)} sessions kept from an earlier run")
-    with _progress_bar(console) as bar:
+    with progress_bar(console) as bar:
         task = bar.add_task(title)
         result = run.finish(
             kept,
@@ -136,18 +135,6 @@ def _finish(run: "ResumableRun", title: str, fresh: bool, console: Console) -> "
     curve = " ".join(f"{session.accuracy:.1f}" for session in result.sessions)
     console.print(f"{title}: accuracy per session {curve}", soft_wrap=True)
     return result
-
-
-def _progress_bar(console: Console) -> Progress:
-    return Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TextColumn("{task.percentage:3.0f}%"),
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
 
 
 def _table(title: str, cells: list[list[str]]) -> Table:

@@ -1,14 +1,23 @@
-"""`cl-learner bench` on a detection set, with find on."""
+"""`cl-learner bench` and `score` on a detection set, with find on."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
 from rich.table import Column, Table
 
 from cl_learner.errors import SettingsError
-from cl_learner.evaluation.finding import TITLES, evaluate, headline_texts, write_report
+from cl_learner.evaluation.finding import (
+    FindingResult,
+    evaluate,
+    evaluate_taught,
+    headline_texts,
+    write_report,
+)
+from cl_learner.evaluation.scoring import match_names
+from cl_learner.learner import Learner
 from cl_learner.settings import Settings
-from cl_learner.streams.detection import open_detection_set
+from cl_learner.streams.detection import DetectionSet, open_detection_set
 from cl_learner.streams.detection.scenes import taught_labels
 
 
@@ -30,8 +39,24 @@ def bench_finding(
         name: evaluate(scenes, settings, lambda now: console.print(now, style="dim"))
         for name, (settings,) in plan.items()
     }
+    _report(scenes, rows, out, console)
+
+
+def score_finding(source: str, learner: Learner, name: str, out: Path, console: Console) -> None:
+    scenes = open_detection_set(source)
+    names, notes = match_names(taught_labels(scenes.frames_to_test), learner.classes)
+    scenes = scenes.to_test(names)
+    scenes = replace(scenes, notes=[*scenes.notes, f"Scored on {len(scenes.test)} frames.", *notes])
+    for note in scenes.notes:
+        console.print(note, style="yellow", soft_wrap=True)
+    _report(scenes, {name: evaluate_taught(scenes, learner)}, out, console)
+
+
+def _report(
+    scenes: DetectionSet, rows: dict[str, FindingResult], out: Path, console: Console
+) -> None:
     table = Table("", *(Column(name, justify="right") for name in rows), title=scenes.name)
-    for line in zip(TITLES.values(), *map(headline_texts, rows.values()), strict=True):
-        table.add_row(*line)
+    for title, texts in headline_texts(rows).items():
+        table.add_row(title, *texts)
     console.print(table)
     console.print(f"Report: {write_report(scenes, rows, out)}", soft_wrap=True)

@@ -10,7 +10,9 @@ import typer
 
 from cl_learner.cli.bag import bag
 from cl_learner.cli.bench import bench
+from cl_learner.cli.corrections import move, undo
 from cl_learner.cli.fetch import fetch
+from cl_learner.cli.score import score
 from cl_learner.cli.snapshots import erase, inspect, merge, predict
 from cl_learner.cli.teach import teach
 from cl_learner.cli.upgrade import upgrade
@@ -38,7 +40,20 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (teach, predict, inspect, merge, upgrade, erase, fetch, bench, bag):
+for command in (
+    teach,
+    predict,
+    inspect,
+    score,
+    undo,
+    move,
+    merge,
+    upgrade,
+    erase,
+    fetch,
+    bench,
+    bag,
+):
     app.command()(_expanding_home(command))
 
 

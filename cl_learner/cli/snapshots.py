@@ -11,7 +11,7 @@ import typer
 from cl_learner.cli.contact_sheet import write_contact_sheet
 from cl_learner.cli.setting_options import SetOption
 from cl_learner.disk import make_folder, sole_writer
-from cl_learner.errors import SettingsError, StorageError, StreamError
+from cl_learner.errors import LearnerError, SettingsError, StorageError, StreamError
 from cl_learner.inputs import Image
 from cl_learner.learner import Learner
 from cl_learner.memory.folder import Folder
@@ -19,6 +19,7 @@ from cl_learner.memory.history import history_of
 from cl_learner.memory.memory import Memory
 from cl_learner.memory.reading import read_stored
 from cl_learner.memory.snapshot import Snapshot
+from cl_learner.review.wording import health_lines, take_lines
 from cl_learner.settings import parse_assignments, resolve_stored
 from cl_learner.streams.summary import left_out
 from cl_learner.vision.drawing import colour_of, with_boxes
@@ -60,8 +61,11 @@ def inspect(
     path: SnapshotArgument,
     sheet: Annotated[Path | None, typer.Option(help="Draw its pictures into this PNG.")] = None,
     assignments: SetOption = None,
+    health: Annotated[
+        bool, typer.Option(help="Leave each take out in turn. It needs the backbone.")
+    ] = True,
 ) -> None:
-    """Show a snapshot's size, classes and settings."""
+    """Show a snapshot's classes, takes, health and settings."""
     values = parse_assignments(assignments or [])
     snapshot = read_stored(path, values, warn)
     settings, classes = snapshot.settings, snapshot.classes
@@ -73,6 +77,10 @@ def inspect(
     print("\n".join([f"classes: {len(classes)}", *class_lines(classes)]))
     if snapshot.waiting or snapshot.state.ids("steps"):
         print("Its node's next start will add the latest lessons to these counts.")
+    if takes := history_of(Memory(snapshot.state), most_pictures=0):
+        print("takes:", *(f"  {line}" for line in take_lines(takes)), sep="\n", flush=True)
+    if takes and health:
+        print("health:", *(f"  {line}" for line in _health_lines(snapshot, values)), sep="\n")
     print("settings:")
     for name, value in settings.model_dump(mode="json").items():
         print(f"  {name}: {value}")
@@ -164,6 +172,18 @@ def _find_in(
 
 def class_lines(classes: dict[str, int]) -> list[str]:
     return [f"{count:8}  {label}" for label, count in classes.items()]
+
+
+def _health_lines(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[str]:
+    try:
+        classes = Learner.restore(snapshot, resolve_stored(snapshot.settings, values)).health()
+    except LearnerError as error:
+        yield f"It cannot be checked: {error}"
+        return
+    for each in classes:
+        yield from health_lines(
+            each.label, each.summary, [(w.take, w.message) for w in each.warnings]
+        )
 
 
 def _stored_pictures(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[tuple[str, Image]]:

@@ -54,8 +54,10 @@ def teach(
             _teach_stream(learner, stream, take)
         learner.save(snapshot)
     print(
-        *_repeat_note(learner, take), *class_lines(learner.classes), f"Saved {snapshot}.", sep="\n"
+        *class_lines(learner.classes), f"Saved {snapshot}. This run is the take {take}.", sep="\n"
     )
+    for line in (*_repeat_note(learner, take), *_warnings(learner, take)):
+        print(line)
 
 
 def _teach_stream(learner: Learner, stream: Stream, take: str) -> None:
@@ -68,6 +70,11 @@ def _teach_stream(learner: Learner, stream: Stream, take: str) -> None:
         learner.end_session()
 
 
+def _warnings(learner: Learner, take: str) -> list[str]:
+    taught = learner.strategy.memory.labels_of(take)
+    return [f"Warning: {each.message}" for each in learner.warnings(take)] if taught else []
+
+
 def _repeat_note(learner: Learner, take: str) -> list[str]:
     if not (repeats := repeated_samples(learner.strategy.memory, take)):
         return []
@@ -75,5 +82,5 @@ def _repeat_note(learner: Learner, take: str) -> list[str]:
     least = "" if learner.settings.keeps_features else "At least "
     return [
         f"{least}{repeats.total()} of these pictures were already taught ({classes}), and now "
-        f"count twice. This run is the take {take}, which `undo` takes back."
+        "count twice. `cl-learner undo` takes this run back."
     ]

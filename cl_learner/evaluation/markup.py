@@ -1,9 +1,15 @@
 """The pieces of HTML that the reports share."""
 
+import base64
+import io
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 from string import Template
+
+import PIL.Image
+
+from cl_learner.inputs import Image
 
 
 def filled(template: str, **parts: str) -> str:
@@ -12,6 +18,16 @@ def filled(template: str, **parts: str) -> str:
         files(__package__).joinpath(name).read_text("utf-8") for name in (template, "page.css")
     )
     return Template(page).substitute(style=style, **parts)
+
+
+def notes(texts: Iterable[str]) -> str:
+    return "".join(f'<p class="note">{escape(text)}</p>' for text in texts)
+
+
+def picture(image: Image, description: str) -> str:
+    PIL.Image.fromarray(image).save(jpeg := io.BytesIO(), "JPEG", quality=85)
+    data, text = base64.b64encode(jpeg.getvalue()).decode(), escape(description)
+    return f'<img alt="{text}" title="{text}" src="data:image/jpeg;base64,{data}">'
 
 
 def heading(text: str) -> str:

@@ -5,7 +5,16 @@ from html import escape
 from statistics import fmean
 
 from cl_learner.evaluation import charts
-from cl_learner.evaluation.markup import cell, figure, filled, heading, shaded, side_by_side, table
+from cl_learner.evaluation.markup import (
+    cell,
+    figure,
+    filled,
+    heading,
+    notes,
+    shaded,
+    side_by_side,
+    table,
+)
 from cl_learner.evaluation.results import HEADLINES, Row, RunResult, problems_of
 from cl_learner.evaluation.summary import SAID, summary_table
 
@@ -19,7 +28,7 @@ def render_page(rows: Sequence[Row]) -> str:
         "page.html",
         stream=escape(first.stream),
         problems=_problems(rows),
-        notes="".join(f'<p class="note">{escape(note)}</p>' for note in first.notes),
+        notes=notes(first.notes),
         summary=_summary(rows, [name for name in HEADLINES if name not in SAID]),
         said=_summary(rows, SAID),
         curves=_curves(rows),

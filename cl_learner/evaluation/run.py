@@ -74,9 +74,9 @@ def evaluate(
         taught = dict(Counter(sample.label for sample in samples))
         result.sessions.append(SessionResult(taught=taught, learn_seconds=seconds))
         answers = predict(stream.test, f"{title}: testing")
-        _score_test(result, [sample.label for sample in stream.test], answers)
+        score_test(result, [sample.label for sample in stream.test], answers)
         if index == len(stream.sessions) - 1:
-            _score_unknowns(result, answers, predict(stream.unknown, "unknown objects"))
+            score_unknowns(result, answers, predict(stream.unknown, "unknown objects"))
         if on_session:
             on_session(result)
     return result
@@ -116,7 +116,7 @@ def _teach(learner: Evaluated, experiences: Iterator[tuple[list[Image], list[str
     return seconds + perf_counter() - start
 
 
-def _score_test(result: RunResult, truths: list[str], answers: list[Answer]) -> None:
+def score_test(result: RunResult, truths: list[str], answers: Sequence[Answer]) -> None:
     correct = [answer.label == truth for truth, answer in zip(truths, answers, strict=True)]
     result.confusion = metrics.confusion(truths, (answer.label for answer in answers))
     result.sessions[-1].per_class = metrics.class_accuracies(result.confusion)
@@ -138,7 +138,7 @@ def _said(answer: Answer) -> str:
     return answer.label if answer.known and answer.label else metrics.NO_ANSWER
 
 
-def _score_unknowns(result: RunResult, known: list[Answer], unknown: list[Answer]) -> None:
+def score_unknowns(result: RunResult, known: Sequence[Answer], unknown: Sequence[Answer]) -> None:
     result.said_of_unknown = dict(Counter(map(_said, unknown)))
     result.unknown_rejected = metrics.share([not answer.known for answer in unknown])
     result.unknown_auroc = metrics.auroc(

@@ -1,7 +1,9 @@
-"""Tells which of a take's samples the memory already held."""
+"""Tells which samples the memory already held."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+from numpy.typing import NDArray
 
 from cl_learner.memory.lessons import Lesson
 from cl_learner.memory.memory import Memory
@@ -15,6 +17,13 @@ def repeated_samples(memory: Memory, take: str) -> Counter[str]:
     earlier = (lesson for lesson in memory.lessons.values() if lesson.take != take)
     labels = {mark: each.label for each in earlier for mark in _marks(memory, each) if mark in new}
     return Counter(labels.values())
+
+
+def count_held(memory: Memory) -> Callable[[NDArray], int]:
+    """A function that counts the encoded samples whose very features the memory holds."""
+    lessons = (lesson for lesson in memory.lessons.values() if lesson.form == "rows")
+    held = {hash(mark) for lesson in lessons for mark in _marks(memory, lesson)}
+    return lambda samples: sum(hash(sample.tobytes()) in held for sample in samples)
 
 
 def _marks(memory: Memory, lesson: Lesson) -> Iterator[bytes]:

@@ -32,10 +32,10 @@ def class_health(
 ) -> ClassHealth:
     warnings = [warning for trial in trials for warning in warnings_about(trial)]
     if not (telling := [trial for trial in trials if trial.class_remains]):
-        return ClassHealth(label, takes, _why_untold(bool(trials), has_features), warnings)
+        return ClassHealth(label, takes, _why_untold(takes, has_features), warnings)
     shares: defaultdict[str, float] = defaultdict(float)
     for trial in telling:
-        for name, share in trial.shares().items():
+        for name, share in trial.shares.items():
             shares[name] += share / len(telling)
     unknown = max(0.0, 1 - sum(shares.values()))
     recognised = min(1.0, shares.pop(label, 0.0))
@@ -44,11 +44,11 @@ def class_health(
     return ClassHealth(label, takes, summary, warnings, recognised, unknown, confused)
 
 
-def _why_untold(has_trials: bool, has_features: bool) -> str:
+def _why_untold(takes: int, has_features: bool) -> str:
     if not has_features:
         return "A fine-tuned network cannot leave a take out. Test it with cl-learner score."
-    if not has_trials:
-        return "Its lessons are too old to be left out. Teach it again to tell."
+    if takes > 1:
+        return "Too little is kept of its takes to tell. Teach it again."
     return "One take is too few to tell. Teach it again, in another place or light."
 
 

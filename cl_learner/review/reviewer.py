@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cl_learner.errors import InputError
 from cl_learner.memory.memory import oldest_first
+from cl_learner.review.boxed_takes import BoxedTakes
 from cl_learner.review.class_health import ClassHealth, class_health
 from cl_learner.review.left_out import LeftOutTake, leave_out
 from cl_learner.review.take_warnings import TakeWarning, warnings_about
@@ -17,6 +18,8 @@ class Reviewer:
     def __init__(self, strategy: Strategy) -> None:
         self._strategy = strategy
         self._memory = strategy.memory
+        self._boxed = BoxedTakes(strategy) if strategy.settings.find else None
+        self._judge = strategy
         self._trials: dict[tuple[str, str], LeftOutTake] = {}
         self._revision = -1
 
@@ -37,9 +40,10 @@ class Reviewer:
 
     def trial(self, take: str, label: str) -> LeftOutTake:
         if self._revision != self._memory.revision:
+            self._judge = self._boxed.as_strategy() if self._boxed else self._strategy
             self._trials, self._revision = {}, self._memory.revision
         if (take, label) not in self._trials:
-            self._trials[take, label] = leave_out(self._strategy, take, label)
+            self._trials[take, label] = leave_out(self._judge, take, label)
         return self._trials[take, label]
 
     def health_from(self, label: str, trials: Sequence[LeftOutTake]) -> ClassHealth:

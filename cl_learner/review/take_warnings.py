@@ -9,10 +9,9 @@ Kind = Literal["looks_like", "disagrees", "one_view"]
 
 # docs/checking.md says how these were chosen, and how often they flag a good take.
 _MOST_FRAMES_SHARE = 0.6
-_FIRST_TAKE_NOVELTY = 0.38
-"""A new object often passes as a known one, so its first take must match more closely."""
+_LEAST_SEPARATION = 0.3
+"""A new object often passes as a known one, so its first take must lie among that one's too."""
 _AGREEING_SHARE = 0.3
-_ONE_VIEW_VARIETY = 0.06
 
 
 @dataclass(frozen=True)
@@ -36,13 +35,13 @@ def warnings_about(trial: LeftOutTake) -> list[TakeWarning]:
             "teach both again, closer and from the sides where they differ."
         )
         warnings.append(TakeWarning(take, label, "looks_like", message, other))
-    elif trial.class_remains and trial.shares().get(label, 0) < _AGREEING_SHARE:
+    elif trial.class_remains and trial.shares.get(label, 0) < _AGREEING_SHARE:
         message = (
             f"This take does not look like the other takes of {label}. If it shows something "
             "else, undo it or move it. If it shows a new side or a new room, keep it."
         )
         warnings.append(TakeWarning(take, label, "disagrees", message))
-    if trial.frames == 1 or (trial.variety is not None and trial.variety < _ONE_VIEW_VARIETY):
+    if trial.is_one_view:
         message = (
             f"This take shows {label} from only one view. Teach it again while you turn it, or "
             "move the camera."
@@ -52,6 +51,6 @@ def warnings_about(trial: LeftOutTake) -> list[TakeWarning]:
 
 
 def _lookalike(trial: LeftOutTake) -> str:
-    shares = trial.shares() if trial.class_remains else trial.shares(_FIRST_TAKE_NOVELTY)
-    others = (name for name in shares if name != trial.label)
-    return next((name for name in others if shares[name] >= _MOST_FRAMES_SHARE), "")
+    name, share = next(iter(trial.shares.items()), ("", 0.0))
+    is_close = trial.class_remains or trial.separation < _LEAST_SEPARATION
+    return name if name != trial.label and share >= _MOST_FRAMES_SHARE and is_close else ""

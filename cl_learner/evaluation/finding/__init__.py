@@ -1,6 +1,6 @@
 """Scores finding on a detection set."""
 
-from cl_learner.evaluation.finding.report import TITLES, headline_texts, write_report
-from cl_learner.evaluation.finding.run import FindingResult, evaluate
+from cl_learner.evaluation.finding.report import headline_texts, write_report
+from cl_learner.evaluation.finding.run import FindingResult, evaluate, evaluate_taught
 
-__all__ = ["TITLES", "FindingResult", "evaluate", "headline_texts", "write_report"]
+__all__ = ["FindingResult", "evaluate", "evaluate_taught", "headline_texts", "write_report"]

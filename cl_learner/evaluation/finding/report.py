@@ -1,16 +1,21 @@
 """Writes the scores of finding as JSON, CSV and one HTML page."""
 
-import base64
-import io
 import json
 from collections.abc import Mapping
 from html import escape
 from pathlib import Path
 
-import PIL.Image
-
 from cl_learner.evaluation.finding.run import FindingResult
-from cl_learner.evaluation.markup import cell, figure, filled, heading, side_by_side, table
+from cl_learner.evaluation.markup import (
+    cell,
+    figure,
+    filled,
+    heading,
+    notes,
+    picture,
+    side_by_side,
+    table,
+)
 from cl_learner.evaluation.output import write_csv, write_file
 from cl_learner.inputs import Image
 from cl_learner.streams.detection import DetectionSet
@@ -53,12 +58,18 @@ def write_report(scenes: DetectionSet, rows: Rows, out: Path) -> Path:
     return out / "report.html"
 
 
-def headline_texts(result: FindingResult) -> list[str]:
-    """In the order of `TITLES`."""
-    return [
-        "" if value is None else f"{value:.{2 if name == 'false_boxes_per_frame' else 1}f}"
-        for name, value in _headlines(result).items()
-    ]
+def headline_texts(rows: Rows) -> dict[str, list[str]]:
+    """By title, a text for each row. What no row has measured is left out."""
+    results = list(map(_headlines, rows.values()))
+    return {
+        title: [_text(name, result[name]) for result in results]
+        for name, title in TITLES.items()
+        if any(result[name] is not None for result in results)
+    }
+
+
+def _text(name: str, value: float | None) -> str:
+    return "" if value is None else f"{value:.{2 if name == 'false_boxes_per_frame' else 1}f}"
 
 
 def _headlines(result: FindingResult) -> dict[str, float | None]:
@@ -68,7 +79,10 @@ def _headlines(result: FindingResult) -> dict[str, float | None]:
 
 
 def _page(scenes: DetectionSet, rows: Rows) -> str:
-    summary = ([heading(name), *map(cell, headline_texts(each))] for name, each in rows.items())
+    texts = headline_texts(rows)
+    summary = (
+        [heading(name), *map(cell, line)] for name, *line in zip(rows, *texts.values(), strict=True)
+    )
     by_class = [result.scores.ap50_per_class for result in rows.values()]
     classes = (
         [heading(label), *(cell(f"{scores[label]:.1f}") for scores in by_class)]
@@ -77,8 +91,8 @@ def _page(scenes: DetectionSet, rows: Rows) -> str:
     return filled(
         "finding/page.html",
         stream=escape(scenes.name),
-        notes="".join(f'<p class="note">{escape(note)}</p>' for note in scenes.notes),
-        summary=table(["", *TITLES.values()], summary),
+        notes=notes(scenes.notes),
+        summary=table(["", *texts], summary),
         classes=table(["Class", *rows], classes),
         samples="".join(
             f"<h3>{escape(name)}</h3>"
@@ -89,7 +103,4 @@ def _page(scenes: DetectionSet, rows: Rows) -> str:
 
 
 def _sample(source: str, image: Image) -> str:
-    PIL.Image.fromarray(image).save(jpeg := io.BytesIO(), "JPEG", quality=85)
-    data = base64.b64encode(jpeg.getvalue()).decode()
-    picture = f'<img alt="A test frame with its boxes" src="data:image/jpeg;base64,{data}">'
-    return figure(escape(Path(source).name), picture)
+    return figure(escape(Path(source).name), picture(image, "A test frame with its boxes"))

@@ -30,7 +30,8 @@ class FindingResult:
     first_class: str
     first_class_ap50_alone: float | None
     """Before any other class was taught. None if no test frame has it."""
-    learn_seconds: float
+    learn_seconds: float | None
+    """None for a learner that came already taught."""
     search_ms: float
     """The median for one frame."""
     samples: dict[str, Image]
@@ -56,6 +57,13 @@ def evaluate(
     progress("searching for all")
     scores, search_ms, samples = _test(learner, scenes)
     return FindingResult(settings, scores, first, alone, seconds, search_ms, samples)
+
+
+def evaluate_taught(scenes: DetectionSet, learner: Learner) -> FindingResult:
+    """Searches the test frames, and teaches nothing."""
+    learner.find([])  # Fits any detector that is missing, which is no part of a search's time.
+    scores, search_ms, samples = _test(learner, scenes)
+    return FindingResult(learner.settings, scores, "", None, None, search_ms, samples)
 
 
 def _test(learner: Learner, scenes: DetectionSet) -> tuple[Scores, float, dict[str, Image]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -106,6 +106,18 @@ class DetectionSet:
         labels = [label for label in self.labels if label in taught_labels(train)]
         return DetectionSet(f"{self.name} (held out)", labels, train, test, (*self.notes, note))
 
+    def to_test(self, names: Mapping[str, str]) -> "DetectionSet":
+        """Its test frames, or else all, with only the boxes that `names` gives a name."""
+        test = [
+            replace(scene, annotations=_renamed(scene.annotations, names))
+            for scene in self.frames_to_test
+        ]
+        return replace(self, labels=list(names.values()), train=(), test=test)
+
+    @property
+    def frames_to_test(self) -> Sequence[Scene]:
+        return self.test if taught_labels(self.test) else self.train
+
     def as_stream(self) -> Stream:
         """For naming, not finding: each box is a picture, and each class a session."""
         train = _crops(self.train)
@@ -116,6 +128,10 @@ class DetectionSet:
 def taught_labels(scenes: Sequence[Scene]) -> dict[str, None]:
     """An ordered set."""
     return {each.label: None for scene in scenes for each in scene.annotations if not each.ignored}
+
+
+def _renamed(annotations: Sequence[Annotation], names: Mapping[str, str]) -> list[Annotation]:
+    return [replace(each, label=names[each.label]) for each in annotations if each.label in names]
 
 
 def _crops(scenes: Sequence[Scene]) -> list[Sample]:

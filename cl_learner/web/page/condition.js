@@ -67,9 +67,10 @@ function ratesNow() {
   const waiting = status.backlog ? `, and ${status.backlog} wait` : "";
   return [
     ["Camera", perSecond(status.frame_rate)],
-    ["Naming", perSecond(status.prediction_rate) + (delay ? `, each in ${Math.round(delay)} ms` : "")],
+    ["Naming", perSecond(status.prediction_rate) + (delay ? `, ${Math.round(delay)}\u00a0ms late` : "")],
     ["Learning", perSecond(status.learning_rate) + waiting],
-    ["Knows", `${counted(status.classes.length, "object")}, by the ${status.strategy} method`],
+    ["Knows", counted(status.classes.length, "object")],
+    ["Method", status.strategy],
     ["Memory", `${Math.round(status.memory_mb)} MB in use`],
     ["Node", state.learner],
   ];

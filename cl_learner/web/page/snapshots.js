@@ -28,9 +28,9 @@ async function list() {
 }
 
 function rowOf({ name, size, time }) {
-  const facts = `${dateOf(time)} · ${Math.max(size / 1e6, 0.1).toFixed(1)} MB`;
+  const facts = `${dateOf(time)} · ${Math.max(size / 1e6, 0.1).toFixed(1)}\u00a0MB`;
   return element(
-    "li.row.wrap",
+    "li.row",
     element("div.grow", named(name.replace(/\.safetensors$/, "")), element("small", facts)),
     element("a.button", { href: `api/download?${new URLSearchParams({ name })}`, download: name }, "Download"),
     actionButton("button", "Load", () => load(name)),

@@ -60,7 +60,7 @@ function draw() {
 
 function hint() {
   if (state.status?.teaching && !isStarting) return `It is being taught ${state.status.teaching} from elsewhere.`;
-  return chosenBox() ? "It will learn what is in the box." : "Hold the object in the middle, or drag a box around it.";
+  return chosenBox() ? "It will learn what is in the box." : "Hold it in the middle, or drag a box around it.";
 }
 
 function suggestNames() {

@@ -76,7 +76,7 @@ function place(mark, [x, y, width, height]) {
 /** Any hue but blue, which marks what is being taught. */
 function colourOf(label) {
   const hash = [...label].reduce((sum, letter) => (31 * sum + letter.codePointAt(0)) % 9973, 7);
-  return `hsl(${270 + (hash % 260)} 90% 72%)`;
+  return `hsl(${270 + ((137 * hash) % 260)} 90% 72%)`;
 }
 
 function drag(start) {
