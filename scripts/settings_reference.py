@@ -4,7 +4,7 @@ import json
 from typing import get_args
 
 from cl_learner.live.options import LIVE_OPTIONS, LiveOptions
-from cl_learner.ros.options import CameraOptions, PlayerOptions
+from cl_learner.ros.options import CameraOptions, PlayerOptions, WebOptions
 from cl_learner.settings import (
     FindSettings,
     MachineSettings,
@@ -47,4 +47,7 @@ def table(group: type[Options]) -> str:
 
 
 if __name__ == "__main__":
-    print(*map(table, (LiveOptions, *LEARNER_GROUPS, PlayerOptions, CameraOptions)), sep="\n\n")
+    print(
+        *map(table, (LiveOptions, *LEARNER_GROUPS, PlayerOptions, CameraOptions, WebOptions)),
+        sep="\n\n",
+    )

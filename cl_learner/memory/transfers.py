@@ -126,4 +126,5 @@ class Transfers:
 
 
 def _is_snapshot(path: Path) -> bool:
-    return path.is_file() and path.name.isprintable() and snapshot_file.is_container(path)
+    is_own_file = path.is_file() and not path.is_symlink() and path.name.isprintable()
+    return is_own_file and snapshot_file.is_container(path)

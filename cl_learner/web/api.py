@@ -2,17 +2,15 @@
 
 from asyncio import wrap_future
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiohttp import web
 
 from cl_learner.web import bodies, documents
+from cl_learner.web.client import LearnerClient
 from cl_learner.web.lessons import Lessons
 from cl_learner.web.links import Links, qr_picture
 from cl_learner.web.live_feed import LiveFeed
-
-if TYPE_CHECKING:
-    from cl_learner.ros.client import LearnerClient
 
 _PASSED_ON: dict[str, type[bodies.Body]] = {
     "undo_take": bodies.Take,
@@ -27,7 +25,7 @@ _ASK_PERIOD = 5.0
 
 
 class Api:
-    def __init__(self, client: "LearnerClient", links: Links) -> None:
+    def __init__(self, client: LearnerClient, links: Links) -> None:
         self._client = client
         self._links = links
         self._lessons = Lessons(client)

@@ -2,19 +2,16 @@
 
 from asyncio import wrap_future
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from cl_learner.errors import InputError, LearnerError
 from cl_learner.inputs import Region
 from cl_learner.web import documents
+from cl_learner.web.client import LearnerClient, Teaching
 from cl_learner.web.documents import Document
-
-if TYPE_CHECKING:
-    from cl_learner.ros.client import LearnerClient, Teaching
 
 
 class Lessons:
-    def __init__(self, client: "LearnerClient") -> None:
+    def __init__(self, client: LearnerClient) -> None:
         self._client = client
         self._running: Teaching | None = None
         self._label = ""

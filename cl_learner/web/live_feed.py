@@ -5,16 +5,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiohttp import WSCloseCode, web
 
 from cl_learner.web import documents
+from cl_learner.web.client import LearnerClient
 from cl_learner.web.documents import Document
 from cl_learner.web.lessons import Lessons
-
-if TYPE_CHECKING:
-    from cl_learner.ros.client import LearnerClient
 
 MAX_VIEWERS = 16
 MAX_QUESTIONS = 6
@@ -28,7 +26,7 @@ _VIEWER_PATIENCE = 20.0
 class LiveFeed:
     """A page asks for each update, and gets the newest. So a slow one only sees fewer frames."""
 
-    def __init__(self, client: "LearnerClient", lessons: Lessons) -> None:
+    def __init__(self, client: LearnerClient, lessons: Lessons) -> None:
         self._client = client
         self._lessons = lessons
         self._viewers: set[web.WebSocketResponse] = set()

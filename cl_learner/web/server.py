@@ -8,19 +8,16 @@ from contextlib import contextmanager
 from functools import partial
 from importlib.resources import files
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from cl_learner.errors import LearnerError, NoAnswerError, SettingsError
 from cl_learner.web.api import Api
+from cl_learner.web.client import LearnerClient
 from cl_learner.web.guard import add_headers, guard
 from cl_learner.web.links import Links
 from cl_learner.web.snapshot_files import SnapshotFiles
-
-if TYPE_CHECKING:
-    from cl_learner.ros.client import LearnerClient
 
 _MAX_JSON_BYTES = 16 << 10
 _CLOSING_SECONDS = 1.0
@@ -33,7 +30,7 @@ _TYPES = {
 
 
 @contextmanager
-def serving(client: "LearnerClient", host: str, port: int, token: str) -> Iterator[Links]:
+def serving(client: LearnerClient, host: str, port: int, token: str) -> Iterator[Links]:
     listener = _listen(host, port)
     address, port, *_ = listener.getsockname()
     links = Links.of(address, port, token)
@@ -60,7 +57,7 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from error
 
 
-def _application(client: "LearnerClient", links: Links, token: str) -> web.Application:
+def _application(client: LearnerClient, links: Links, token: str) -> web.Application:
     app = web.Application(middlewares=[guard(token), _explain], client_max_size=_MAX_JSON_BYTES)
     api = Api(client, links)
     for route in (*api.routes(), *SnapshotFiles(client).routes()):

@@ -3,7 +3,7 @@
 import secrets
 from asyncio import IncompleteReadError, wrap_future
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from aiohttp import web
@@ -11,13 +11,11 @@ from aiohttp import web
 from cl_learner.errors import InputError, LearnerError
 from cl_learner.memory.transfers import PIECE_BYTES
 from cl_learner.web import bodies, documents
-
-if TYPE_CHECKING:
-    from cl_learner.ros.client import LearnerClient
+from cl_learner.web.client import LearnerClient
 
 
 class SnapshotFiles:
-    def __init__(self, client: "LearnerClient") -> None:
+    def __init__(self, client: LearnerClient) -> None:
         self._client = client
 
     def routes(self) -> list[web.RouteDef]:

@@ -1,7 +1,6 @@
 """Debian's Chromium, on the page of a real web node."""
 
 import os
-import re
 import shutil
 from pathlib import Path
 
@@ -18,11 +17,6 @@ PHONE, LAPTOP = (390, 760), (1366, 768)
 
 def is_installed():
     return bool(shutil.which("chromium") and shutil.which("chromedriver"))
-
-
-def link_in(output):
-    found = re.search(r"Open the page at (\S+)\n", output)
-    return found and found[1]
 
 
 class Browser:

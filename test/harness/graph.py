@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -30,6 +31,12 @@ _SERVICES = {
     "save_snapshot": srv.SaveSnapshot,
     "load_snapshot": srv.LoadSnapshot,
     "list_classes": srv.ListClasses,
+    "list_takes": srv.ListTakes,
+    "check_take": srv.CheckTake,
+    "check_health": srv.CheckHealth,
+    "undo_take": srv.UndoTake,
+    "move_take": srv.MoveTake,
+    "answer": srv.Answer,
     "merge": srv.Merge,
     "find": srv.Find,
     "undo": srv.Undo,
@@ -48,6 +55,12 @@ def start_ros(**environment: str) -> None:
         stay_on_this_machine()
         os.environ.update(environment)
         rclpy.init(signal_handler_options=rclpy.signals.SignalHandlerOptions.NO)
+
+
+def link_in(output: str) -> str:
+    """The page's address, once a web node has printed it."""
+    found = re.search(r"Open the page at (\S+)\n", output)
+    return found[1] if found else ""
 
 
 class Process:
@@ -75,6 +88,10 @@ class Process:
     @property
     def output(self) -> str:
         return self._log.read_text()
+
+    @property
+    def link(self) -> str:
+        return link_in(self.output)
 
     @property
     def peak_mb(self) -> int:
@@ -139,6 +156,13 @@ class Graph:
             return latest.active and (stamp > started or bool(parameters.get("use_sim_time")))
 
         self.until(ready, 180)
+        return process
+
+    def start_web(self, **parameters: Any) -> Process:
+        """The page's address is the result's `link`."""
+        process = self.start("web_node", **{"port": 0, **parameters})
+        self.until(lambda: process.link or process.popen.poll() is not None)
+        assert process.link, process.output
         return process
 
     def plug_camera(self, reliable: bool = True, kind: type = ImageMessage) -> None:

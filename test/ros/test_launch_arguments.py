@@ -38,5 +38,14 @@ def test_a_stray_argument_points_to_bringup_and_later_files_keep_their_defaults(
 @pytest.mark.parametrize(("file", "more"), [("bringup", ()), ("learner", ("find", "snapshot_dir"))])
 def test_show_args_lists_the_common_arguments(file, more):
     output = launch("cl_learner", f"{file}.launch.py", "--show-args")
-    for name in ("params_file", "namespace", "name", "log_level", "use_sim_time", "respawn", *more):
+    for name in (
+        "params_file",
+        "namespace",
+        "name",
+        "log_level",
+        "use_sim_time",
+        "respawn",
+        "web",
+        *more,
+    ):
         assert f"'{name}':" in output

@@ -8,7 +8,7 @@ import pytest
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
 from action_msgs.msg import GoalStatus
-from cl_interfaces.msg import Label, LabelRequest
+from cl_interfaces.msg import Label, LabelRequest, View
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
 
@@ -202,6 +202,7 @@ def test_behind_a_detector(graph, tiny):
     detector = graph.node.create_publisher(messages.Detection2DArray, "detections", 10)
     results = graph.listen(messages.Detection2DArray, "learner/detections")
     classifications = graph.listen(messages.Classification, "learner/classification")
+    views = graph.listen(View, "learner/view")
     graph.plug_camera()
     graph.start_learner(**tiny(), use_detections=True, novelty_threshold=1)
     scenes = [np.hstack(pair) for pair in zip(pictures(RED, 8), pictures(GREEN, 8), strict=True)]
@@ -216,8 +217,14 @@ def test_behind_a_detector(graph, tiny):
 
     header = graph.predict(scenes[0]).header
     graph.predict(scenes[1][:, ::-1].copy())
+    graph.pause(0.2)  # A view is published at most every tenth of a second.
     detector.publish(boxes(header, (24, 48), (90, 84), (500, 9), (np.nan, 9)))
     graph.until(lambda: results and results[-1].header == header)
     named = [(d.id, [r.hypothesis.class_id for r in d.results[:1]]) for d in results[-1].detections]
     assert named == [("0", [RED]), ("1", [GREEN]), ("2", []), ("3", [])]
     assert {result.class_id for result in classifications[-1].results} == {RED, GREEN}
+    graph.until(lambda: views and views[-1].header == header)
+    assert [(each.label, each.roi.x_offset) for each in views[-1].objects] == [
+        (RED, 0),
+        (GREEN, 48),
+    ]

@@ -1,0 +1,183 @@
+"""The page in a real browser, against the real nodes."""
+
+import signal
+
+import pytest
+
+pytest.importorskip("rclpy", reason="ROS 2 is not installed")
+
+from cl_learner import Learner
+from harness.browser import LAPTOP, PHONE, Browser, is_installed
+from harness.rooms import QUICK
+from harness.tiny import THINGS, pictures
+
+pytestmark = pytest.mark.skipif(
+    not is_installed(), reason="chromium or its driver is not installed"
+)
+
+RED, GREEN, BLUE = THINGS[:3]
+MARKUP = "<img src=x onerror=alert(1)>&amp;"
+SQUARE, TRIANGLE = ((0.08, 0.16), (0.29, 0.42)), ((0.71, 0.58), (0.92, 0.84))
+"""Where they are in the synthetic room's display."""
+
+
+@pytest.fixture
+def opened(graph, tmp_path, request):
+    """A browser on the page of a web node, which is `graph.web`. No learner runs yet."""
+    graph.web = graph.start_web()
+    with Browser(tmp_path, getattr(request, "param", LAPTOP)) as browser:
+        browser.driver.get(graph.web.link)
+        yield browser
+        assert browser.errors() == []
+        assert browser.driver.execute_script("return document.body.scrollWidth <= innerWidth")
+
+
+@pytest.mark.parametrize("opened", [PHONE], indirect=True)
+def test_teaching_and_correcting_on_a_phone(graph, opened):
+    graph.start_learner(teach_seconds=2, **QUICK)
+    graph.start("camera_node", source="synthetic:room/display")
+    opened.await_text("#verdict", "Nothing is taught yet")
+
+    assert "frames of ring." in opened.teach("ring")
+    opened.await_text(".box.found", "ring")
+    opened.drag(*SQUARE)
+    assert "looks like" not in opened.teach("square")
+    opened.await_text("#verdict", "square")
+    (box,) = graph.call("list_takes", label="square", pictures=1).takes[0].boxes
+    assert (
+        abs(box.x_offset + box.width / 2 - 120) < 20
+        and abs(box.y_offset + box.height / 2 - 135) < 20
+    )
+
+    opened.drag(*SQUARE)
+    assert "This take of ring looks like square" in opened.teach("ring")
+    opened.click("#outcome button", "Move it to square")
+    opened.await_text("#outcome", "from ring to square")
+    assert [take.label for take in graph.call("list_takes").takes] == ["ring", "square", "square"]
+
+    opened.drag(*TRIANGLE)
+    opened.teach("oops")
+    opened.click("#outcome button", "Undo")
+    opened.await_text("#outcome", "Undone")
+    assert graph.classes().keys() == {"ring", "square"}
+
+
+def test_a_cancelled_lesson_leaves_nothing_and_a_question_is_answered(graph, opened, tiny):
+    graph.start_learner(**tiny(), teach_seconds=1000)
+    graph.start("camera_node", source=f"synthetic:{RED}")
+    opened.type("#name", RED)
+    opened.click("#start")
+    graph.until(graph.classes)
+    opened.await_text("#lesson", f"Learning {RED}")
+    assert opened.until(lambda: float(opened.all("#progress")[0].get_attribute("value")))
+    opened.click("#cancel")
+    opened.await_text("#outcome", "Cancelled")
+    assert graph.classes() == {}
+
+    opened.click("nav button", "Questions")
+    opened.click("#asking")
+    opened.click(".question button", "Name it")
+    opened.type("#dialog-name", RED)
+    opened.confirm("Teach")
+    opened.await_text("#answered", f"of {RED}")
+    assert graph.classes() == {RED: 1}
+    opened.click(".question button", RED)
+    graph.until(lambda: graph.classes() == {RED: 2})
+
+
+@pytest.mark.parametrize("opened", [PHONE], indirect=True)
+def test_the_gallery_and_snapshots(graph, opened, tiny):
+    graph.plug_camera()
+    graph.start_learner(**tiny())
+    graph.await_camera(pictures(RED, 1)[0])
+    lessons = [
+        (RED, RED),
+        (GREEN, GREEN),
+        (RED, RED),
+        (GREEN, RED),
+        (BLUE, MARKUP),
+        (BLUE, "b" * 256),
+    ]
+    for seed, (thing, label) in enumerate(lessons):
+        graph.teach(label, pictures(thing, 10, seed))
+    opened.click("nav button", "Robot")
+    opened.click("#save")
+    opened.type("#dialog-name", "before")
+    opened.confirm("Save")
+    opened.click("#snapshots a", "Download")
+    opened.until((downloaded := opened.downloads / "before.safetensors").exists)
+    assert Learner.load(downloaded).classes == (before := graph.classes())
+
+    opened.click("nav button", "Classes")
+    opened.await_text("#gallery", "One take is too few to tell")
+    assert MARKUP in opened.text("#gallery h2") and not opened.all("#gallery img")
+    opened.click("summary", RED)
+    opened.await_text(".take", f"looks like {GREEN}")
+    opened.until(lambda: len(opened.all(".take canvas")) == 12)
+    opened.click(".take button", "Undo")
+    opened.click("#dialog-no")
+    assert graph.classes() == before
+    opened.click(".take button", "Undo")
+    opened.confirm("Undo it")
+    opened.until(lambda: len(opened.all(".take")) == 2)
+    assert graph.classes()[RED] == 20
+
+    opened.click(".class button", "Rename")
+    opened.type("#dialog-name", "hoop")
+    opened.confirm("Rename")
+    opened.click("summary", MARKUP)
+    opened.click(".class button", "Join")
+    opened.click("#dialog-choices button", "bbb")
+    opened.confirm("Join")
+    opened.confirm("Join them")
+    opened.until(lambda: MARKUP not in opened.text("#gallery h2"))
+    opened.click("summary", GREEN)
+    opened.click(".class button", "Forget")
+    opened.confirm("Forget it")
+    graph.until(lambda: graph.classes() == {"hoop": 20, "b" * 256: 20})
+
+    opened.click("nav button", "Robot")
+    opened.driver.find_element("id", "file").send_keys(str(downloaded))
+    opened.await_text("#snapshots li:first-child", "before-2")
+    opened.click("#snapshots button", "Load")
+    opened.confirm("Load it")
+    opened.await_text("#snapshots", "replaced-")
+    assert graph.classes() == before
+
+
+def test_it_says_what_is_gone_and_recovers(graph, opened, tiny):
+    def can_teach():
+        return opened.all("#start")[0].is_enabled()
+
+    opened.await_text("#problem", "The learner is not answering")
+    learner = graph.start_learner(**tiny(), teach_seconds=1)
+    camera = graph.start("camera_node", source=f"synthetic:{RED}")
+    assert "Learned" in opened.teach(RED)
+
+    camera.stop()
+    opened.await_text("#problem", "No picture is coming from the camera")
+    assert not can_teach() and opened.text("#verdict") == ""
+    graph.start("camera_node", source=f"synthetic:{RED}")
+    opened.await_text("#verdict", RED)
+    assert can_teach() and "No picture" not in opened.text("#problem")
+
+    learner.stop()
+    learner = graph.start_learner(**tiny(), teach_seconds=1000)
+    opened.type("#name", GREEN)
+    opened.click("#start")
+    opened.await_text("#lesson", f"Learning {GREEN}")
+    learner.stop(signal.SIGKILL)
+    opened.await_text("#outcome", "The learner stopped before it answered")
+    opened.await_text("#problem", "The learner is not answering")
+    graph.start_learner(**tiny(), teach_seconds=1)
+    assert "Learned" in opened.teach(BLUE)
+
+    port = int(graph.web.link.split("/")[2].partition(":")[2])
+    token = graph.web.link.split("/")[3]
+    assert graph.web.stop() == 0
+    opened.await_text("#problem", "The robot cannot be reached")
+    web = graph.start_web(port=port)
+    opened.await_text("#problem", "This link no longer works")
+    web.stop()
+    graph.start_web(port=port, token=token)
+    opened.await_text("#state", "Live")
