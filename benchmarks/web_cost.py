@@ -1,4 +1,4 @@
-"""What the web page costs a learner behind a 30 Hz, 640 x 480 camera, and what checking health does.
+"""What the web page and a check of health cost, behind a 30 Hz, 640 x 480 camera.
 
 python benchmarks/web_cost.py [--seconds N]
 

@@ -23,7 +23,11 @@ _WIDTH, _HEIGHT, _PAN = 640, 480, 30
 _RADIUS = 0.1
 _WALL_MM, _SHELF_MM = 2400, 2100
 _PLACES = ((-0.3, 0.17, 0.95), (0.42, -0.28, 1.3), (0.24, 0.2, 0.8), (-0.45, -0.32, 1.6))
-_DISPLAY_PLACES = ((0.0, 0.0, 0.85), (-0.38, -0.2, 1.0), (0.38, 0.2, 1.0))
+_DISPLAY = {
+    "yellow star": (0.0, 0.0, 0.85),
+    "green square": (-0.38, -0.2, 1.0),
+    "blue triangle": (0.38, 0.2, 1.0),
+}
 
 
 @dataclass(frozen=True)
@@ -84,8 +88,7 @@ def held_up(label: str, gap: float = FRAME_SECONDS) -> Iterator[RoomFrame]:
 def on_display(gap: float = FRAME_SECONDS) -> Iterator[RoomFrame]:
     room = _Room(seed=1)
     for time in itertools.count(0, gap):
-        places = [(x + 0.01 * np.sin(1.7 * time), y, z) for x, y, z in _DISPLAY_PLACES]
-        yield room.frame(time, list(zip(THINGS, places, strict=False)), spin=0.9)
+        yield room.frame(time, list(_DISPLAY.items()), spin=0.9)
 
 
 class _Room:

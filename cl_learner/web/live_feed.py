@@ -72,8 +72,10 @@ class LiveFeed:
                 with suppress(asyncio.TimeoutError):
                     await asyncio.wait_for(self._news.wait(), _QUIET_UPDATE_SECONDS)
             news, update = self._news, self._state()
-            bulky = {"view": self._view, "questions": self._questions}
-            update |= {name: part for name, part in bulky.items() if sent.get(name) is not part}
+            bulky = {"status": self._status, "view": self._view, "questions": self._questions}
+            update |= {
+                name: part for name, part in bulky.items() if not sent or sent[name] is not part
+            }
             sent = bulky
             await asyncio.wait_for(socket.send_json(update), _VIEWER_PATIENCE)
 
@@ -86,7 +88,6 @@ class LiveFeed:
         return {
             "learner": self._client.learner,
             "is_lost": self._is_lost,
-            "status": self._status,
             "has_picture": self._view is not None and now - self._view_at < _OLD_VIEW_SECONDS,
             "lesson": self._lessons.progress(),
         }

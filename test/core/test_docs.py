@@ -1,18 +1,22 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from results import TABLES, markdown, read_results
 
 from cl_learner import Learner, core
 from cl_learner.live.health import COUNTERS
 from harness.compare import teach
+from harness.manual import PAGES, ROOT
 from harness.tiny import THINGS, pictures
+from results import TABLES, markdown, read_results
 
-ROOT = Path(__file__).parents[2]
 REFERENCE = (ROOT / "docs" / "ros.md").read_text()
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
 
 
 def test_the_parameter_tables_are_current():
@@ -31,12 +35,14 @@ def test_every_counter_is_explained():
     assert [name for name in COUNTERS if f"`{name}`" not in REFERENCE] == []
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def exists(file, anchor):
+        target = page.parent / (file or page.name)
+        return anchor in anchors_in(target) if anchor else target.exists()
+
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
+    assert [link for link in links if not exists(*link)] == []
 
 
 def test_the_example_strategy_learns_and_knows_what_it_was_taught(tiny, monkeypatch):

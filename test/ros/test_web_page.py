@@ -7,7 +7,7 @@ import pytest
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
 from cl_learner import Learner
-from harness.browser import LAPTOP, PHONE, Browser, is_installed
+from harness.browser import LAPTOP, PHONE, SQUARE, TRIANGLE, Browser, is_installed
 from harness.rooms import QUICK
 from harness.tiny import THINGS, pictures
 
@@ -17,8 +17,6 @@ pytestmark = pytest.mark.skipif(
 
 RED, GREEN, BLUE = THINGS[:3]
 MARKUP = "<img src=x onerror=alert(1)>&amp;"
-SQUARE, TRIANGLE = ((0.08, 0.16), (0.29, 0.42)), ((0.71, 0.58), (0.92, 0.84))
-"""Where they are in the synthetic room's display."""
 
 
 @pytest.fixture
@@ -38,8 +36,8 @@ def test_teaching_and_correcting_on_a_phone(graph, opened):
     graph.start("camera_node", source="synthetic:room/display")
     opened.await_text("#verdict", "Nothing is taught yet")
 
-    assert "frames of ring." in opened.teach("ring")
-    opened.await_text(".box.found", "ring")
+    assert "frames of star." in opened.teach("star")
+    opened.await_text(".box.found", "star")
     opened.drag(*SQUARE)
     assert "looks like" not in opened.teach("square")
     opened.await_text("#verdict", "square")
@@ -50,16 +48,16 @@ def test_teaching_and_correcting_on_a_phone(graph, opened):
     )
 
     opened.drag(*SQUARE)
-    assert "This take of ring looks like square" in opened.teach("ring")
+    assert "This take of star looks like square" in opened.teach("star")
     opened.click("#outcome button", "Move it to square")
-    opened.await_text("#outcome", "from ring to square")
-    assert [take.label for take in graph.call("list_takes").takes] == ["ring", "square", "square"]
+    opened.await_text("#outcome", "from star to square")
+    assert [take.label for take in graph.call("list_takes").takes] == ["star", "square", "square"]
 
     opened.drag(*TRIANGLE)
     opened.teach("oops")
     opened.click("#outcome button", "Undo")
     opened.await_text("#outcome", "Undone")
-    assert graph.classes().keys() == {"ring", "square"}
+    assert graph.classes().keys() == {"star", "square"}
 
 
 def test_a_cancelled_lesson_leaves_nothing_and_a_question_is_answered(graph, opened, tiny):

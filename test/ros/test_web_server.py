@@ -128,7 +128,7 @@ def test_nothing_is_made_for_nobody_and_a_stalled_viewer_gets_only_the_newest(se
             aiohttp.ClientSession() as session,
             session.ws_connect(f"{page.link}api/live") as live,
         ):
-            while "view" not in await next_update(live):
+            while not (await next_update(live)).get("view"):
                 graph.predict(pictures(RED, 1)[0])
             assert viewers() == 1
             for width in (50, 60, 70, 80):

@@ -22,6 +22,9 @@ function draw() {
   const { grade, word, title, help } = conditionNow();
   byId("state").className = `pill ${grade}`;
   setText(byId("state"), word);
+  // Above a live picture, a warning that comes and goes would move it under a dragging finger.
+  const before = byId(state.status && state.has_picture ? "outcome" : "sections");
+  if (before.previousElementSibling !== byId("problem")) before.before(byId("problem"));
   byId("problem").hidden = !title;
   byId("problem").className = `notice ${grade}`;
   setText(byId("problem-title"), title ?? "");
@@ -54,8 +57,8 @@ function conditionNow() {
     if (performance.now() < pictureDueAt) return { grade: "", word: "Connecting" };
     return problem("bad", "No camera", "No picture is coming from the camera.", `${RETURNS} ${details}`);
   }
-  if (details) return problem("warn", "Live", "The learner reports a problem.", details);
-  if (!status.learning) return problem("warn", "Live", "Learning is off.", "Turn it on under Robot to teach.");
+  if (details) return problem("warn", "Live, with a problem", "The learner reports a problem.", details);
+  if (!status.learning) return problem("warn", "Live, not learning", "Learning is off.", "Turn it on under Robot to teach.");
   return { grade: "good", word: "Live" };
 }
 
@@ -66,6 +69,7 @@ function ratesNow() {
   const delay = status.prediction_rate >= 0.1 && status.latency_median_ms;
   const waiting = status.backlog ? `, and ${status.backlog} wait` : "";
   return [
+    ["Problems", status.error ? sentence(status.error) : "None"],
     ["Camera", perSecond(status.frame_rate)],
     ["Naming", perSecond(status.prediction_rate) + (delay ? `, ${Math.round(delay)}\u00a0ms late` : "")],
     ["Learning", perSecond(status.learning_rate) + waiting],

@@ -1,7 +1,7 @@
 // The live picture, its boxes, and the box that a person drags on it.
 
 import { byId, element, percent, setText } from "./dom.js";
-import { events, state } from "./server.js";
+import { classNames, events, state } from "./server.js";
 
 const SMALLEST_DRAG = 0.03;
 const MIDDLE = [0.3, 0.25, 0.4, 0.5];
@@ -59,7 +59,7 @@ function verdictOf({ has_objects, objects, prediction }) {
   if (!state.status.classes.length) return "Nothing is taught yet";
   if (has_objects) {
     const names = new Set(objects.map((each) => each.label).filter(Boolean));
-    return names.size ? `It sees: ${[...names].join(", ")}` : "It sees nothing that it knows";
+    return names.size ? `It sees: ${[...names].sort().join(", ")}` : "It sees nothing that it knows";
   }
   if (prediction.known) return `It sees: ${prediction.label} (${percent(prediction.confidence)})`;
   return "It does not know this";
@@ -73,10 +73,9 @@ function place(mark, [x, y, width, height]) {
   return mark;
 }
 
-/** Any hue but blue, which marks what is being taught. */
+/** Any hue but blue, which marks what is being taught. Golden steps keep the hues apart. */
 function colourOf(label) {
-  const hash = [...label].reduce((sum, letter) => (31 * sum + letter.codePointAt(0)) % 9973, 7);
-  return `hsl(${270 + ((137 * hash) % 260)} 90% 72%)`;
+  return `hsl(${270 + 260 * ((0.8 + 0.618 * classNames().indexOf(label)) % 1)} 90% 72%)`;
 }
 
 function drag(start) {
