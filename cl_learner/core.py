@@ -90,6 +90,8 @@ class Core:
                 self.strategy.end_session()
             case Undo():
                 self.strategy.undo(command.take)
+            case Move() if changes:
+                self.strategy.move(command.take, command.new)
             case Forget():
                 self.strategy.forget(command.label)
             case Rename() if command.old != command.new:
@@ -131,6 +133,12 @@ class Core:
         if not label and len(labels) > 1:
             raise InputError(f"the take {take} taught {len(labels)} classes: name one of them")
         return label or labels[0]
+
+    def can_move(self, take: str) -> bool:
+        if not self.strategy.order_matters:
+            return take in self.memory.by_take
+        is_last = take in self.strategy.takes and len(self.memory.labels_of(take)) == 1
+        return is_last and self.settings.keeps_features
 
     def checkpoint(self) -> None:
         write_checkpoint(self.store, self.strategy.state())
@@ -211,12 +219,13 @@ class Core:
         return teaching.undoing(self.memory, take, command.label)
 
     def _moving(self, command: Move) -> Changes:
-        if self.strategy.order_matters:
-            raise InputError(
-                f"{self.settings.strategy} cannot move a take, as it has been trained on it: undo "
-                "it, or forget the class, and teach again"
-            )
         old = self.class_in(command.take, command.label)
+        if not self.can_move(command.take):
+            raise InputError(
+                f"{self.settings.strategy} cannot move this take, as it has been trained on it: "
+                "only its last, of one class, on a frozen backbone. Undo it or forget the class, "
+                "and teach again"
+            )
         if old == command.new:
             return Changes()
         return teaching.moving(self.memory, command.take, old, command.new)

@@ -193,7 +193,7 @@ class Learner:
         """Give one take to the class `new`, as if it had been taught under that name.
 
         `label` is its present class, and is needed only if the take taught several. A gradient
-        strategy cannot move a take.
+        strategy can move only its last take, and only on a frozen backbone.
         """
         label = label and class_name(label, self.classes)
         self._core.apply(Move(check_take(take), class_name(new, self.classes), label))

@@ -9,7 +9,7 @@ float64 time
 # The frames' frame_id, and the host and name of the node that was taught. Either may be empty.
 string camera
 string robot
-# A gradient strategy can undo only its newest take, and can move none.
+# A gradient strategy can correct only its newest take.
 bool can_undo
 bool can_move
 # How many pictures are kept of it.

@@ -35,8 +35,7 @@ class Reviewing:
                 raise InputError(
                     f"that is over {MAX_PICTURE_MB} MB of pictures: ask for one take at a time"
                 )
-            can_move = bool(take.id) and not core.strategy.order_matters
-            listed.append(ListedTake(take, take.id in undoable, can_move))
+            listed.append(ListedTake(take, take.id in undoable, core.can_move(take.id)))
         return listed
 
     def check_take(self, take: str) -> list[TakeWarning]:

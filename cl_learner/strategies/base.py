@@ -99,6 +99,8 @@ class Strategy(ABC):
 
     def undo(self, take: str) -> None: ...  # noqa: B027
 
+    def move(self, take: str, new: str) -> None: ...  # noqa: B027
+
     def forget(self, label: str) -> None: ...  # noqa: B027
 
     def rename(self, old: str, new: str) -> None: ...  # noqa: B027

@@ -13,8 +13,6 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 PHONE, LAPTOP = (390, 760), (1366, 768)
-SQUARE, TRIANGLE = ((0.08, 0.16), (0.29, 0.42)), ((0.71, 0.58), (0.92, 0.84))
-"""Where they are in the synthetic room's display."""
 
 
 def is_installed():

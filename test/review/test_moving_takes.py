@@ -68,6 +68,24 @@ def test_a_bad_correction_changes_nothing(new):
     assert learner.classes == {RED: 16}
 
 
+@pytest.mark.parametrize("strategy", ["cwr", "bocl"])
+def test_a_trained_network_moves_its_last_take_and_resumes_with_it(tiny, tmp_path, strategy):
+    settings = tiny(strategy, frozen_features=True)
+    with Rig(tmp_path / "node", settings) as rig:
+        first = rig.teach(RED, pictures(RED, 12))
+        rig.teach(RED, pictures(GREEN, 12))
+        with pytest.raises(LearnerError, match="cannot move"):
+            rig.ask(Move(first.id, BLUE))
+        rig.ask(Move("", GREEN))
+        moved = Learner.load(rig.crash_copy(tmp_path / "crashed"))
+    with Rig(tmp_path / "right", settings) as rig:
+        for thing in (RED, GREEN):
+            rig.teach(thing, pictures(thing, 12))
+    assert_same(moved, Learner.load(tmp_path / "right"))
+    moved.undo(moved.takes[-1])
+    assert moved.classes == {RED: 12}
+
+
 def test_a_trained_network_says_what_it_cannot_correct(new):
     learner = new("cwr", frozen_features=True)
     take = learner.learn(pictures(RED, 4), ["a", "b"] * 2)
@@ -76,6 +94,9 @@ def test_a_trained_network_says_what_it_cannot_correct(new):
     with pytest.raises(LearnerError, match="only the whole"):
         learner.undo(take, "a")
     assert learner.classes == {"a": 2, "b": 2}
+    fine_tuned = new("cwr")
+    with pytest.raises(LearnerError, match="frozen backbone"):
+        fine_tuned.move(teach(fine_tuned, RED), GREEN)
 
 
 def test_a_node_stores_and_records_its_corrections(tiny, tmp_path):

@@ -10,13 +10,14 @@ import pytest
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
-from harness.browser import SQUARE, Browser, is_installed
+from harness.browser import PHONE, Browser, is_installed
 from harness.graph import link_in
 from harness.manual import blocks, commands
 from harness.rooms import QUICK
 from harness.tiny import THINGS, pictures
 
 TAKE_ID = r"\bt[0-9a-f]{15}\b"
+SQUARE = ((0.08, 0.16), (0.29, 0.42))
 
 
 def assert_console_answers(graph, transcript):
@@ -36,13 +37,13 @@ def assert_console_answers(graph, transcript):
 
 
 @pytest.mark.skipif(not is_installed(), reason="chromium or its driver is not installed")
-def test_the_tutorials_first_lessons(tmp_path):
+def test_the_tutorials_first_lessons_on_a_phone(tmp_path):
     assert "make web" in commands("tutorial.md", "make")
     command = [sys.executable, "-m", "cl_learner.ros.web_demo", "port=0"]
     with (
         (log := tmp_path / "log").open("w") as output,
         subprocess.Popen(command, stdout=output, stderr=output) as demo,
-        Browser(tmp_path) as browser,
+        Browser(tmp_path, PHONE) as browser,
     ):
         try:
             browser.driver.get(browser.until(lambda: link_in(log.read_text())))
@@ -53,7 +54,11 @@ def test_the_tutorials_first_lessons(tmp_path):
             browser.drag(*SQUARE)
             assert "looks like square" in browser.teach("star")
             browser.click("#outcome button", "Move it to square")
+            browser.await_text("#outcome", "from star to square")
+            browser.await_text("#verdict", "square, star")
+            browser.click("nav button", "Classes")
             browser.await_text("#gallery", "% recognised")
+            assert browser.errors() == []
             nodes = psutil.Process(demo.pid).children()
         finally:
             demo.terminate()

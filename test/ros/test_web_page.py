@@ -7,8 +7,7 @@ import pytest
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
 from cl_learner import Learner
-from harness.browser import LAPTOP, PHONE, SQUARE, TRIANGLE, Browser, is_installed
-from harness.rooms import QUICK
+from harness.browser import LAPTOP, PHONE, Browser, is_installed
 from harness.tiny import THINGS, pictures
 
 pytestmark = pytest.mark.skipif(
@@ -30,38 +29,22 @@ def opened(graph, tmp_path, request):
         assert browser.driver.execute_script("return document.body.scrollWidth <= innerWidth")
 
 
-@pytest.mark.parametrize("opened", [PHONE], indirect=True)
-def test_teaching_and_correcting_on_a_phone(graph, opened):
-    graph.start_learner(teach_seconds=2, **QUICK)
+def test_teaching_a_dragged_box_and_undoing_it(graph, opened, tiny):
+    graph.start_learner(**tiny(), teach_seconds=1)
     graph.start("camera_node", source="synthetic:room/display")
     opened.await_text("#verdict", "Nothing is taught yet")
-
+    opened.drag((0.4, 0.35), (0.6, 0.65))
     assert "frames of star." in opened.teach("star")
-    opened.await_text(".box.found", "star")
-    opened.drag(*SQUARE)
-    assert "looks like" not in opened.teach("square")
-    opened.await_text("#verdict", "square")
-    (box,) = graph.call("list_takes", label="square", pictures=1).takes[0].boxes
-    assert (
-        abs(box.x_offset + box.width / 2 - 120) < 20
-        and abs(box.y_offset + box.height / 2 - 135) < 20
-    )
-
-    opened.drag(*SQUARE)
-    assert "This take of star looks like square" in opened.teach("star")
-    opened.click("#outcome button", "Move it to square")
-    opened.await_text("#outcome", "from star to square")
-    assert [take.label for take in graph.call("list_takes").takes] == ["star", "square", "square"]
-
-    opened.drag(*TRIANGLE)
-    opened.teach("oops")
+    # A kept picture is the box and as much again on each side, here scaled to 384 pixels.
+    (box,) = graph.call("list_takes", pictures=1).takes[0].boxes
+    assert (box.width, box.height) == pytest.approx((128 * 384 / 432, 128), abs=3)
     opened.click("#outcome button", "Undo")
     opened.await_text("#outcome", "Undone")
-    assert graph.classes().keys() == {"star", "square"}
+    assert graph.classes() == {}
 
 
 def test_a_cancelled_lesson_leaves_nothing_and_a_question_is_answered(graph, opened, tiny):
-    graph.start_learner(**tiny(), teach_seconds=1000)
+    graph.start_learner(**tiny(), teach_seconds=1000, novelty_threshold=0)
     graph.start("camera_node", source=f"synthetic:{RED}")
     opened.type("#name", RED)
     opened.click("#start")

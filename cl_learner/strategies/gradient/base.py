@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.inputs import Image
-from cl_learner.memory.lessons import Lesson
-from cl_learner.memory.memory import Memory
+from cl_learner.memory.lessons import Lesson, feature_rows
+from cl_learner.memory.memory import Memory, oldest_first
 from cl_learner.settings import Settings
 from cl_learner.strategies.additive.analytic import Analytic
 from cl_learner.strategies.base import Classifier, State, Strategy
@@ -173,6 +173,19 @@ class GradientStrategy(Strategy):
         self._restore(self._before_take)
         self._recent_takes.pop()
         self._before_take = self._classifier = None
+        self._corrected = True
+
+    def move(self, take: str, new: str) -> None:
+        """Roll the last take back, and train on its stored features under the new name."""
+        assert self._before_take is not None
+        lessons, width = oldest_first(self.memory.lessons_of(take)), self.encoder.shape[0]
+        rows = np.concatenate([feature_rows(self.memory.features(each), width) for each in lessons])
+        had_ended = not self.session_size
+        with self._rollback_on_error():
+            self._restore(self._before_take)
+            self.learn(rows, [new] * len(rows), take)
+            if had_ended:
+                self.end_session()
         self._corrected = True
 
     def forget(self, label: str) -> None:
