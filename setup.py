@@ -79,7 +79,7 @@ setup(
         "rosbags>=0.11.4",
         "safetensors>=0.4",
         "scipy>=1.10",
-        "segno>=1.5",
+        "segno>=1.5.2",
         "threadpoolctl>=3.1",
         "timm>=1.0.22",
         "torch>=2.4",

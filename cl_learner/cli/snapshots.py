@@ -25,6 +25,8 @@ from cl_learner.streams.summary import left_out
 from cl_learner.vision.drawing import colour_of, with_boxes
 from cl_learner.vision.files import files_below, is_picture, read_image
 
+_MANY_TAKES = 100
+
 SnapshotArgument = Annotated[
     Path, typer.Argument(metavar="FILE", help="A snapshot, or a stopped node's folder.")
 ]
@@ -80,6 +82,8 @@ def inspect(
     if takes := history_of(Memory(snapshot.state), most_pictures=0):
         print("takes:", *(f"  {line}" for line in take_lines(takes)), sep="\n", flush=True)
     if takes and health:
+        if len(takes) > _MANY_TAKES:
+            warn("Checking so many takes needs a while; --no-health leaves that out.")
         print("health:", *(f"  {line}" for line in _health_lines(snapshot, values)), sep="\n")
     print("settings:")
     for name, value in settings.model_dump(mode="json").items():

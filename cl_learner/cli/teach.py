@@ -18,6 +18,8 @@ from cl_learner.streams import Stream, StreamOptions, check_stream, is_detection
 from cl_learner.streams.detection import open_detection_set, teach_boxes
 from cl_learner.streams.summary import describe, listed
 
+_MOST_CLASSES_CHECKED = 100
+
 
 def teach(
     folder: Annotated[
@@ -71,7 +73,8 @@ def _teach_stream(learner: Learner, stream: Stream, take: str) -> None:
 
 
 def _warnings(learner: Learner, take: str) -> list[str]:
-    taught = learner.strategy.memory.labels_of(take)
+    if len(taught := learner.strategy.memory.labels_of(take)) > _MOST_CLASSES_CHECKED:
+        return ["So many classes take a while to check for mistakes: cl-learner inspect does that."]
     return [f"Warning: {each.message}" for each in learner.warnings(take)] if taught else []
 
 

@@ -33,7 +33,10 @@ def main() -> int:
             running("web_node", **page) as web,
         ):
             os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
-    return max(learner.returncode, camera.returncode, web.returncode, 0)
+    nodes = {"learner": learner, "camera": camera, "web node": web}
+    if failed := [name for name, node in nodes.items() if node.returncode > 0]:
+        sys.exit(f"The {failed[0]} has ended; its reason is above.")
+    return 0
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ class SnapshotFiles:
         return [
             web.get("/snapshots", self._list),
             web.get("/download", self._download),
+            web.get("/upload_limit", self._upload_limit),
             web.post("/upload", self._upload),
         ]
 
@@ -46,6 +47,11 @@ class SnapshotFiles:
             # It is too late for a message. A browser reports a body that is cut short.
             response.force_close()
         return response
+
+    async def _upload_limit(self, _: web.Request) -> web.Response:
+        """In MB. A browser sends a whole file before it reads a refusal, so a page asks first."""
+        answer = await wrap_future(self._client.call("get_parameters", names=["max_snapshot_mb"]))
+        return web.json_response(sum(each.integer_value for each in answer.values))
 
     async def _upload(self, request: web.Request) -> web.Response:
         """The learner refuses a file that is too large at its first piece."""

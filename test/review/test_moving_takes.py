@@ -79,11 +79,12 @@ def test_a_trained_network_moves_its_last_take_and_resumes_with_it(tiny, tmp_pat
         rig.ask(Move("", GREEN))
         moved = Learner.load(rig.crash_copy(tmp_path / "crashed"))
     with Rig(tmp_path / "right", settings) as rig:
-        for thing in (RED, GREEN):
-            rig.teach(thing, pictures(thing, 12))
+        rig.teach(RED, pictures(RED, 12))
+        before = Learner.load(rig.crash_copy(tmp_path / "before"))
+        rig.teach(GREEN, pictures(GREEN, 12))
     assert_same(moved, Learner.load(tmp_path / "right"))
     moved.undo(moved.takes[-1])
-    assert moved.classes == {RED: 12}
+    assert_same(moved, before)
 
 
 def test_a_trained_network_says_what_it_cannot_correct(new):

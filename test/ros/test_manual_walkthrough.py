@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
+pytest.importorskip("selenium", reason="selenium is not installed")
 
 from harness.browser import PHONE, Browser, is_installed
 from harness.graph import link_in

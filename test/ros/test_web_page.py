@@ -5,6 +5,7 @@ import signal
 import pytest
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
+pytest.importorskip("selenium", reason="selenium is not installed")
 
 from cl_learner import Learner
 from harness.browser import LAPTOP, PHONE, Browser, is_installed
@@ -118,6 +119,11 @@ def test_the_gallery_and_snapshots(graph, opened, tiny):
     graph.until(lambda: graph.classes() == {"hoop": 20, "b" * 256: 20})
 
     opened.click("nav button", "Robot")
+    with (huge := graph.folder / "film.mp4").open("wb") as sparse:
+        sparse.truncate(3 << 30)
+    opened.driver.find_element("id", "file").send_keys(str(huge))
+    opened.await_text("#toast", "limit of 2048 MB")
+    huge.unlink()
     opened.driver.find_element("id", "file").send_keys(str(downloaded))
     opened.await_text("#snapshots li:first-child", "before-2")
     opened.click("#snapshots button", "Load")

@@ -57,8 +57,8 @@ function conditionNow() {
     if (performance.now() < pictureDueAt) return { grade: "", word: "Connecting" };
     return problem("bad", "No camera", "No picture is coming from the camera.", `${RETURNS} ${details}`);
   }
-  if (details) return problem("warn", "Live, with a problem", "The learner reports a problem.", details);
-  if (!status.learning) return problem("warn", "Live, not learning", "Learning is off.", "Turn it on under Robot to teach.");
+  if (details) return problem("warn", "Problem", "The learner reports a problem.", details);
+  if (!status.learning) return problem("warn", "Not learning", "Learning is off.", "Turn it on under Robot to teach.");
   return { grade: "good", word: "Live" };
 }
 

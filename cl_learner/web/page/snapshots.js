@@ -15,12 +15,17 @@ export function startSnapshots() {
   byId("upload").onclick = () => file.click();
   file.onchange = acting(async () => {
     const [chosen] = file.files;
-    if (!chosen) return null;
-    toast(`Uploading ${chosen.name}.`);
-    const result = await upload(chosen).finally(() => (file.value = ""));
-    await list();
-    return result;
+    return chosen && send(chosen).finally(() => (file.value = ""));
   });
+}
+
+async function send(file) {
+  const limit = await get("upload_limit");
+  if (limit && file.size > limit * 2 ** 20) throw new Error(`that file is over the learner's limit of ${limit} MB`);
+  toast(`Uploading ${file.name}.`);
+  const result = await upload(file);
+  await list();
+  return result;
 }
 
 async function list() {
