@@ -23,6 +23,11 @@ def byte_array(data: bytes) -> array.array:
     return array.array("B", data)
 
 
+def sendable(text: str) -> str:
+    """Text that came from a file's name may not be valid Unicode, and sending it ends the node."""
+    return text.encode(errors="replace").decode()
+
+
 def image_message(image: Image, header: Header) -> ImageMessage:
     height, width = image.shape[:2]
     data = byte_array(image.tobytes())

@@ -95,3 +95,15 @@ def test_the_view_is_small_and_says_how_large_the_frame_was(running):
     view = views[-1]
     assert (view.width, view.height, decode(view.image).shape) == (960, 720, (480, 640, 3))
     assert view.prediction.label == RED and not view.has_objects
+
+
+def test_a_take_whose_id_is_not_valid_unicode_does_not_end_the_node(running, new):
+    learner = new()
+    learner.learn(pictures(RED, 1), [RED], take="caf\udce9")
+    learner.save(running.folder / "store" / "odd.safetensors")
+    for service in ("merge", "load_snapshot"):
+        assert running.call(service, name="odd").success
+        assert [take.id for take in running.call("list_takes").takes] == ["caf?"]
+        assert running.call("check_health").classes[0].warnings[0].take_id == "caf?"
+    running.until(lambda: running.statuses[-1].last_take == "caf?")
+    assert running.call("undo").message == "Undid take caf?."

@@ -11,7 +11,7 @@ from rclpy.node import Node
 from cl_learner.live.health import COUNTERS
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.ros import qos
-from cl_learner.ros.messages import counts_message, counts_of
+from cl_learner.ros.messages import counts_message, counts_of, sendable
 
 _PERIOD = 1.0
 _GAUGES = (
@@ -68,7 +68,7 @@ class Reporter:
             active=active,
             learning=live.learning,
             teaching=live.take.label if live.take else "",
-            last_take=model.last_take,
+            last_take=sendable(model.last_take),
             classes=counts_message(model.classes),
             frame_rate=rates["frames_received"],
             prediction_rate=rates["frames_predicted"],

@@ -10,7 +10,7 @@ from cl_learner.live import requests
 from cl_learner.live.reviewing import ListedTake
 from cl_learner.review import ClassHealth, TakeWarning
 from cl_learner.ros.learner.server import Server
-from cl_learner.ros.messages import byte_array, roi_message
+from cl_learner.ros.messages import byte_array, roi_message, sendable
 
 
 class ReviewServices:
@@ -40,12 +40,12 @@ class ReviewServices:
 def _take_message(listed: ListedTake) -> msg.Take:
     take = listed.take
     return msg.Take(
-        id=take.id,
+        id=sendable(take.id),
         label=take.label,
         frames=take.frames,
         time=take.time,
-        camera=take.camera,
-        robot=take.robot,
+        camera=sendable(take.camera),
+        robot=sendable(take.robot),
         can_undo=listed.can_undo,
         can_move=listed.can_move,
         picture_count=take.picture_count,
@@ -56,7 +56,7 @@ def _take_message(listed: ListedTake) -> msg.Take:
 
 def _warning_message(warning: TakeWarning) -> msg.TakeWarning:
     return msg.TakeWarning(
-        take_id=warning.take,
+        take_id=sendable(warning.take),
         label=warning.label,
         kind=warning.kind,
         other=warning.other,

@@ -10,6 +10,7 @@ from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.requests import Request
 from cl_learner.ros import qos
 from cl_learner.ros.learner.mailbox import Mailbox
+from cl_learner.ros.messages import sendable
 
 Fill = Callable[[Any, Any], Awaitable[None]]
 """Takes a request, and fills in the response."""
@@ -32,7 +33,8 @@ class Server:
             try:
                 await fill(request, response)
             except Exception as error:  # It would otherwise end the node.
-                return service.Response(message=str(error))
+                response = service.Response(message=str(error))
+            response.message = sendable(response.message)
             return response
 
         self.serve_plainly(name, service, callback)
