@@ -3,13 +3,13 @@ import subprocess
 import sys
 
 import pytest
+from results import TABLES, markdown, read_results
 
 from cl_learner import Learner, core
 from cl_learner.live.health import COUNTERS
 from harness.compare import teach
 from harness.manual import PAGES, ROOT
 from harness.tiny import THINGS, pictures
-from results import TABLES, markdown, read_results
 
 REFERENCE = (ROOT / "docs" / "ros.md").read_text()
 
