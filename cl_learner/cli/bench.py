@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from cl_learner.cli import stream_options
-from cl_learner.cli.terminal import plain_console, progress_bar
+from cl_learner.cli.terminal import plain_console, print_notes, progress_bar
 from cl_learner.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -78,8 +78,7 @@ def bench(
     if holdout:
         stream = hold_out(stream)
     stream = replace(stream, notes=[*stream.notes, *score_warnings(stream)])
-    for note in stream.notes:
-        console.print(note, style="yellow", soft_wrap=True)
+    print_notes(console, stream.notes)
     rows = _run_rows(plan, stream, out, fresh, console)
     _report(rows, out, console)
     if not all(row.valid for row in rows):

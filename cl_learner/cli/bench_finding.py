@@ -6,6 +6,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Column, Table
 
+from cl_learner.cli.terminal import print_notes
 from cl_learner.errors import SettingsError
 from cl_learner.evaluation.finding import (
     FindingResult,
@@ -31,8 +32,7 @@ def bench_finding(
     scenes = open_detection_set(source)
     if holdout or not taught_labels(scenes.test):
         scenes = scenes.held_out()
-    for note in scenes.notes:
-        console.print(note, style="yellow", soft_wrap=True)
+    print_notes(console, scenes.notes)
     for scene in (*scenes.train, *scenes.test):
         scene.load()  # A bad picture should not show only after minutes of teaching.
     rows = {
@@ -47,8 +47,7 @@ def score_finding(source: str, learner: Learner, name: str, out: Path, console: 
     names, notes = match_names(taught_labels(scenes.frames_to_test), learner.classes)
     scenes = scenes.to_test(names)
     scenes = replace(scenes, notes=[*scenes.notes, f"Scored on {len(scenes.test)} frames.", *notes])
-    for note in scenes.notes:
-        console.print(note, style="yellow", soft_wrap=True)
+    print_notes(console, scenes.notes)
     _report(scenes, {name: evaluate_taught(scenes, learner)}, out, console)
 
 

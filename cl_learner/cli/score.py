@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from cl_learner.cli import stream_options
 from cl_learner.cli.setting_options import SetOption
 from cl_learner.cli.snapshots import SnapshotArgument
-from cl_learner.cli.terminal import plain_console, progress_bar
+from cl_learner.cli.terminal import plain_console, print_notes, progress_bar
 from cl_learner.learner import Learner
 from cl_learner.settings import parse_assignments
 from cl_learner.streams import Stream, StreamOptions, is_detection_source, open_stream
@@ -52,7 +52,7 @@ def score(
 
 def _score_naming(stream: Stream, learner: Learner, name: str, out: Path, console: Console) -> None:
     from cl_learner.evaluation.score_report import write_score_report
-    from cl_learner.evaluation.scoring import CLASS_COLUMNS, TITLES, class_rows, score_naming
+    from cl_learner.evaluation.scoring import CLASS_COLUMNS, class_rows, score_naming
 
     console.print(f"Read {stream.name} as {stream.layout}.", soft_wrap=True)
     with progress_bar(console) as bar:
@@ -60,12 +60,10 @@ def _score_naming(stream: Stream, learner: Learner, name: str, out: Path, consol
         scored = score_naming(
             learner, stream, lambda done, of: bar.update(task, completed=done, total=of)
         )
-    for note in (*scored.run.problems, *scored.run.notes):
-        console.print(note, style="yellow", soft_wrap=True)
+    print_notes(console, (*scored.run.problems, *scored.run.notes))
     summary = Table("", Column("%", justify="right"))
-    for key, value in scored.headlines().items():
-        if value is not None:
-            summary.add_row(TITLES[key], f"{value:.1f}")
+    for line in scored.summary():
+        summary.add_row(*line)
     columns = (Column(each, overflow="fold") for each in CLASS_COLUMNS)
     classes = Table(*columns, title="The weakest classes first")
     for row in class_rows(scored.run)[:_CLASSES_SHOWN]:

@@ -74,14 +74,14 @@ def accuracy_against_time(rows: Sequence[Row]) -> str:
         return _svg(axes)
 
 
-def confusion_matrix(row: Row) -> str | None:
-    """What was said in the last test, summed over seeds. None if there are too many classes."""
+def confusion_matrix(row: Row) -> str:
+    """What was said in the last test, summed over seeds; with too many classes, a note."""
     counts = row.said
     truths = [name for name in (*row.runs[0].classes, NO_ANSWER) if name in counts]
     named = filter(None, [*truths, *(name for line in counts.values() for name in line)])
     answers = [*dict.fromkeys(named), NO_ANSWER]
     if not truths or len(answers) > _MOST_CLASSES_DRAWN:
-        return None
+        return "<p>Too large to draw: see results.json.</p>"
     shares = np.array([[counts[truth].get(name, 0) for name in answers] for truth in truths])
     shares = 100 * shares / shares.sum(axis=1, keepdims=True)
     numbered = len(answers) <= _MOST_CLASSES_NUMBERED

@@ -74,7 +74,7 @@ def _curves(rows: Sequence[Row]) -> str:
 def _method(row: Row, unfolded: bool) -> str:
     scores = ""
     if row.confusion:
-        matrix = charts.confusion_matrix(row) or "<p>Too large to draw: see results.json.</p>"
+        matrix = charts.confusion_matrix(row)
         scores = side_by_side(
             figure("Per-class accuracy after each session, and forgetting, %", _per_class(row)),
             figure("Confusion matrix after the last session, % of each true class", matrix),

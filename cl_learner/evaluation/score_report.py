@@ -17,7 +17,7 @@ from cl_learner.evaluation.markup import (
 )
 from cl_learner.evaluation.output import write_csv, write_file
 from cl_learner.evaluation.results import Row
-from cl_learner.evaluation.scoring import CLASS_COLUMNS, TITLES, Scored, class_rows
+from cl_learner.evaluation.scoring import CLASS_COLUMNS, Scored, class_rows
 from cl_learner.inputs import shrunk
 from cl_learner.prediction import Prediction
 from cl_learner.streams.stream import Sample
@@ -48,9 +48,6 @@ def write_score_report(scored: Scored, name: str, out: Path) -> Path:
 
 def _page(scored: Scored, name: str) -> str:
     run = scored.run
-    measured = [
-        (TITLES[key], value) for key, value in scored.headlines().items() if value is not None
-    ]
     classes = (
         [heading(str(label)), *(cell(str(each)) for each in rest)]
         for label, *rest in class_rows(run)
@@ -60,10 +57,11 @@ def _page(scored: Scored, name: str) -> str:
         "score_page.html",
         title=escape(f"{name} on {run.stream}"),
         notes=notes([*run.problems, *run.notes]),
-        summary=table(["", "%"], ([heading(title), cell(f"{v:.1f}")] for title, v in measured)),
+        summary=table(
+            ["", "%"], ([heading(title), cell(text)] for title, text in scored.summary())
+        ),
         classes=table(CLASS_COLUMNS, classes),
-        matrix=charts.confusion_matrix(Row(name, [run]))
-        or "<p>Too large to draw: see results.json.</p>",
+        matrix=charts.confusion_matrix(Row(name, [run])),
         mistakes=side_by_side(*mistakes) if mistakes else "<p>None.</p>",
     )
 

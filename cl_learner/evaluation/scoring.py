@@ -8,19 +8,17 @@ from cl_learner.errors import StreamError
 from cl_learner.evaluation import metrics
 from cl_learner.evaluation.results import RunResult, SessionResult
 from cl_learner.evaluation.run import score_test, score_unknowns
+from cl_learner.evaluation.summary import SAID, TITLES
 from cl_learner.learner import Learner
 from cl_learner.memory.repeats import count_held
 from cl_learner.prediction import Prediction
 from cl_learner.streams.stream import Sample, Stream
 from cl_learner.streams.summary import counted, listed
 
-TITLES = {
+_HEADLINES = {
     "final_accuracy": "Best guess right, mean over classes",
     "top1": "Best guess right, over all pictures",
-    "right_and_known": "Right and known",
-    "wrong_and_known": "Wrong and known",
-    "known_rejected": "Called unknown",
-    "unknown_rejected": "Never taught, called unknown",
+    **{name: TITLES[name] for name in SAID},
 }
 CLASS_COLUMNS = ("Class", "Pictures", "Right, %", "Wrong, %", "Unknown, %", "Taken for")
 _BATCH = 32
@@ -35,7 +33,14 @@ class Scored:
     """Wrong answers that were given as known, the surest first."""
 
     def headlines(self) -> dict[str, float | None]:
-        return {name: getattr(self.run, name) for name in TITLES}
+        return {name: getattr(self.run, name) for name in _HEADLINES}
+
+    def summary(self) -> list[tuple[str, str]]:
+        """The title and the figure of each headline that was measured."""
+        headlines = self.headlines().items()
+        return [
+            (_HEADLINES[name], f"{value:.1f}") for name, value in headlines if value is not None
+        ]
 
 
 def score_naming(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cl_learner.evaluation.results import HEADLINES, Row
 
-_TITLES = {
+TITLES = {
     "amca": "AMCA",
     "final_accuracy": "Final",
     "top1": "Top-1",
@@ -24,7 +24,7 @@ SAID = ("right_and_known", "wrong_and_known", "known_rejected", "unknown_rejecte
 def summary_table(rows: Sequence[Row], headlines: Sequence[str] = HEADLINES) -> list[list[str]]:
     """Return the header and a line for each row, without the columns that nothing measured."""
     measured = [name for name in headlines if any(row.mean(name) is not None for row in rows)]
-    header = ["Method", "Seeds", *(_TITLES[name] for name in measured)]
+    header = ["Method", "Seeds", *(TITLES[name] for name in measured)]
     return [header, *(_line(row, measured) for row in rows)]
 
 

@@ -129,8 +129,7 @@ class Pipeline:
         take.label = class_name(take.label, self.model.classes)
         if self._take_done:
             raise InputError("another teach goal is running")
-        if not self.learning:
-            raise InputError("learning is off; see set_learning")
+        self._check_learning()
         self.finish_take()
         self.take, self._take_done = take, Future()
         return self._take_done
@@ -140,8 +139,7 @@ class Pipeline:
         take = LiveTake(class_name(label, self.model.classes))
         if self.take:
             raise InputError("a lesson is running; answer when it has ended")
-        if not self.learning:
-            raise InputError("learning is off; see set_learning")
+        self._check_learning()
         if not (asked := self.questions.answered(question)):
             raise InputError("that question was answered already, or is too old")
         job = Job(FinishTake(take))
@@ -215,6 +213,10 @@ class Pipeline:
         self._classifying.close()
         self._perception.close(patience)
         self._trainer.close(patience)
+
+    def _check_learning(self) -> None:
+        if not self.learning:
+            raise InputError("learning is off; see set_learning")
 
     def _on_sighting(self, sighting: Sighting) -> None:
         self._wanted.show(sighting)

@@ -40,7 +40,7 @@ class Reviewing:
 
     def check_take(self, take: str) -> list[TakeWarning]:
         core = self._autosave.core
-        if not (take := take or next(reversed(core.memory.own_takes), "")):
+        if not (take := take or core.memory.newest_own_take):
             raise InputError("nothing was taught here yet")
         return core.reviewer.warnings(take)
 

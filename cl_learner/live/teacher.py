@@ -96,7 +96,7 @@ class Teacher:
                 command = Undo(take, label and class_name(label, strategy.classes))
                 message = f"Undid take {take}{label and f' of {label}'}."
             case Move(take, new, label):
-                if not (take := take or next(reversed(core.memory.own_takes), "")):
+                if not (take := take or core.memory.newest_own_take):
                     raise InputError("there is no take that can be moved")
                 old = core.class_in(take, label and class_name(label, strategy.classes))
                 command = Move(take, class_name(new, strategy.classes), old)

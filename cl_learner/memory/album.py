@@ -42,13 +42,16 @@ class Album:
     def of(self, lesson: LessonId) -> list[Picture]:
         return list(map(self.picture, self.names.get(lesson, ())))
 
+    def names_of(self, lessons: Iterable[LessonId]) -> list[str]:
+        return [name for lesson in lessons for name in self.names.get(lesson, ())]
+
     def picture(self, name: str) -> Picture:
         with reporting_damage("a kept picture"):
             return Picture.from_record(self._store["pictures", name])
 
     def by_digest(self, lessons: Iterable[LessonId]) -> dict[str, str]:
         """The names of these lessons' pictures, the lowest digest first."""
-        return dict(sorted((self._digest(name), name) for name in self._names_of(lessons)))
+        return dict(sorted((self._digest(name), name) for name in self.names_of(lessons)))
 
     def reserve(self, lessons: Iterable[LessonId]) -> dict[str, str]:
         """Of a class's lessons: the pictures whose turn it may be once others are undone."""
@@ -75,7 +78,7 @@ class Album:
         self._thin(list(takes.values()))
 
     def _choose(self, take: list[LessonId], offered: Mapping[LessonId, Sequence[Picture]]) -> None:
-        kept = self._names_of(take)
+        kept = self.names_of(take)
         new = [(f"{each}/{n:02}", p) for each in take for n, p in enumerate(offered.get(each, ()))]
         candidates = [picture for each in take for picture in self.of(each)] + [p for _, p in new]
         chosen = set(most_varied(candidates, self.per_take, self.lowest))
@@ -90,7 +93,7 @@ class Album:
 
     def _thin(self, takes: list[list[LessonId]]) -> None:
         """The take with the most pictures gives one up; among equals, the oldest."""
-        held = list(map(self._names_of, takes))
+        held = list(map(self.names_of, takes))
         if (excess := sum(map(len, held)) - CLASS_PICTURES) <= 0:
             return
         spared: set[str] = set()
@@ -107,9 +110,6 @@ class Album:
         if name not in self._read_digests:
             self._read_digests[name] = self.picture(name).digest
         return self._read_digests[name]
-
-    def _names_of(self, lessons: Iterable[LessonId]) -> list[str]:
-        return [name for lesson in lessons for name in self.names.get(lesson, ())]
 
     def _drop(self, name: str) -> None:
         lesson = _lesson_of(name)

@@ -56,7 +56,7 @@ def by_take(lessons: Iterable[Lesson]) -> list[list[Lesson]]:
 
 def take_of(memory: Memory, lessons: Sequence[Lesson], most_pictures: int | None) -> Take:
     first, album = lessons[0], memory.album
-    names = [name for lesson in lessons for name in album.names.get(lesson.id, ())]
+    names = album.names_of(lesson.id for lesson in lessons)
     frames = sum(lesson.frames for lesson in lessons)
     kept = tuple(map(album.picture, names[:most_pictures]))
     return Take(

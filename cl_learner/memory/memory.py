@@ -65,6 +65,11 @@ class Memory:
         for lesson_id in held & self.removed:
             self._erase(self.lessons[lesson_id])
 
+    @property
+    def newest_own_take(self) -> str:
+        """Empty if there is none."""
+        return next(reversed(self.own_takes), "")
+
     def check_width(self, width: int) -> None:
         for lesson in self.lessons.values():
             lesson.check_size(self.store.size_of("features", str(lesson.id)), width)

@@ -30,7 +30,7 @@ class BoxedTakes:
         real, additions = self._strategy, []
         rows: dict[str, NDArray] = {}
         for lessons in by_take(real.memory.lessons.values()):
-            names = [name for each in lessons for name in real.memory.album.names.get(each.id, ())]
+            names = real.memory.album.names_of(each.id for each in lessons)
             if names := evenly_spaced(names, _PICTURES_A_TAKE):
                 rows |= (own := self._rows_of(names))
                 features = np.array(list(own.values()), "<f2").tobytes()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cl_learner.errors import InputError
-from cl_learner.memory.memory import oldest_first
+from cl_learner.memory.history import by_take
 from cl_learner.review.boxed_takes import BoxedTakes
 from cl_learner.review.class_health import ClassHealth, class_health
 from cl_learner.review.left_out import LeftOutTake, leave_out
@@ -53,5 +53,5 @@ class Reviewer:
         return class_health(label, takes, held, self._strategy.settings.keeps_features)
 
     def _takes_of(self, label: str) -> list[str]:
-        lessons = oldest_first(self._memory.by_class.get(label, {}).values())
-        return list(dict.fromkeys(lesson.take for lesson in lessons))
+        takes = by_take(self._memory.by_class.get(label, {}).values())
+        return [lessons[0].take for lessons in takes]

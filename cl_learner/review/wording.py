@@ -23,15 +23,17 @@ class TakeFacts(Protocol):
 def take_lines(takes: Sequence[TakeFacts]) -> list[str]:
     """A table with a heading. The name comes last, as it may be of any width."""
     robots = max((len(take.robot) for take in takes), default=0)
-    row = (
-        "{:16}  {:16}  {:>6}  {:>8}  " + (f"{{robot:{max(robots, 5)}}}  " if robots else "") + "{}"
-    )
+
+    def line(
+        take: str, taught: str, frames: object, pictures: object, robot: str, label: str
+    ) -> str:
+        where = f"{robot:{max(robots, len('robot'))}}  " if robots else ""
+        return f"{take:16}  {taught:16}  {frames:>6}  {pictures:>8}  {where}{label}"
+
     return [
-        row.format("take", "taught", "frames", "pictures", "class", robot="robot"),
+        line("take", "taught", "frames", "pictures", "robot", "class"),
         *(
-            row.format(
-                t.id or "-", _date(t.time), t.frames, t.picture_count, t.label, robot=t.robot
-            )
+            line(t.id or "-", _date(t.time), t.frames, t.picture_count, t.robot, t.label)
             for t in takes
         ),
     ]

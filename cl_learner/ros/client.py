@@ -54,6 +54,7 @@ _ANSWER_SECONDS = 30.0
 _SLOW_ANSWER_SECONDS = 600.0
 _SLOW = ("check_health", "load_snapshot", "save_snapshot", "upload_snapshot")
 _CHECK_SECONDS = 0.05
+_STOPPED = "the learner stopped before it answered"
 
 
 @dataclass(eq=False)
@@ -99,7 +100,9 @@ class LearnerClient:
     def __init__(self, node: Node, learner: str, patience: float) -> None:
         """A call waits `patience` seconds for the learner to appear."""
         self._node = node
-        self._learner = learner
+        self.learner = node.resolve_topic_name(learner)
+        """The learner node's full name."""
+        self._given_name = learner
         self._patience = patience
         self._clients: dict[str, Any] = {}
         self._calls: list[_Call] = []
@@ -108,11 +111,6 @@ class LearnerClient:
         self._guard = node.create_guard_condition(self._do_work)
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._timer = node.create_timer(_CHECK_SECONDS, self._check_calls, clock=steady)
-
-    @property
-    def learner(self) -> str:
-        """The learner node's full name."""
-        return self._node.resolve_topic_name(self._learner)
 
     def call(self, name: str, /, **fields: Any) -> Future[Any]:
         """The future gives the response, or raises LearnerError with the learner's reason."""
@@ -150,7 +148,7 @@ class LearnerClient:
     def watch(self, topic: str, listener: Callable[[Any], Any]) -> Callable[[], None]:
         """Subscribe to one of the learner's topics. Return the function that unsubscribes."""
         (kind, profile), node, made = _TOPICS[topic], self._node, []
-        name = f"{self._learner}/{topic}"
+        name = f"{self._given_name}/{topic}"
         self._soon(lambda: made.append(node.create_subscription(kind, name, listener, profile)))
         return lambda: self._soon(lambda: made and node.destroy_subscription(made.pop()))
 
@@ -159,14 +157,14 @@ class LearnerClient:
 
         def fail_all() -> None:
             for call in self._calls:
-                _settle(call.answer, NoAnswerError("the learner stopped before it answered"))
+                _settle(call.answer, NoAnswerError(_STOPPED))
 
         self._soon(fail_all)
 
     def _client(self, name: str) -> Any:
         if name not in self._clients:
             self._clients[name] = self._node.create_client(
-                _SERVICES[name], f"{self._learner}/{name}", qos_profile=qos.SERVICES
+                _SERVICES[name], f"{self._given_name}/{name}", qos_profile=qos.SERVICES
             )
         return self._clients[name]
 
@@ -190,7 +188,7 @@ class LearnerClient:
         """Send it once it can be sent. Return why it has failed, if it has."""
         waited, is_ready = time.monotonic() - call.since, call.is_ready()
         if call.sent and not is_ready:
-            return "the learner stopped before it answered"
+            return _STOPPED
         if call.sent:
             return "gave up waiting for an answer" if waited > call.answer_seconds else ""
         if is_ready:

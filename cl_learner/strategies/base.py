@@ -90,7 +90,7 @@ class Strategy(ABC):
     @property
     def last_take(self) -> str:
         """The newest of its own takes that can be undone, or empty."""
-        return next(reversed(self.memory.own_takes), "")
+        return self.memory.newest_own_take
 
     def learn(self, samples: Samples, labels: Sequence[str], take: str) -> None:  # noqa: B027
         """Several calls may add to one take."""

@@ -2,12 +2,11 @@
 
 from asyncio import wrap_future
 from functools import partial
-from typing import Any
 
 from aiohttp import web
 
 from cl_learner.web import bodies, documents
-from cl_learner.web.client import LearnerClient
+from cl_learner.web.client import LearnerClient, ask
 from cl_learner.web.lessons import Lessons
 from cl_learner.web.links import Links, qr_picture
 from cl_learner.web.live_feed import LiveFeed
@@ -56,7 +55,7 @@ class Api:
 
     async def _answer(self, request: web.Request) -> web.Response:
         answer = await bodies.read(request, bodies.Answer)
-        result = await self._call("answer", **answer.model_dump())
+        result = await ask(self._client, "answer", **answer.model_dump())
         self.feed.drop_question(answer.question)
         return web.json_response(await self._lessons.outcome(result.take_id, result.message))
 
@@ -65,7 +64,7 @@ class Api:
         return web.json_response({})
 
     async def _get_asking(self, _: web.Request) -> web.Response:
-        values = (await self._call("get_parameters", names=["ask_period"])).values
+        values = (await ask(self._client, "get_parameters", names=["ask_period"])).values
         # The parameter takes a whole number too.
         return web.json_response(any(each.double_value or each.integer_value for each in values))
 
@@ -76,11 +75,11 @@ class Api:
 
     async def _takes(self, request: web.Request) -> web.Response:
         asked = await bodies.read(request, bodies.Takes)
-        takes = (await self._call("list_takes", **asked.model_dump())).takes
+        takes = (await ask(self._client, "list_takes", **asked.model_dump())).takes
         return web.json_response(list(map(documents.take, takes)))
 
     async def _health(self, _: web.Request) -> web.Response:
-        classes = (await self._call("check_health")).classes
+        classes = (await ask(self._client, "check_health")).classes
         return web.json_response(list(map(documents.health, classes)))
 
     async def _phone(self, _: web.Request) -> web.Response:
@@ -89,8 +88,5 @@ class Api:
 
     async def _pass_on(self, service: str, request: web.Request) -> web.Response:
         body = await bodies.read(request, _PASSED_ON[service])
-        result = await self._call(service, **body.model_dump())
+        result = await ask(self._client, service, **body.model_dump())
         return web.json_response({"message": result.message})
-
-    async def _call(self, service: str, /, **fields: Any) -> Any:
-        return await wrap_future(self._client.call(service, **fields))

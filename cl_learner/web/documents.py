@@ -4,6 +4,7 @@ import base64
 import math
 from typing import Any
 
+from cl_learner.inputs import Region, region_of
 from cl_learner.prediction import Prediction
 
 Document = dict[str, Any]
@@ -76,8 +77,8 @@ def _picture(compressed: Any) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(compressed.data).decode()
 
 
-def _box(roi: Any) -> list[int] | None:
-    return [roi.x_offset, roi.y_offset, roi.width, roi.height] if roi.width and roi.height else None
+def _box(roi: Any) -> Region | None:
+    return region_of(roi.x_offset, roi.y_offset, roi.width, roi.height)
 
 
 def _fields(message: Any, *names: str) -> Document:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from cl_learner.errors import InputError, LearnerError
 from cl_learner.inputs import Region
 from cl_learner.web import documents
-from cl_learner.web.client import LearnerClient, Teaching
+from cl_learner.web.client import LearnerClient, Teaching, ask
 from cl_learner.web.documents import Document
 
 
@@ -52,8 +52,8 @@ class Lessons:
     async def outcome(self, take: str, message: str) -> Document:
         """The message's further lines are warnings, which the page wants with their kinds."""
         with suppress(LearnerError):
-            checked = await wrap_future(self._client.call("check_take", take_id=take))
-            listed = await wrap_future(self._client.call("list_takes", take_id=take))
+            checked = await ask(self._client, "check_take", take_id=take)
+            listed = await ask(self._client, "list_takes", take_id=take)
             return _outcome(message.partition("\n")[0], take) | {
                 "warnings": list(map(documents.warning, checked.warnings)),
                 "can_move": listed.takes[0].can_move,
@@ -62,7 +62,7 @@ class Lessons:
 
     async def _take_back(self, take: str) -> Document:
         if take:
-            await wrap_future(self._client.call("undo", take_id=take))
+            await ask(self._client, "undo", take_id=take)
         return _outcome("Cancelled. Nothing was learned.", "")
 
 

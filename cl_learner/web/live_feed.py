@@ -96,8 +96,12 @@ class LiveFeed:
         self._status = self._view = None
         self._status_at, self._is_lost = time.monotonic(), False
         on_this_thread: Any = asyncio.get_running_loop().call_soon_threadsafe
-        listeners = {"status": self._on_status, "view": self._on_view}
-        for topic, listener in {**listeners, "label_request": self._on_question}.items():
+        listeners = {
+            "status": self._on_status,
+            "view": self._on_view,
+            "label_request": self._on_question,
+        }
+        for topic, listener in listeners.items():
             self._unsubscribe.append(self._client.watch(topic, partial(on_this_thread, listener)))
 
     def _on_status(self, message: Any) -> None:

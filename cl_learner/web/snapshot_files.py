@@ -1,7 +1,7 @@
 """Streams snapshots between a browser and the learner, without storing them here."""
 
 import secrets
-from asyncio import IncompleteReadError, wrap_future
+from asyncio import IncompleteReadError
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
@@ -11,7 +11,7 @@ from aiohttp import web
 from cl_learner.errors import InputError, LearnerError
 from cl_learner.memory.transfers import PIECE_BYTES
 from cl_learner.web import bodies, documents
-from cl_learner.web.client import LearnerClient
+from cl_learner.web.client import LearnerClient, ask
 
 
 class SnapshotFiles:
@@ -27,7 +27,7 @@ class SnapshotFiles:
         ]
 
     async def _list(self, _: web.Request) -> web.Response:
-        files = (await wrap_future(self._client.call("list_snapshots"))).snapshots
+        files = (await ask(self._client, "list_snapshots")).snapshots
         return web.json_response(list(map(documents.snapshot, files)))
 
     async def _download(self, request: web.Request) -> web.StreamResponse:
@@ -50,7 +50,7 @@ class SnapshotFiles:
 
     async def _upload_limit(self, _: web.Request) -> web.Response:
         """In MB. A browser sends a whole file before it reads a refusal, so a page asks first."""
-        answer = await wrap_future(self._client.call("get_parameters", names=["max_snapshot_mb"]))
+        answer = await ask(self._client, "get_parameters", names=["max_snapshot_mb"])
         return web.json_response(sum(each.integer_value for each in answer.values))
 
     async def _upload(self, request: web.Request) -> web.Response:
@@ -64,9 +64,8 @@ class SnapshotFiles:
                 data = await request.content.readexactly(min(PIECE_BYTES, size - offset))
             except (IncompleteReadError, ConnectionError):
                 raise InputError("the upload was cut short") from None
-            sent = self._client.call("upload_snapshot", offset=offset, data=data, **fields)
-            result = await wrap_future(sent)
+            result = await ask(self._client, "upload_snapshot", offset=offset, data=data, **fields)
         return web.json_response({"message": f"Uploaded {result.name}. Load it to use it."})
 
     async def _read(self, name: str, offset: int) -> Any:
-        return await wrap_future(self._client.call("download_snapshot", name=name, offset=offset))
+        return await ask(self._client, "download_snapshot", name=name, offset=offset)

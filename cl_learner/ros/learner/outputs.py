@@ -48,7 +48,7 @@ class Outputs:
             self.vision.publish_classification(prediction, header)
         if options.use_detections:
             if frame.arrived - self._last_boxes > _BOXES_PATIENCE:
-                self._view.show_objects(live, header, lambda: image, [])
+                self._view.show_objects(live, header, image, [])
                 if self._watched:
                     self._debug.publish(image_message(draw_without_boxes(image, live.take), header))
             return
@@ -93,7 +93,7 @@ class Outputs:
             self.vision.publish_objects(message, in_2d=not behind_detector)
         if behind_detector:
             return
-        self._view.show_objects(live, message.header, lambda: sighting.image, message.objects)
+        self._view.show_objects(live, message.header, sighting.image, message.objects)
         if (finder := live.model.finder) and self._watched:
             drawn = draw_sighting(sighting, live.take, len(finder.labels))
             self._debug.publish(image_message(drawn, message.header))

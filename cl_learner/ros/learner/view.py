@@ -22,8 +22,6 @@ _PERIOD = 0.09
 
 
 class ViewPublisher:
-    """A picture is given as a function, as decoding one that nobody sees would be wasted."""
-
     def __init__(self, node: Node) -> None:
         # A queue of one never waits for a slow subscriber.
         self._publisher = node.create_publisher(View, "~/view", 1)
@@ -38,10 +36,10 @@ class ViewPublisher:
             self._publish(header, image, _taught(live), prediction=said, region=region)
 
     def show_objects(
-        self, live: Pipeline, header: Header, picture: Callable[[], Image], objects: list[Object]
+        self, live: Pipeline, header: Header, image: Image, objects: list[Object]
     ) -> None:
         if self._due:
-            self._publish(header, picture(), _taught(live), has_objects=True, objects=objects)
+            self._publish(header, image, _taught(live), has_objects=True, objects=objects)
 
     def show_boxes(
         self,
@@ -50,6 +48,7 @@ class ViewPublisher:
         guesses: Sequence[Prediction | None],
         picture: Callable[[], Image],
     ) -> None:
+        """The picture is a function, as decoding one that nobody sees would be wasted."""
         if self._due:
             named = zip(boxes.regions, guesses, strict=True)
             objects = [_named_box(box, guess) for box, guess in named if guess]
