@@ -75,16 +75,23 @@ class Teaching:
         self.feedback = Teach.Feedback()
         self._soon = soon
         self._handle: Any = None
-        self._stopped = False
+        self._sent = self._stopped = False
 
     def stop(self) -> None:
         """End it early. What was learned so far stays."""
-        self._stopped = True
-        self._soon(lambda: self._handle and self._handle.cancel_goal_async())
+        self._soon(self._stop)
 
     def send(self, action: ActionClient, goal: Teach.Goal) -> None:
+        self._sent = True
         sent = action.send_goal_async(goal, lambda news: setattr(self, "feedback", news.feedback))
         sent.add_done_callback(self._on_accepted)
+
+    def _stop(self) -> None:
+        self._stopped = True
+        if self._handle:
+            self._handle.cancel_goal_async()
+        elif not self._sent:
+            _settle(self.result, NoAnswerError("stopped before the learner was found"))
 
     def _on_accepted(self, sent: Any) -> None:
         self._handle = sent.result()

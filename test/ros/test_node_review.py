@@ -107,3 +107,10 @@ def test_a_take_whose_id_is_not_valid_unicode_does_not_end_the_node(running, new
         assert running.call("check_health").classes[0].warnings[0].take_id == "caf?"
     running.until(lambda: running.statuses[-1].last_take == "caf?")
     assert running.call("undo").message == "Undid take caf?."
+
+
+def test_ctrl_c_ends_a_console_that_waits_for_a_learner_to_teach(graph):
+    console = graph.start("teach_console", ["teach", RED])
+    # The graph has an action client of its own.
+    graph.until(lambda: graph.node.count_subscribers("learner/teach/_action/feedback") == 2)
+    assert console.stop() == 1 and "stopped before the learner was found" in console.output
