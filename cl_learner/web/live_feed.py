@@ -39,12 +39,14 @@ class LiveFeed:
         self._is_lost = False
 
     async def serve(self, request: web.Request) -> web.StreamResponse:
-        if len(self._viewers) >= MAX_VIEWERS:
-            raise web.HTTPServiceUnavailable(text=f"{MAX_VIEWERS} pages are open already.")
         socket = web.WebSocketResponse(
             receive_timeout=_VIEWER_PATIENCE, max_msg_size=64, compress=False
         )
         await socket.prepare(request)
+        if len(self._viewers) >= MAX_VIEWERS:
+            # A browser shows the page a socket's closing code, but not the status of a refusal.
+            await socket.close(code=WSCloseCode.TRY_AGAIN_LATER)
+            return socket
         if not self._viewers:
             self._subscribe()
         self._viewers.add(socket)

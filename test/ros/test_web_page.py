@@ -8,6 +8,7 @@ pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 pytest.importorskip("selenium", reason="selenium is not installed")
 
 from cl_learner import Learner
+from cl_learner.web.live_feed import MAX_VIEWERS
 from harness.browser import LAPTOP, PHONE, Browser, is_installed
 from harness.tiny import THINGS, pictures
 
@@ -104,6 +105,16 @@ def test_the_gallery_and_snapshots(graph, opened, tiny):
     opened.until(lambda: len(opened.all(".take")) == 2)
     assert graph.classes()[RED] == 20
 
+    opened.click(".take button", "Move")
+    opened.click("#dialog-choices button", GREEN)
+    opened.confirm("Move it")
+    opened.until(lambda: len(opened.all(".take")) == 1)
+    assert (graph.classes()[RED], graph.classes()[GREEN]) == (10, 20)
+    opened.click("summary", GREEN)
+    opened.click(".take button", f"Move it to {RED}")
+    graph.until(lambda: (graph.classes()[RED], graph.classes()[GREEN]) == (20, 10))
+    opened.click("summary", GREEN)
+
     opened.click(".class button", "Rename")
     opened.type("#dialog-name", "hoop")
     opened.confirm("Rename")
@@ -130,6 +141,29 @@ def test_the_gallery_and_snapshots(graph, opened, tiny):
     opened.confirm("Load it")
     opened.await_text("#snapshots", "replaced-")
     assert graph.classes() == before
+
+
+def test_a_page_too_many_says_so_and_waits_its_turn(graph, opened):
+    # Pages that are out of sight give up their places, so one tab holds them all as bare sockets.
+    hold_places = """const address = new URL("api/live", location.href.replace("http", "ws"));
+        window.others = Array.from({ length: arguments[0] }, () => new WebSocket(address));
+        for (const other of others) other.onopen = other.onmessage = () => other.send("next");"""
+    all_are_open = "return others.every((other) => other.readyState === WebSocket.OPEN)"
+    driver = opened.driver
+    driver.get(f"{graph.web.link}style.css")
+    graph.until(lambda: graph.node.count_subscribers("learner/view") == 0)
+    driver.execute_script(hold_places, MAX_VIEWERS)
+    opened.until(lambda: driver.execute_script(all_are_open))
+    holder = driver.current_window_handle
+
+    driver.switch_to.new_window()
+    driver.get(graph.web.link)
+    opened.await_text("#problem", "Too many pages are open")
+    waiting = driver.current_window_handle
+    driver.switch_to.window(holder)
+    driver.close()
+    driver.switch_to.window(waiting)
+    opened.await_text("#problem", "The learner is not answering")
 
 
 def test_it_says_what_is_gone_and_recovers(graph, opened, tiny):

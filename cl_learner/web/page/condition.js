@@ -44,6 +44,9 @@ function conditionNow() {
   if (link === "refused") {
     return problem("bad", "Old link", "This link no longer works.", "The web node was started again. Open the new link that it printed.");
   }
+  if (link === "full") {
+    return problem("bad", "Full", "Too many pages are open.", "Close one of the others, and this page goes on by itself.");
+  }
   if (link === "down") {
     return problem("bad", "Offline", "The robot cannot be reached.", `Check the network, and that the web node runs. ${RETURNS}`);
   }

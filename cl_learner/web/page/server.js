@@ -2,8 +2,9 @@
 
 const RETRY_MS = 1000;
 const SILENCE_MS = 8000;
+const TRY_AGAIN_LATER = 1013;
 
-/** The newest that is known. `link` is "connecting", "open", "down" or "refused". */
+/** The newest that is known. `link` is "connecting", "open", "full", "down" or "refused". */
 export const state = { link: "connecting", status: null, view: null, questions: [], lesson: null };
 
 /** "update" follows any change of `state`; "knowledge" one of what the robot has been taught. */
@@ -70,10 +71,11 @@ function disconnect() {
   socket = null;
 }
 
-function reconnect() {
+function reconnect(closing) {
   disconnect();
   timer = setTimeout(connect, RETRY_MS);
   const down = (link) => socket?.readyState !== WebSocket.OPEN && update({ link, status: null, lesson: null });
+  if (closing?.code === TRY_AGAIN_LATER) return down("full");
   if (state.link !== "refused") down("down");
   // A socket does not say why it was refused.
   fetch("icon.svg").then(({ status }) => down(status === 403 ? "refused" : "down"), () => down("down"));
