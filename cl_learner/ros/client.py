@@ -52,7 +52,9 @@ _TOPICS: dict[str, tuple[Any, Any]] = {
 }
 _ANSWER_SECONDS = 30.0
 _SLOW_ANSWER_SECONDS = 600.0
-_SLOW = ("check_health", "load_snapshot", "save_snapshot", "upload_snapshot")
+# A change may refit detectors, and the learner carries it out even if nobody waits any more.
+_CHANGES = ("answer", "forget", "move_take", "rename", "undo", "undo_take")
+_SLOW = (*_CHANGES, "check_health", "load_snapshot", "save_snapshot", "upload_snapshot")
 _CHECK_SECONDS = 0.05
 _STOPPED = "the learner stopped before it answered"
 

@@ -1,0 +1,28 @@
+"""The client that the console and the page share, against the real node."""
+
+import signal
+
+import pytest
+
+pytest.importorskip("rclpy", reason="ROS 2 is not installed")
+
+from cl_learner.errors import NoAnswerError
+from cl_learner.ros import client
+from harness.tiny import THINGS, pictures
+
+RED, GREEN = THINGS[:2]
+
+
+def test_it_waits_longer_for_a_correction_than_for_a_question(running, monkeypatch):
+    take = running.teach(RED, pictures(GREEN, 5)).take_id
+    learner = client.LearnerClient(running.node, "learner", patience=60)
+    monkeypatch.setattr(client, "_ANSWER_SECONDS", 0.2)
+    running.learner.popen.send_signal(signal.SIGSTOP)
+    try:
+        moved = learner.call("move_take", take_id=take, new_label=GREEN)
+        with pytest.raises(NoAnswerError, match="waiting for an answer"):
+            running.result(learner.call("list_classes"))
+    finally:
+        running.learner.popen.send_signal(signal.SIGCONT)
+    assert running.result(moved).success
+    assert running.classes() == {GREEN: 5}
