@@ -96,7 +96,8 @@ def _create(name: str, recipe: Recipe, weights: str, pretrained: bool) -> Any:
 
 def _load_local(model: Any, path: str) -> None:
     def without_classifier(state: dict, model: nn.Module) -> dict:
-        return {key: value for key, value in state.items() if key in model.state_dict()}
+        wanted = model.state_dict()
+        return {key: value for key, value in state.items() if key in wanted}
 
     model.reset_classifier(0)
     load_checkpoint(model, path, filter_fn=without_classifier, weights_only=True)

@@ -3,6 +3,7 @@
 import ctypes.util
 import hashlib
 import platform
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -70,8 +71,14 @@ def _int8_is_proven(recipe: Recipe) -> bool:
 def _on_cuda(machine: MachineSettings) -> bool:
     if machine.device != "auto":
         return machine.device == "cuda"
-    if not ctypes.util.find_library("cuda"):
+    if not _has_cuda_driver():
         return False
     from cl_learner.vision.devices import torch_device
 
     return torch_device(machine).type == "cuda"
+
+
+@cache
+def _has_cuda_driver() -> bool:
+    """The search starts several programs, so it is done once."""
+    return bool(ctypes.util.find_library("cuda"))
