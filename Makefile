@@ -20,10 +20,8 @@ web: setup
 	$(ENV) python -m cl_learner.ros.web_demo $(ARGS)
 
 # The tests start hundreds of processes, which should not each compile the package again.
-unexport PYTHONDONTWRITEBYTECODE
-
 test: setup
-	$(ENV) ROS_PYTHON_CHECK_FIELDS=1 pytest -n 2 --dist loadfile $(ARGS)
+	$(ENV) PYTHONDONTWRITEBYTECODE= ROS_PYTHON_CHECK_FIELDS=1 pytest -n 2 --dist loadfile $(ARGS)
 
 lint: setup
 	$(ENV) ruff check . && ruff format --check . && mypy && lint-imports

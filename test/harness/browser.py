@@ -48,7 +48,7 @@ class Browser:
     def __exit__(self, *_):
         self.driver.quit()
 
-    def until(self, condition, seconds=120):
+    def until(self, condition, seconds=60):
         wait = WebDriverWait(self.driver, seconds, 0.05, [WebDriverException])
         try:
             return wait.until(lambda _: condition())
