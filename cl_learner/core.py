@@ -1,10 +1,11 @@
 """A memory, and the models derived from it, kept in step. `Learner` and the node are its fronts."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from cl_learner.errors import IncompatibleError, InputError, LearnerError
 from cl_learner.finding.detector import RECORD_BYTES
-from cl_learner.finding.detectors import Detectors, erase_detectors
+from cl_learner.finding.detectors import Detectors, erase_detectors, object_box
 from cl_learner.memory import migrations, teaching
 from cl_learner.memory.album import TAKE_PICTURES_TO_FIND
 from cl_learner.memory.checkpoints import read_checkpoint, read_steps, write_checkpoint
@@ -20,13 +21,16 @@ from cl_learner.memory.commands import (
     Undo,
 )
 from cl_learner.memory.container import Tree
-from cl_learner.memory.exchange import Exchange
+from cl_learner.memory.database import KINDS
+from cl_learner.memory.exchange import Exchange, Pictures
 from cl_learner.memory.identity import Description
+from cl_learner.memory.ids import IdSet
 from cl_learner.memory.lessons import Form
-from cl_learner.memory.limits import limit_passed
+from cl_learner.memory.limits import Limits, Loss
 from cl_learner.memory.memory import Changes, Memory
 from cl_learner.memory.mirror import Warn
 from cl_learner.memory.snapshot import Snapshot
+from cl_learner.memory.snapshot_file import FILE_BYTES
 from cl_learner.memory.store import Store
 from cl_learner.review import Reviewer
 from cl_learner.settings import MachineSettings, Settings, part_of
@@ -34,6 +38,16 @@ from cl_learner.strategies import strategy_class
 from cl_learner.strategies.base import State
 from cl_learner.strategies.retraining import train_missing_classes
 from cl_learner.vision.encoders import Encoder
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of a command that was carried out."""
+
+    losses: Sequence[Loss]
+    declined: IdSet
+    """The lessons of a merge that did not fit."""
+    removed: IdSet
 
 
 class Core:
@@ -56,7 +70,7 @@ class Core:
             Description(settings, stored.fingerprint).check(stored.identity, source, path)
         self.encoder = encoder or strategy_class(settings.strategy).open_encoder(settings)
         with reporting_damage(source):
-            self.memory = Memory(self.store)
+            self.memory = Memory(self.store, settings.max_class_frames)
             self.memory.check_width(self._width)
             state = self._stored_state(stored.settings if stored else settings)
             self.strategy = strategy_class(settings.strategy)(
@@ -66,7 +80,8 @@ class Core:
         if stored:
             self.description.check(stored.identity, source, path)
         self.description.write(self.store)
-        self._exchange = Exchange(self.memory)
+        self.limits = Limits(self.memory, settings, self._model_bytes)
+        self._exchange = self.exchange_of(self.memory)
         self.reviewer = Reviewer(self.strategy)
         self.detectors = Detectors(settings, self.memory) if settings.find else None
         if settings.find:
@@ -76,13 +91,20 @@ class Core:
         if train_missing_classes(self.strategy) or self.store.ids("steps"):
             self.checkpoint()
 
-    def apply(self, command: Command, within_limits: bool = True) -> None:
+    def apply(self, command: Command, within_limits: bool = True) -> Outcome:
         """Carry the command out, or raise and change nothing."""
-        changes = self._changes_for(command)
-        if within_limits and changes and (limit := self.limit_passed(changes)):
-            if isinstance(command, Absorb):
+        if isinstance(command, Learn):
+            changes, losses = self._learning(command)
+        else:
+            changes, losses = self._changes_for(command), []
+        declined = IdSet()
+        if within_limits and changes and (limit := self.limits.passed(changes)):
+            if not isinstance(command, Absorb):
+                raise InputError(f"that would pass {limit}")
+            # A limit must not keep a mistake here that was mended elsewhere.
+            if not (command.in_part or changes.renamed or self.memory.held_among(changes.removed)):
                 raise IncompatibleError(f"merging {command.source} would pass {limit}")
-            raise InputError(f"that would pass {limit}")
+            changes, losses, declined = self.limits.part_that_fits(changes)
         match command:
             case Learn():
                 self.strategy.learn(command.samples, command.labels, command.take)
@@ -96,28 +118,21 @@ class Core:
                 self.strategy.forget(command.label)
             case Rename() if command.old != command.new:
                 self.strategy.rename(command.old, command.new)
-        self.memory.apply(changes)
+        losses += [Loss("pictures_dropped", *each) for each in self.memory.apply(changes).items()]
         if self.detectors and changes:
             self.detectors.note_changes()
+        return Outcome(losses, declined, changes.removed)
 
     def catch_up(self, commands: Sequence[Command], warn: Warn) -> None:
         """Carry out what was accepted before a stop, whatever the limits are now."""
         for command in commands:
             try:
-                self.apply(command, within_limits=False)
+                for loss in self.apply(command, within_limits=False).losses:
+                    warn(str(loss))
             except LearnerError as error:
                 warn(f"A stored {type(command).__name__} could not be carried out: {error}")
         if commands and self.strategy.order_matters:
             self.checkpoint()
-
-    def limit_passed(self, changes: Changes) -> str:
-        lessons = [*changes.renamed, *(addition.lesson for addition in changes.added)]
-        more_samples = sum(addition.lesson.frames for addition in changes.added)
-        more_classes = len({lesson.label for lesson in lessons} - self.memory.counts.keys())
-        model_bytes = self.strategy.state_bytes(more_samples, more_classes)
-        if self.detectors:
-            model_bytes += (len(self.memory.counts) + more_classes) * RECORD_BYTES
-        return limit_passed(self.memory, changes, self.settings, model_bytes)
 
     def known_class(self, label: str) -> str:
         if label not in self.strategy.classes:
@@ -146,7 +161,15 @@ class Core:
     def snapshot(self) -> Snapshot:
         """It shares the store, so write or copy it before the next change."""
         self.checkpoint()
-        return Snapshot(self.description, self.store)
+        if self.store.snapshot_bytes(*KINDS) < (self.settings.max_snapshot_mb << 20) - FILE_BYTES:
+            return Snapshot(self.description, self.store)
+        # Settings that were turned on later can derive more than the limit had left room for.
+        store = self.store.copy()
+        erase_detectors(store)
+        Memory(store).album.erase_derived_views()
+        if not self.strategy.order_matters:
+            write_checkpoint(store, {})
+        return Snapshot(self.description, store)
 
     @property
     def exchange(self) -> Exchange:
@@ -156,16 +179,23 @@ class Core:
             )
         return self._exchange
 
-    def share(self, inventory: Tree, pictures: bool, most_bytes: int | None = None) -> Tree:
+    def exchange_of(self, memory: Memory) -> Exchange:
+        """Of any memory with this learner's identity."""
+        return Exchange(memory, self.settings, object_box, self.strategy.make_views)
+
+    def share(self, inventory: Tree, pictures: Pictures, most_bytes: int | None = None) -> Tree:
         with reporting_damage("the inventory"):
-            wanted, make_views = migrations.inventory(inventory), self.strategy.make_views
-            shared = self.exchange.share(wanted, pictures, most_bytes, make_views)
+            shared = self.exchange.share(migrations.inventory(inventory), pictures, most_bytes)
         return {"identity": self.description.identity, **shared}
 
     @property
     def _width(self) -> int:
         """The features that a lesson holds for each sample."""
         return self.encoder.shape[0] if self.settings.keeps_features else 0
+
+    def _model_bytes(self, more_samples: int, more_classes: int) -> int:
+        detectors = len(self.memory.counts) + more_classes if self.detectors else 0
+        return self.strategy.state_bytes(more_samples, more_classes) + detectors * RECORD_BYTES
 
     def _stored_state(self, stored: Settings) -> State | None:
         state = read_checkpoint(self.store)
@@ -184,15 +214,16 @@ class Core:
                 strategy.end_session()
         return strategy.state()
 
+    def _learning(self, command: Learn) -> tuple[Changes, list[Loss]]:
+        if command.recipe != self.encoder.recipe_name:
+            raise InputError(f"these frames were encoded with {command.recipe}")
+        self.encoder.checked(command.samples)
+        form: Form = "rows" if self._width else "none"
+        return teaching.learning(self.memory, command, form, self.settings)
+
     def _changes_for(self, command: Command) -> Changes:
         memory = self.memory
         match command:
-            case Learn():
-                if command.recipe != self.encoder.recipe_name:
-                    raise InputError(f"these frames were encoded with {command.recipe}")
-                self.encoder.checked(command.samples)
-                form: Form = "rows" if self._width else "none"
-                return teaching.learning(memory, command, form, self.settings)
             case Undo():
                 return self._undoing(command)
             case Move():
@@ -235,4 +266,4 @@ class Core:
         with reporting_damage(command.source):
             shared = migrations.shared(command.shared)
             self.description.check(shared["identity"], command.source, command.path)
-            return exchange.changes_from(shared, self._width, self.settings.keep_pictures)
+            return exchange.changes_from(shared, self._width)

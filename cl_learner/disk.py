@@ -2,10 +2,12 @@
 
 import fcntl
 import os
+import stat
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,15 +24,17 @@ def storage_errors(action: str) -> Iterator[None]:
         raise StorageError(f"cannot {action}: {error.strerror or error}") from error
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    with replacing(path) as file:
+def write_atomically(path: Path, data: bytes, private: bool = False) -> None:
+    with replacing(path, private=private) as file:
         file.write(data)
 
 
 @contextmanager
-def replacing(path: Path, keep_former_as: Path | None = None) -> Iterator[BinaryIO]:
+def replacing(
+    path: Path, keep_former_as: Path | None = None, private: bool = True
+) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete and on disk."""
-    with storage_errors(f"write {path}"), partial_file(path.parent) as file:
+    with storage_errors(f"write {path}"), partial_file(path.parent, private) as file:
         yield file
         sync_file(file)
         if keep_former_as:
@@ -40,12 +44,12 @@ def replacing(path: Path, keep_former_as: Path | None = None) -> Iterator[Binary
 
 
 @contextmanager
-def partial_file(folder: Path) -> Iterator[BinaryIO]:
+def partial_file(folder: Path, private: bool = True) -> Iterator[BinaryIO]:
     """A new hidden file, deleted unless it is renamed. Its lock shows that it is in use."""
-    make_folder(folder)
+    make_folder(folder, private)
     path = folder / f".{uuid.uuid4().hex}.partial"
     try:
-        with path.open("xb") as file:
+        with open(path, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield file
     finally:
@@ -82,11 +86,18 @@ def sole_writer(path: Path) -> Iterator[None]:
                 lock.unlink(missing_ok=True)
 
 
-def make_folder(folder: Path) -> None:
+def make_folder(folder: Path, private: bool = True) -> None:
     if not folder.is_dir():
-        make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
+        make_folder(folder.parent, private)
+        folder.mkdir(0o700 if private else 0o777, exist_ok=True)
         sync_folder(folder.parent)
+
+
+def make_private(path: Path) -> None:
+    """As far as we may: it can be on a read-only disk, or another user's."""
+    with suppress(OSError):
+        if (mode := path.stat().st_mode) & 0o077 and not mode & stat.S_ISVTX:
+            path.chmod(mode & 0o700)
 
 
 def sync_file(file: BinaryIO) -> None:

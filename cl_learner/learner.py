@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cl_learner.core import Core
+from cl_learner.core import Core, Outcome
 from cl_learner.errors import InputError, SettingsError
 from cl_learner.finding.found import OWN_LINE, Found
 from cl_learner.inputs import (
@@ -22,6 +22,7 @@ from cl_learner.inputs import (
 )
 from cl_learner.memory.commands import Absorb, EndSession, Forget, Learn, Move, Rename, Undo
 from cl_learner.memory.container import Tree
+from cl_learner.memory.exchange import pictures_to_give
 from cl_learner.memory.history import Take, history_of
 from cl_learner.memory.identity import Identity
 from cl_learner.memory.ids import new_id
@@ -96,7 +97,7 @@ class Learner:
 
     @property
     def classes(self) -> dict[str, int]:
-        """Samples learned, by class name."""
+        """The samples in use, by class name."""
         return self.strategy.classes
 
     @property
@@ -210,15 +211,15 @@ class Learner:
         """Add what the other learner knows. Nothing that both hold counts twice.
 
         A new learner takes the other's recipe and novelty rule, unless they were chosen for it.
-        The other's kept pictures come too if `pictures` is true or, by default, if this learner
-        needs them to find objects.
+        With `pictures`, the other's kept pictures come whole, or not at all. By default only the
+        objects in them come, and only if one of the two finds objects.
         """
         if not isinstance(other, Learner):
             raise InputError(f"can merge only a Learner, not {type(other).__name__}")
         core = self._core_for_merging(other)
-        pictures = self.settings.find if pictures is None else pictures
-        shared, path = other.share(self.inventory(), pictures), other._core.path
-        core.apply(Absorb(shared, path or "the other learner", path))
+        given = pictures_to_give(pictures, core.settings.find or other.settings.find)
+        shared, path = other._core.share(self.inventory(), given), other._core.path
+        _say(core.apply(Absorb(shared, path or "the other learner", path)))
         self._core = core
 
     def digest(self) -> str:
@@ -231,11 +232,11 @@ class Learner:
 
     def share(self, inventory: Tree, pictures: bool | None = None) -> Tree:
         """What the owner of that `inventory` lacks, for its `absorb`. See `merge` on pictures."""
-        return self._core.share(inventory, self.settings.find if pictures is None else pictures)
+        return self._core.share(inventory, pictures_to_give(pictures, self.settings.find))
 
     def absorb(self, shared: Tree, source: str) -> None:
         """Merge the result of another learner's `share`."""
-        self._core.apply(Absorb(shared, source))
+        _say(self._core.apply(Absorb(shared, source)))
 
     def branch(self, origin: str, sole_heir: bool) -> None:
         """Give further lessons a new, random origin, as after a fork. The arguments are unused."""
@@ -272,12 +273,12 @@ class Learner:
     ) -> str:
         encoder, take = self._core.encoder, check_take(take or new_id())
         samples = encoder.checked(samples)
-        self._core.apply(Learn(samples, labels, take, encoder.recipe_name, pictures))
+        _say(self._core.apply(Learn(samples, labels, take, encoder.recipe_name, pictures)))
         return take
 
     def _update_detectors(self) -> None:
         if detectors := self._core.detectors:
-            detectors.update_all()
+            detectors.update_all(_log.warning)
             if (missing := detectors.without_pictures()) not in ([], self._said_missing):
                 _log.warning(f"These have no pictures, so cannot be found: {', '.join(missing)}")
             self._said_missing = missing
@@ -295,3 +296,8 @@ class Learner:
             memory = part_of(ours.model_dump(), MemorySettings)
             return Core(resolve_stored(theirs, {**memory, **given}))
         return self._core
+
+
+def _say(outcome: Outcome) -> None:
+    for loss in outcome.losses:
+        _log.warning(loss)

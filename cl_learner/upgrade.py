@@ -7,8 +7,8 @@ from typing import Any
 
 from cl_learner.core import Core
 from cl_learner.errors import InputError
-from cl_learner.memory.lessons import Lesson
-from cl_learner.memory.memory import Addition, Changes, Memory, oldest_first
+from cl_learner.memory.lessons import Lesson, oldest_first
+from cl_learner.memory.memory import Addition, Changes, Memory
 from cl_learner.memory.mirror import Warn
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.memory.store import Store
@@ -80,7 +80,7 @@ def upgrade(
         raise InputError(f"{snapshot.source} has no pictures of: {', '.join(source.counts)}")
 
     changes = Changes(additions, removed=source.removed)
-    if limit := core.limit_passed(changes):
+    if limit := core.limits.passed(changes):
         raise InputError(f"the upgraded learner would pass {limit}")
     core.memory.apply(changes)
     if same_network:
@@ -89,18 +89,18 @@ def upgrade(
     train_missing_classes(core.strategy)
     if core.detectors:
         core.detectors.note_changes()
-        core.detectors.update_all()
+        core.detectors.update_all(warn)
     if not settings.keep_pictures:
         core.strategy.classifier()  # Its altered views must be made while there are pictures.
         for lesson_id in core.memory.lessons:
             core.memory.album.erase_pictures(lesson_id)
-    return Upgraded(core, dict(source.counts), _left_behind(source, core.memory))
+    return Upgraded(core, source.classes, _left_behind(source, core.memory))
 
 
 def _caught_up(snapshot: Snapshot, settings: Settings, warn: Warn) -> Memory:
     """The old backbone is loaded only if a stopped node left work to do."""
     if not snapshot.waiting and not snapshot.state.ids("steps"):
-        return Memory(snapshot.state)
+        return snapshot.memory()
     machine = part_of(settings.model_dump(exclude={"weights", "joined_weights"}), MachineSettings)
     core = Core(resolve_stored(snapshot.settings, machine), snapshot.state, snapshot.path)
     core.catch_up(snapshot.waiting, warn)

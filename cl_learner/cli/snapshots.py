@@ -16,7 +16,6 @@ from cl_learner.inputs import Image
 from cl_learner.learner import Learner
 from cl_learner.memory.folder import Folder
 from cl_learner.memory.history import history_of
-from cl_learner.memory.memory import Memory
 from cl_learner.memory.reading import read_stored
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.review.wording import health_lines, take_lines
@@ -79,7 +78,7 @@ def inspect(
     print("\n".join([f"classes: {len(classes)}", *class_lines(classes)]))
     if snapshot.waiting or snapshot.state.ids("steps"):
         print("Its node's next start will add the latest lessons to these counts.")
-    if takes := history_of(Memory(snapshot.state), most_pictures=0):
+    if takes := history_of(snapshot.memory(), most_pictures=0):
         print("takes:", *(f"  {line}" for line in take_lines(takes)), sep="\n", flush=True)
     if takes and health:
         if len(takes) > _MANY_TAKES:
@@ -113,10 +112,11 @@ def merge(
         learner = Learner.load(snapshots[0], **values)
         for path in snapshots[1:]:
             other = Learner.load(path, **values)
-            pictures = pictures or learner.settings.find
-            learner.merge(other, pictures)
+            learner.merge(other, pictures or None)
             if not pictures and any(take.boxes for take in other.history):
-                print(f"The pictures in {path} were left out; --pictures takes them too.")
+                finds = learner.settings.find or other.settings.find
+                fate = "cut down to their objects" if finds else "left out"
+                print(f"The pictures in {path} were {fate}; --pictures takes them whole.")
         learner.save(out)
     print("\n".join([*class_lines(learner.classes), f"Saved {out}."]))
 
@@ -191,7 +191,7 @@ def _health_lines(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[str]:
 
 
 def _stored_pictures(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[tuple[str, Image]]:
-    for take in history_of(Memory(snapshot.state)):
+    for take in history_of(snapshot.memory()):
         yield from ((take.label, picture) for picture in take.pictures)
     if not snapshot.settings.keeps_features:
         learner = Learner.restore(snapshot, resolve_stored(snapshot.settings, values))

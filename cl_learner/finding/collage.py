@@ -45,9 +45,10 @@ def collages(
 ) -> Iterator[Collage]:
     """The same pictures always give the same scenes."""
     random = np.random.default_rng(0)
-    own, nothing = round(count * _ON_OWN_PICTURES), np.empty((0, 4))
+    whole, nothing = [each for each in cutouts if not each.view.cropped], np.empty((0, 4))
+    own = round(count * _ON_OWN_PICTURES) if whole else 0
     for number in range(own):
-        canvas, corners = _in_place(random, cutouts[number * len(cutouts) // own])
+        canvas, corners = _in_place(random, whole[number * len(whole) // own])
         yield _filled(random, canvas, corners, cutouts, _OBJECTS_ON_A_PICTURE)
     colours = colours_of(cutouts)
     for _ in range(count - own):

@@ -24,6 +24,8 @@ class View:
     """What a search of its frame would have resized it by."""
     twins: tuple[Region, ...] = ()
     """Other objects of its class that were taught in the same frame."""
+    cropped: bool = False
+    """Whether it lacks the room around the object."""
 
 
 class Cutout:

@@ -6,13 +6,14 @@ else. So teaching one class cannot harm another, and an undo gives back the very
 
 import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+import cv2
+
 from cl_learner.blas_threads import one_blas_thread
-from cl_learner.errors import DamagedError
+from cl_learner.errors import DamagedError, TrainingError
 from cl_learner.finding.calibration import calibrated
 from cl_learner.finding.cells import search_scale
 from cl_learner.finding.collage import Collage, collages
@@ -22,9 +23,11 @@ from cl_learner.finding.finder import Finder
 from cl_learner.finding.fitting import fit
 from cl_learner.finding.found import is_background
 from cl_learner.finding.middle import box_near_middle
+from cl_learner.inputs import Image, Region, clip
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.container import pack, unpack
 from cl_learner.memory.memory import Memory
+from cl_learner.memory.mirror import Warn
 from cl_learner.memory.pictures import Picture, most_varied
 from cl_learner.memory.store import Store
 from cl_learner.settings import Settings
@@ -52,6 +55,7 @@ class Detectors:
         self._fitted: dict[str, tuple[Detector, str]] = {}
         """By record: the detector, and the digest of the background that it has seen."""
         self._rough: dict[str, Detector] = {}
+        self._failed: set[str] = set()
         self._in_use: dict[str, Detector] = {}
         self._finder: Finder | None = None
         for name in _stored(memory.store):
@@ -63,9 +67,8 @@ class Detectors:
 
     def note_changes(self) -> None:
         """Call this after every change to the memory."""
-        pictures: defaultdict[str, list[str]] = defaultdict(list)
-        for lesson, names in self._memory.album.names.items():
-            pictures[self._memory.lessons[lesson].label] += names
+        used = {label: self._memory.selection(label).used_pictures for label in self._memory.counts}
+        pictures = {label: names for label, names in used.items() if names}
         empty_scenes = [pictures.pop(label) for label in list(pictures) if is_background(label)]
         self._background = self._digest(name for names in empty_scenes for name in names)
         self._wanted = {label: _PREFIX + self._digest(names) for label, names in pictures.items()}
@@ -113,14 +116,19 @@ class Detectors:
         fitted = self._fit(label, _MOST_VIEWS, self._settings.find_scenes, give_way)
         record = {**fitted.record(), "background": self._background}
         self._memory.store.put(_KIND, self._wanted[label], pack(record))
-        # From the record, so that a restart finds exactly the same.
-        self._fitted[self._wanted[label]] = Detector.from_record(record), self._background
+        self._fitted[self._wanted[label]] = fitted, self._background
         self._rough.pop(self._wanted[label], None)
         self._use_newest()
 
-    def update_all(self) -> None:
+    def update_all(self, warn: Warn) -> None:
+        """A class that cannot be fitted is named once, and holds up no other."""
         for label in self.outdated():
-            self.update(label)
+            if self._wanted[label] not in self._failed:
+                try:
+                    self.update(label)
+                except TrainingError as error:
+                    self._failed.add(self._wanted[label])
+                    warn(str(error))
 
     def finder(self) -> Finder:
         """It never changes, so any thread may use it. An outdated class has its last detector."""
@@ -128,6 +136,19 @@ class Detectors:
         return self._finder
 
     def _fit(
+        self, label: str, most_views: int, scenes: int, give_way: Callable[[], object]
+    ) -> Detector:
+        try:
+            # From its record, so that a restart finds exactly the same.
+            return Detector.from_record(
+                self._fitted_on(label, most_views, scenes, give_way).record()
+            )
+        except (ArithmeticError, DamagedError, ValueError, cv2.error) as error:
+            raise TrainingError(
+                f"{label} cannot be found, as no detector can be fitted to its pictures: {error}"
+            ) from error
+
+    def _fitted_on(
         self, label: str, most_views: int, scenes: int, give_way: Callable[[], object]
     ) -> Detector:
         pictures = self._pictures([label], most_views)
@@ -163,23 +184,31 @@ class Detectors:
 
     def _pictures(self, labels: Iterable[str], most: int) -> list[Picture]:
         memory = self._memory
-        lessons = [lesson for label in labels for lesson in memory.by_class[label]]
+        names = [name for label in labels for name in memory.selection(label).used_pictures]
         # Sorted by content, so that the order of teaching and merging does not matter.
-        kept = sorted((p for each in lessons for p in memory.album.of(each)), key=Picture.record)
+        kept = sorted(map(memory.album.picture, names), key=Picture.record)
         return [kept[index] for index in most_varied(kept, most)]
 
     def _view(self, picture: Picture) -> View:
         image = picture.pixels()
         shrunk = image.shape[1] / max(picture.window[2], 1)
         scale = search_scale(*picture.frame_size, self._settings.find_size) / shrunk
-        return View(image, picture.box, scale)
+        return View(image, picture.box, scale, cropped=picture.cropped)
 
     def _cutout(self, picture: Picture, others: list[Picture]) -> Cutout:
         view = self._view(picture)
-        came_with_box = view.box != (0, 0, view.image.shape[1], view.image.shape[0])
-        box = view.box if came_with_box else box_near_middle(view.image)
+        box = view.box if picture.cropped else _box_in(view.image, view.box)
         twins = [p.box for p in others if p.jpeg == picture.jpeg and p.box != picture.box]
         return Cutout(replace(view, box=box, twins=tuple(twins)))
+
+
+def object_box(label: str, picture: Picture) -> Region | None:
+    """The part of a picture that a detector takes for the object. The background has none."""
+    return None if is_background(label) else _box_in(picture.pixels(), picture.box)
+
+
+def _box_in(image: Image, taught: Region) -> Region:
+    return box_near_middle(image) if taught == clip(image, None) else taught
 
 
 def erase_detectors(store: Store) -> None:

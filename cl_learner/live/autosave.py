@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cl_learner.core import Core
+from cl_learner.core import Core, Outcome
 from cl_learner.errors import DamagedError, StorageError
+from cl_learner.live.copies import Copies, Erasure
 from cl_learner.memory.autosave_files import read_autosave, remove_waiting, write_waiting
 from cl_learner.memory.checkpoints import append_step
-from cl_learner.memory.commands import Command, EndSession, Learn, Step
+from cl_learner.memory.commands import Absorb, Command, EndSession, Forget, Learn, Step, Undo
 from cl_learner.memory.database import KINDS
 from cl_learner.memory.folder import Folder
 from cl_learner.memory.identity import Description
@@ -39,6 +40,8 @@ class Autosave:
         self._losses_handled = 0
         self._mirror: Mirror | None = None
         self._carried_out: Sequence[Path] = ()
+        self._copies = Copies(folder)
+        self._erasures: list[Erasure] = []
         folder.tidy()
         if not enabled:
             self.core = Core(resolve(**given))
@@ -50,37 +53,51 @@ class Autosave:
             self._resume(self._mirror, {**given, "strategy": strategy})
             on_failure.pop_all()
 
-    def apply(self, command: Command) -> None:
+    def apply(self, command: Command) -> Outcome:
         """The change counts at once, and is safe after `commit`."""
         start = time.monotonic()
-        self.core.apply(command)
+        outcome = self.core.apply(command)
+        if isinstance(command, Undo | Forget):
+            self._erasures.append(Erasure(command, outcome.removed))
+        elif isinstance(command, Absorb) and outcome.removed:
+            self._erasures.append(Erasure(removed=outcome.removed))
         if self._mirror and self.core.strategy.order_matters:
             self._replay_seconds += time.monotonic() - start
             if isinstance(command, Learn):
                 append_step(self.core.store, replace(command, pictures=()))
             elif isinstance(command, EndSession):
                 append_step(self.core.store, command)
+        return outcome
+
+    def erase_in_copies(self, command: Undo | Forget) -> bool:
+        """For what the learner no longer has, as after a reset. Return whether a copy has it."""
+        if held := self._copies.holding(erasure := Erasure(command)):
+            self._erasures.append(erasure)
+        return bool(held)
+
+    @property
+    def has_unsaved(self) -> bool:
+        return self.core.store.has_unsaved or bool(self._erasures)
 
     def commit(self) -> None:
         """Once this returns, every change so far survives a power cut."""
-        if not self._mirror:
-            return
-        self.recover()
-        if self._checkpoint_due(_MAX_REPLAY_SECONDS):
-            self._checkpoint()
         try:
-            self._folder.keep_locked()
-            self.core.store.commit()
-            remove_waiting(self._carried_out)
+            try:
+                # Copies first: after a crash between the two, the correction can be made again.
+                for erasure in self._erasures:
+                    self._copies.rewrite(erasure, self.core.settings)
+            finally:
+                self._commit_store()
+            self._delete_unreadable_copies()
         except StorageError as error:
             self.failure = str(error)
             raise
-        self.failure, self._carried_out = "", []
+        self.failure = ""
 
     def rest(self) -> bool:
         """Use a quiet moment to look for damage. Return whether there is something to commit."""
         if not self._mirror:
-            return False
+            return bool(self.failure)
         self.core.store.verify(_VERIFIED_AT_ONCE)
         if checkpoint_due := self._checkpoint_due(_MAX_REPLAY_SECONDS_AT_REST):
             self._checkpoint()
@@ -127,6 +144,25 @@ class Autosave:
         finally:
             if self._mirror:
                 self._mirror.close()
+
+    def _delete_unreadable_copies(self) -> None:
+        """Only after a commit: until then, an earlier format's files may be all that there is."""
+        while self._erasures:
+            leftovers = self._folder.leftovers(self.core.settings.strategy) if self._mirror else []
+            for path in self._copies.delete_unreadable(self._erasures[0], leftovers):
+                self._warn(f"{path} was deleted, as it may hold what was undone or forgotten.")
+            del self._erasures[0]
+
+    def _commit_store(self) -> None:
+        if not self._mirror:
+            return
+        self.recover()
+        if self._checkpoint_due(_MAX_REPLAY_SECONDS):
+            self._checkpoint()
+        self._folder.keep_locked()
+        self.core.store.commit()
+        remove_waiting(self._carried_out)
+        self._carried_out = []
 
     def _strategy_to_resume(self, given: Mapping[str, Any]) -> str:
         stored, strategy = self._folder.autosaved_strategies(), resolve(**given).strategy

@@ -17,38 +17,44 @@ class Fitter:
         self._autosave = autosave
         self._queue = queue
         self._waiting_since = time.monotonic()
-        self._failed = False
+        self._retry_at: dict[str, float] = {}
         self._said_missing: list[str] = []
 
     def has_urgent_work(self) -> bool:
         detectors = self._autosave.core.detectors
-        return bool(detectors and detectors.lacking())
+        return bool(detectors and self._next(detectors.lacking()))
 
     def is_due(self, labels_have_stopped: bool) -> bool:
         self._say_what_is_missing()
         detectors = self._autosave.core.detectors
-        if not (detectors and detectors.outdated()):
+        if not (detectors and self._next(detectors.outdated())):
             self._waiting_since = time.monotonic()
             return False
-        return self._overdue or (labels_have_stopped and not self._failed)
+        return self._overdue or labels_have_stopped
 
     def fit_next(self) -> None:
         """Rough detectors come first. A final one gives way to other work, unless it is overdue."""
         detectors, overdue, queue = self._autosave.core.detectors, self._overdue, self._queue
-        self.busy, self._failed = True, False
+        self.busy, label = True, ""
         try:
-            if detectors and (lacking := detectors.lacking()):
-                detectors.sketch(lacking[0])
-            elif detectors and (outdated := detectors.outdated()):
-                detectors.update(outdated[0], lambda: queue.closed or (len(queue) and not overdue))
+            if detectors and (label := self._next(detectors.lacking())):
+                detectors.sketch(label)
+            elif detectors and (label := self._next(detectors.outdated())):
+                detectors.update(label, lambda: queue.closed or (len(queue) and not overdue))
             self._waiting_since = time.monotonic()
         except InterruptedError:
             pass
-        except Exception:
-            self._failed, self._waiting_since = True, time.monotonic()
-            raise
+        except Exception as error:  # The change that called for it is made, and must say so.
+            self._retry_at[label] = time.monotonic() + _PERIOD
+            self._health.fail(error)
         finally:
             self.busy = False
+
+    def _next(self, labels: list[str]) -> str:
+        """A class that has just failed waits, so that it holds up no other."""
+        now = time.monotonic()
+        ready = (label for label in labels if self._retry_at.get(label, 0) <= now)
+        return min(ready, key=lambda label: self._retry_at.get(label, 0), default="")
 
     @property
     def _overdue(self) -> bool:
@@ -60,6 +66,6 @@ class Fitter:
         if new := [label for label in missing if label not in self._said_missing]:
             self._health.log.warning(
                 f"These have no pictures, so cannot be found: {', '.join(new)}. Teach them "
-                "here, or turn on fleet_pictures where they are taught."
+                "here, or turn on find where they were taught."
             )
         self._said_missing = missing

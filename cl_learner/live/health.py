@@ -12,6 +12,7 @@ import numpy as np
 
 from cl_learner.errors import LearnerError
 from cl_learner.live.remedies import REMEDIES
+from cl_learner.memory.limits import LOSS_KINDS, Loss
 from cl_learner.pairing import LABEL_COUNTS
 from cl_learner.vision.decode import REFUSALS
 
@@ -34,6 +35,7 @@ COUNTERS = (
     "samples_shed",
     "samples_similar",
     "samples_failed",
+    *LOSS_KINDS,
     "sessions_ended",
     "detections_unmatched",
     "detections_skipped",
@@ -83,6 +85,11 @@ class Health:
         """Count a dropped input, and say why and what to do."""
         self.count(name, amount)
         self.warn(name, f"{name}: {reason}. {REMEDIES.get(name, '')}".strip())
+
+    def note_losses(self, losses: Iterable[Loss]) -> None:
+        for loss in losses:
+            self.count(loss.kind, loss.count)
+            self.warn(loss.kind, str(loss))
 
     def warn(self, topic: str, message: str) -> None:
         """It stands for a few seconds, and does not flood the log."""

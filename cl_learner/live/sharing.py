@@ -5,6 +5,8 @@ from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
 from cl_learner.memory.commands import Absorb
 from cl_learner.memory.container import FORMAT_VERSION, Tree, pack, unpack_with_version
+from cl_learner.memory.exchange import Pictures
+from cl_learner.memory.ids import IdSet
 
 ANSWER_BYTES = 4 << 20
 """A pull comes in parts of about this size, so that neither side is held up for long."""
@@ -14,12 +16,15 @@ class Sharing:
     def __init__(self, context: Context, autosave: Autosave) -> None:
         self._context = context
         self._autosave = autosave
+        self._declined = IdSet()
+        """Lessons that did not fit. They are asked for again once a correction may make room."""
+        self._declined_after: object = None
 
     def digest(self) -> str:
-        return self._autosave.core.exchange.digest()
+        return self._autosave.core.exchange.digest(self._pictures)
 
     def inventory(self) -> bytes:
-        return pack(self._autosave.core.exchange.inventory())
+        return pack(self._autosave.core.exchange.inventory(self._declined))
 
     def share(self, message: bytes) -> bytes:
         inventory, version = self._unpack(message, "the inventory")
@@ -28,15 +33,25 @@ class Sharing:
                 f"the caller has format version {version}, and this robot has {FORMAT_VERSION}: "
                 "upgrade cl_learner on the caller, and the two will share again"
             )
-        pictures = self._context.shares_pictures(self._autosave.core.settings)
-        return pack(self._autosave.core.share(inventory, pictures, ANSWER_BYTES))
+        return pack(self._autosave.core.share(inventory, self._pictures, ANSWER_BYTES))
 
     def receive(self, message: bytes, source: str) -> bool:
         """Return whether the peer has more, and it is worth asking again."""
         memory = self._autosave.core.memory
         shared, revision = self._unpack(message, source)[0], memory.revision
-        self._autosave.apply(Absorb(shared, source))
-        return bool(shared.get("more")) and memory.revision != revision
+        outcome = self._autosave.apply(Absorb(shared, source, in_part=True))
+        self._context.health.note_losses(outcome.losses)
+        corrections = (memory.origin, memory.corrections, shared.get("names"))
+        again = bool(self._declined) and corrections != self._declined_after
+        newly_declined = outcome.declined - self._declined
+        self._declined = outcome.declined if again else self._declined | outcome.declined
+        self._declined_after = corrections
+        progress = memory.revision != revision or bool(newly_declined)
+        return again or (bool(shared.get("more")) and progress)
+
+    @property
+    def _pictures(self) -> Pictures:
+        return self._context.pictures_to_give(self._autosave.core.settings.find)
 
     def _unpack(self, message: bytes, source: str) -> tuple[Tree, int]:
         limit_mb = self._autosave.core.settings.max_snapshot_mb

@@ -8,10 +8,8 @@ from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.commands import Absorb
-from cl_learner.memory.exchange import Exchange
 from cl_learner.memory.folder import Folder
 from cl_learner.memory.ids import IdSet, LessonId
-from cl_learner.memory.memory import Memory
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.settings import Settings, resolve_stored
 
@@ -47,18 +45,17 @@ class Snapshots:
 
     def merge(self, name: str) -> str:
         core, snapshot = self._autosave.core, self._read(name)
-        inventory, pictures = (
-            core.exchange.inventory(),
-            self._context.shares_pictures(core.settings),
-        )
+        inventory = core.exchange.inventory()
+        pictures = self._context.pictures_to_give(core.settings.find or snapshot.settings.find)
         # Before its pictures are encoded in vain.
         core.description.check(snapshot.identity, snapshot.source, snapshot.path)
         with reporting_damage(snapshot.source):
-            theirs = Exchange(Memory(snapshot.state))
-            shared = theirs.share(inventory, pictures, make_views=core.strategy.make_views)
+            shared = core.exchange_of(snapshot.memory()).share(inventory, pictures)
         shared["identity"] = snapshot.identity
-        self._autosave.apply(Absorb(shared, snapshot.source, snapshot.path))
-        return f"Merged: there are {len(core.strategy.classes)} classes."
+        losses = self._autosave.apply(Absorb(shared, snapshot.source, snapshot.path)).losses
+        self._context.health.note_losses(losses)
+        merged = f"Merged: there are {len(core.strategy.classes)} classes."
+        return " ".join([merged, *map(str, losses)])
 
     def _read(self, name: str) -> Snapshot:
         return self._folder.read(name, self._autosave.core.settings.max_snapshot_mb)

@@ -58,6 +58,7 @@ class LiveTake:
     taken: int = 0
     skipped: int = 0
     learned: int = 0
+    thinned: int = 0
     error: str = ""
     shown: ShownObject | None = None
     """With find: what follows the object from frame to frame."""

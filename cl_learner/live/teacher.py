@@ -32,7 +32,7 @@ class Teacher:
         self._streamed_take = "" if take else self._streamed_take or new_id()
         command = learn_command(samples, self._streamed_take, self._context.robot)
         try:
-            self._autosave.apply(command)
+            losses = self._autosave.apply(command).losses
         except Exception as error:
             if isinstance(error, InputError) and len(set(labels)) > 1:
                 # One class too many must not cost the others their samples.
@@ -46,8 +46,10 @@ class Teacher:
             self._context.health.fail(error)
             return []
         self._recorder.record(command, [sample.recorded_image for sample in samples])
+        self._context.health.note_losses(losses)
         if take:
             take.learned += len(samples)
+            take.thinned += sum(loss.count for loss in losses if loss.kind == "samples_thinned")
         self._session_size += len(samples)
         self.session_open = True
         return samples
@@ -71,7 +73,7 @@ class Teacher:
         # A correction, a reset or a peer may have taken frames away while the take ran.
         lessons = self._autosave.core.memory.lessons_of(take.id, take.label)
         held = sum(lesson.frames for lesson in lessons)
-        gone, take.learned = take.learned - held, held
+        gone, take.learned = take.learned - take.thinned - held, held
         if not held:
             raise InputError(f"nothing is left of it: {gone} frames were removed or renamed")
         try:
@@ -79,6 +81,8 @@ class Teacher:
         except TrainingError as error:
             raise TrainingError(f"the take was kept, but training on it failed: {error}") from error
         message = f"Learned {held} frames of {take.label}."
+        if take.thinned:
+            message += f" Another {take.thinned} were thinned out, to stay in max_class_frames."
         if gone:
             message += f" Another {gone} were removed or renamed before the take ended."
         if take.error:
@@ -106,10 +110,21 @@ class Teacher:
             case Rename(old, new):
                 command = Rename(class_name(old, strategy.classes), check_label(new))
                 message = f"Renamed {old} to {new}."
+        if self._is_only_in_copies(command):
+            return f"{message} Only the copies from before a reset or a load still had it."
         self._autosave.apply(command)
         self._recorder.record(command)
         self.end_streamed_take()
         return message
+
+    def _is_only_in_copies(self, command: Correction) -> bool:
+        core = self._autosave.core
+        match command:
+            case Forget(label) if label not in core.strategy.classes:
+                return self._autosave.erase_in_copies(command)
+            case Undo(take) if take not in core.memory.by_take:
+                return self._autosave.erase_in_copies(command)
+        return False
 
     def _warnings(self, take: str) -> list[str]:
         try:

@@ -238,7 +238,7 @@ class Trainer:
             raise StorageError(f"done, but not safe from a crash: {error}") from error
 
     def _commit_if_changed(self) -> None:
-        if self._autosave.core.store.has_unsaved:
+        if self._autosave.has_unsaved:
             self._commit_if_possible()
 
     def _commit_if_possible(self) -> None:

@@ -1,10 +1,9 @@
-"""Which pictures are kept: a varied few of each take, and a bounded number of each class.
+"""The pictures of the lessons: a varied few of each take.
 
 A class's altered views come from its pictures with the lowest digests. So that order and undo
 cannot change which those are, each take keeps its own lowest, and each class a reserve of them.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
@@ -17,9 +16,9 @@ from cl_learner.memory.view_records import ViewRecords
 
 TAKE_PICTURES = 12
 TAKE_PICTURES_TO_FIND = 24
-CLASS_PICTURES = 240
 ALTERED_PICTURES = 4
 _RESERVE = 32
+_CROPPED = "-cropped"
 
 
 class Album:
@@ -50,12 +49,13 @@ class Album:
             return Picture.from_record(self._store["pictures", name])
 
     def by_digest(self, lessons: Iterable[LessonId]) -> dict[str, str]:
-        """The names of these lessons' pictures, the lowest digest first."""
-        return dict(sorted((self._digest(name), name) for name in self.names_of(lessons)))
+        """The names of the pictures that can be altered, the lowest digest first."""
+        whole = (name for name in self.names_of(lessons) if not name.endswith(_CROPPED))
+        return dict(sorted((self._digest(name), name) for name in whole))
 
     def reserve(self, lessons: Iterable[LessonId]) -> dict[str, str]:
         """Of a class's lessons: the pictures whose turn it may be once others are undone."""
-        return dict(islice(self.by_digest(lessons).items(), min(_RESERVE, CLASS_PICTURES // 2)))
+        return dict(islice(self.by_digest(lessons).items(), _RESERVE))
 
     def erase(self, lesson: LessonId) -> None:
         self.views.erase(lesson)
@@ -65,53 +65,31 @@ class Album:
         for name in self.names.pop(lesson, ()):
             self._delete(name)
 
-    def offer(
-        self, offered: Mapping[LessonId, Sequence[Picture]], lessons: Mapping[LessonId, Lesson]
-    ) -> None:
-        """Choose among the pictures of new lessons. `lessons` are all those of their class."""
-        takes: defaultdict[str, list[LessonId]] = defaultdict(list)
-        illustrated = (lessons.keys() & self.names.keys()) | offered.keys()
-        for lesson_id in sorted(illustrated, key=lambda each: (lessons[each].order, each)):
-            takes[lessons[lesson_id].take].append(lesson_id)
-        for take in {lessons[lesson_id].take for lesson_id in offered}:
-            self._choose(takes[take], offered)
-        self._thin(list(takes.values()))
+    def erase_derived_views(self) -> None:
+        """Those that can be made again from a picture."""
+        for lesson in list(self.views.digests):
+            for digest in self.by_digest([lesson]):
+                self.views.delete(lesson, digest)
 
-    def _choose(self, take: list[LessonId], offered: Mapping[LessonId, Sequence[Picture]]) -> None:
-        kept = self.names_of(take)
-        new = [(f"{each}/{n:02}", p) for each in take for n, p in enumerate(offered.get(each, ()))]
-        candidates = [picture for each in take for picture in self.of(each)] + [p for _, p in new]
-        chosen = set(most_varied(candidates, self.per_take, self.lowest))
-        for index, name in enumerate(kept):
-            if index not in chosen:
-                self._drop(name)
-        for index, (name, picture) in enumerate(new, len(kept)):
-            if index in chosen:
-                name += f"-{picture.digest}" if self.lowest else ""
+    def offer(self, offered: Mapping[LessonId, Sequence[Picture]], take: Sequence[Lesson]) -> None:
+        """Choose anew among one take's pictures of one class. Its lessons come oldest first."""
+        candidates: dict[str, Picture] = {}
+        for lesson in take:
+            for number, picture in enumerate(offered.get(lesson.id, ())):
+                candidates[f"{lesson.id}/{number:02}{self._suffix(picture)}"] = picture
+            candidates |= {name: self.picture(name) for name in self.names.get(lesson.id, ())}
+        # A peer that finds needs all that were chosen for it, whoever passes them on.
+        most = self.per_take if take[0].own else TAKE_PICTURES_TO_FIND
+        chosen = most_varied(list(candidates.values()), most, self.lowest)
+        for index, (name, picture) in enumerate(candidates.items()):
+            is_stored = name in self._store.ids("pictures")
+            if is_stored and index not in chosen:
+                self.drop(name)
+            elif not is_stored and index in chosen:
                 self.names.setdefault(_lesson_of(name), []).append(name)
                 self._store.put("pictures", name, picture.record())
 
-    def _thin(self, takes: list[list[LessonId]]) -> None:
-        """The take with the most pictures gives one up; among equals, the oldest."""
-        held = list(map(self.names_of, takes))
-        if (excess := sum(map(len, held)) - CLASS_PICTURES) <= 0:
-            return
-        spared: set[str] = set()
-        if self.lowest:
-            spared = set(self.reserve(lesson for take in takes for lesson in take).values())
-            for names in held:
-                names.sort(key=lambda name: (name not in spared, self._digest(name)))
-        for _ in range(excess):
-            self._drop(max((n for n in held if n and n[-1] not in spared), key=len).pop())
-
-    def _digest(self, name: str) -> str:
-        if digest := name.partition("/")[2].partition("-")[2]:
-            return digest
-        if name not in self._read_digests:
-            self._read_digests[name] = self.picture(name).digest
-        return self._read_digests[name]
-
-    def _drop(self, name: str) -> None:
+    def drop(self, name: str) -> None:
         lesson = _lesson_of(name)
         if lesson in self.views.digests:
             self.views.delete(lesson, self._digest(name))
@@ -119,6 +97,16 @@ class Album:
         if not self.names[lesson]:
             del self.names[lesson]
         self._delete(name)
+
+    def _suffix(self, picture: Picture) -> str:
+        return _CROPPED if picture.cropped else f"-{picture.digest}" if self.lowest else ""
+
+    def _digest(self, name: str) -> str:
+        if digest := name.partition("/")[2].partition("-")[2]:
+            return digest
+        if name not in self._read_digests:
+            self._read_digests[name] = self.picture(name).digest
+        return self._read_digests[name]
 
     def _delete(self, name: str) -> None:
         self._read_digests.pop(name, None)

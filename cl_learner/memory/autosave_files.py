@@ -59,7 +59,7 @@ def write_waiting(folder: Path, steps: Sequence[Step]) -> None:
     """Apart from the store, which a slow command may still be changing."""
     number = len(list(folder.glob(WAITING_PATTERN)))
     data = pack({"steps": [step_record(step) for step in steps]})
-    write_atomically(folder / f"waiting-{number:04}-{new_id()}.steps", data)
+    write_atomically(folder / f"waiting-{number:04}-{new_id()}.steps", data, private=True)
 
 
 def remove_waiting(files: Sequence[Path]) -> None:

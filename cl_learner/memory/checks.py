@@ -9,6 +9,7 @@ import safetensors
 
 from cl_learner.errors import DamagedError, IncompatibleError
 
+MAX_NUMBER = 2**96 - 1
 _MAX_TEXT = 1024
 """Wider than what can be taught, as the first release stored names that grew in NFC."""
 
@@ -32,20 +33,22 @@ def reporting_damage(source: str) -> Iterator[None]:
         ) from error
 
 
-def whole_number(value: Any, least: int = 0) -> int:
-    if type(value) is not int or not least <= value < 2**96:
-        raise ValueError(f"{value!r:.80} is not a whole number from {least}")
+def whole_number(value: Any, least: int = 0, below: int = MAX_NUMBER + 1) -> int:
+    if type(value) is not int or not least <= value < below:
+        raise ValueError(f"{value!r:.80} is not a whole number from {least} to {below - 1}")
     return value
 
 
 def text(value: Any) -> str:
     if type(value) is not str or len(value) > _MAX_TEXT:
         raise ValueError(f"{value!r:.80} is not a short text")
-    return value
+    # No ROS message or terminal can carry a lone surrogate.
+    return value.encode(errors="replace").decode()
 
 
 def label(value: Any) -> str:
-    odd = not text(value).isprintable() and {"Cc", "Cs"} & set(map(unicodedata.category, value))
+    text(value)
+    odd = not value.isprintable() and {"Cc", "Cs"} & set(map(unicodedata.category, value))
     if odd or not value.strip():
         raise ValueError(f"{value!r:.80} is not a label")
     return value

@@ -64,6 +64,8 @@ class Absorb:
     source: str
     path: str = ""
     """Where `source` is stored, if anywhere."""
+    in_part: bool = False
+    """Whether to take what fits, where all of it would pass a limit."""
 
 
 Command = Learn | EndSession | Undo | Move | Forget | Rename | Absorb

@@ -8,82 +8,129 @@ import hashlib
 import json
 import math
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import replace
 from functools import cache
+from typing import Literal
 
 import numpy as np
 
+from cl_learner.inputs import Region
 from cl_learner.memory import checks
-from cl_learner.memory.album import ALTERED_PICTURES
+from cl_learner.memory.album import ALTERED_PICTURES, TAKE_PICTURES_TO_FIND
 from cl_learner.memory.container import Tree
 from cl_learner.memory.ids import IdSet, LessonId
-from cl_learner.memory.lessons import Lesson, check_features
-from cl_learner.memory.memory import Addition, Changes, Memory, oldest_first
+from cl_learner.memory.lessons import Lesson, check_features, oldest_first
+from cl_learner.memory.memory import Addition, Changes, Memory
 from cl_learner.memory.pictures import Picture
 from cl_learner.memory.view_records import MakeViews, Views, checked_views
+from cl_learner.settings import Settings
 
 _NO_CORRECTIONS: Tree = {"removed": {}, "names": []}
+_ALL = [0, checks.MAX_NUMBER]
+_ENTRY_BYTES = 512
+
+Pictures = Literal["none", "relayed", "objects", "whole"]
+"""What a learner gives of its pictures. "relayed" is the objects of lessons from finding peers."""
+
+ObjectBox = Callable[[str, Picture], Region | None]
+"""Where the object lies in a picture of that class. None if it shows no object."""
+
+
+def pictures_to_give(asked: bool | None, find: bool) -> Pictures:
+    """Unasked, what a peer needs to find an object travels, and the room around it does not."""
+    if asked is None:
+        return "objects" if find else "relayed"
+    return "whole" if asked else "none"
 
 
 class Exchange:
     """What it costs depends on what differs, not on how much is held."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(
+        self,
+        memory: Memory,
+        settings: Settings,
+        object_box: ObjectBox,
+        make_views: MakeViews | None,
+    ) -> None:
         self._memory = memory
+        self._settings = settings
+        self._object_box = object_box
+        self._make_views = make_views
         self._corrections_at = -1
         self._corrections, self._corrections_digest = _NO_CORRECTIONS, ""
 
-    def digest(self) -> str:
-        return _digest(self.inventory())
-
-    def inventory(self) -> Tree:
+    def digest(self, pictures: Pictures = "none") -> str:
+        """Of the lessons, and of which come with pictures, so that a peer notices those too."""
         self._update_corrections()
-        known = {origin: list(runs) for origin, runs in self._memory.known.bounds.items()}
-        return {"known": known, "corrections": self._corrections_digest}
+        given = self._with_pictures(pictures).bounds
+        return _digest([self._memory.known.bounds, self._corrections_digest, given])
 
-    def share(
-        self,
-        inventory: Tree,
-        pictures: bool,
-        most_bytes: int | None = None,
-        make_views: MakeViews | None = None,
-    ) -> Tree:
+    def inventory(self, declined: IdSet | None = None) -> Tree:
+        """`declined` are lessons not to be sent again, as there is no room for them."""
+        self._update_corrections()
+        memory, declined = self._memory, declined or IdSet()
+        withheld = memory.withheld if self._settings.keep_pictures else IdSet()
+        # Removed lessons fill the gaps, so that the runs stay few.
+        withheld |= memory.removed & IdSet(dict.fromkeys(withheld.bounds, _ALL))
+        return {
+            "known": deepcopy((memory.known | declined).bounds),
+            "withheld": (withheld - declined).bounds,
+            "corrections": self._corrections_digest,
+        }
+
+    def share(self, inventory: Tree, pictures: Pictures, most_bytes: int | None = None) -> Tree:
         """What the inventory's owner lacks. `more` says that some lessons did not fit."""
-        memory = self._memory
-        lacking = oldest_first(memory.held_among(memory.known - IdSet.parse(inventory["known"])))
+        memory, given = self._memory, self._with_pictures(pictures)
+        new = memory.known - IdSet.parse(inventory["known"])
+        late = given & IdSet.parse(inventory.get("withheld", {}))
+        lacking = oldest_first(memory.held_among(new | late))
         entries, room = [], most_bytes or math.inf
-        reserve = cache(lambda label: memory.album.reserve(memory.by_class[label]))
+        reserve = cache(lambda label: memory.album.reserve(memory.selection(label).kept))
         for lesson in lacking:
             if room <= 0:
                 break
-            features = memory.features(lesson)
-            records = [each.record() for each in memory.album.of(lesson.id)] if pictures else []
-            views = memory.album.views.of(lesson.id)
-            if make_views and not pictures:
+            features = memory.features(lesson) if lesson.id in new else b""
+            views = memory.album.views.of(lesson.id) if lesson.id in new else {}
+            if self._make_views and pictures != "whole" and lesson.id in new:
                 # The peer cannot make these itself, and an undo may bring their turn.
                 for digest, name in self._lowest_of_take(lesson):
                     if digest in reserve(lesson.label) and digest not in views:
-                        views[digest] = make_views(memory.album.picture(name))
+                        views[digest] = self._make_views(memory.album.picture(name))
+            if lesson.id in given:
+                records = [each.record() for each in self._pictures(lesson, pictures)]
+                for_finding = pictures == "objects" or self._settings.find
+                lesson = replace(lesson, pictures="relayed" if for_finding else lesson.pictures)
+            else:
+                records, lesson = [], replace(lesson, pictures="withheld")
             entries.append(shared_lesson(lesson, features, records, views))
-            room -= len(features) + sum(map(len, (*records, *views.values())))
+            room -= _ENTRY_BYTES + len(features) + sum(map(len, (*records, *views.values())))
         self._update_corrections()
         same = inventory["corrections"] == self._corrections_digest
         corrections = _NO_CORRECTIONS if same else self._corrections
         return {"lessons": entries, "more": len(entries) < len(lacking), **corrections}
 
-    def changes_from(self, shared: Tree, width: int, keep_pictures: bool) -> Changes:
+    def changes_from(self, shared: Tree, width: int) -> Changes:
         """The result of a peer's `share`. It may come from a stranger, so all of it is checked."""
         memory = self._memory
         removed = IdSet.parse(shared["removed"]) - memory.removed
         added: dict[LessonId, Addition] = {}
+        late: dict[LessonId, Addition] = {}
         for entry in shared["lessons"]:
             lesson = replace(Lesson.from_record(entry["id"], entry["lesson"]), own=False)
-            if lesson.id not in memory.known and lesson.id not in removed:
+            if not self._settings.keep_pictures:
+                lesson = replace(lesson, pictures="withheld")
+            if lesson.id in removed:
+                continue
+            if lesson.id not in memory.known:
                 check_features(lesson, features := entry["features"].tobytes(), width)
-                records = entry["pictures"][: memory.album.per_take] if keep_pictures else []
-                pictures = list(map(_checked_picture, records))
                 views = checked_views(entry.get("views", {}), width) if memory.album.lowest else {}
-                added[lesson.id] = Addition(lesson, features, pictures, views)
+                added[lesson.id] = Addition(lesson, features, _pictures_in(entry, lesson), views)
+            elif (held := memory.lessons.get(lesson.id)) and _awaits(held) and not _awaits(lesson):
+                lesson = replace(held, pictures=lesson.pictures)
+                late[lesson.id] = Addition(lesson, b"", _pictures_in(entry, lesson))
         renamed: dict[LessonId, Lesson] = {}
         for name in shared["names"]:
             renames, label = checks.whole_number(name["renames"]), checks.label(name["label"])
@@ -91,7 +138,21 @@ class Exchange:
                 current = renamed.get(lesson.id, lesson)
                 if (renames, label) > (current.renames, current.label):
                     renamed[lesson.id] = replace(lesson, label=label, renames=renames)
-        return Changes(list(added.values()), list(renamed.values()), removed)
+        return Changes(list(added.values()), list(renamed.values()), removed, list(late.values()))
+
+    def _with_pictures(self, pictures: Pictures) -> IdSet:
+        memory = self._memory
+        if pictures == "none":
+            return IdSet()
+        lessons = memory.relayed if pictures == "relayed" else memory.known - memory.withheld
+        return lessons - memory.removed
+
+    def _pictures(self, lesson: Lesson, pictures: Pictures) -> Iterator[Picture]:
+        for picture in self._memory.album.of(lesson.id):
+            if pictures == "whole" or picture.cropped:
+                yield picture
+            elif box := self._object_box(lesson.label, picture):
+                yield picture.cropped_to(box)
 
     def _lowest_of_take(self, lesson: Lesson) -> list[tuple[str, str]]:
         """The digests and names of the lesson's pictures that are among its take's lowest."""
@@ -133,11 +194,14 @@ def shared_lesson(
     return entry
 
 
-def _checked_picture(record: np.ndarray) -> Picture:
-    picture = Picture.from_record(record.tobytes())
-    picture.check()
-    return picture
+def _awaits(lesson: Lesson) -> bool:
+    return lesson.pictures == "withheld"
 
 
-def _digest(tree: Tree) -> str:
+def _pictures_in(entry: Tree, lesson: Lesson) -> list[Picture]:
+    records = [] if _awaits(lesson) else entry["pictures"][:TAKE_PICTURES_TO_FIND]
+    return [Picture.checked(record.tobytes()) for record in records]
+
+
+def _digest(tree: object) -> str:
     return hashlib.sha256(json.dumps(tree, sort_keys=True).encode()).hexdigest()

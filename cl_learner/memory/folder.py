@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from cl_learner.disk import (
     PARTIAL_PATTERN,
     damaged_name,
     make_folder,
+    make_private,
     remove_abandoned_partials,
     storage_errors,
     unique_stamp,
@@ -67,8 +69,14 @@ class Folder:
         return [name for name in get_args(StrategyName) if has_autosave(self.autosave_path(name))]
 
     def tidy(self) -> None:
-        for folder in (self.path, *map(self.autosave_path, get_args(StrategyName))):
+        """Remove what killed writers left, and close to other users what was stored openly."""
+        autosaves = list(map(self.autosave_path, get_args(StrategyName)))
+        for folder in (self.path, *autosaves):
             remove_abandoned_partials(folder)
+        own = {*self.own_files(), self.path / AUTOSAVE, *autosaves}
+        # A folder that has other uses too is left as its owner set it.
+        for path in own | ({self.path} if own.issuperset(self.path.iterdir()) else set()):
+            make_private(path)
 
     def save(
         self, name: str, snapshot: Snapshot, supersedes: Callable[[Snapshot], bool]
@@ -108,13 +116,25 @@ class Folder:
     def bound_replaced(self, newest: Path) -> None:
         """One goes for each that comes, so a folder that already holds more is not emptied."""
         with suppress(OSError):
-            others = [path for path in self.path.glob(_REPLACED) if path != newest]
+            newest.touch()
+            others = [path for path in self.replaced() if path != newest]
             if len(others) >= MAX_REPLACED:
-                min(others, key=lambda path: path.stat().st_ctime_ns).unlink()
+                min(others, key=lambda path: path.stat().st_mtime_ns).unlink()
+
+    def replaced(self) -> list[Path]:
+        return sorted(self.path.glob(_REPLACED))
+
+    def leftovers(self, strategy: str) -> list[Path]:
+        """What that autosave no longer reads: damaged files, and those of an earlier format."""
+        folder = self.autosave_path(strategy)
+        patterns = [f"*.damaged-{_STAMP}", *migrations.FILE_PATTERNS]
+        return sorted({path for each in patterns for path in folder.glob(each) if path.is_file()})
 
     def read(self, name: str, limit_mb: int) -> Snapshot:
         path = self._inside(name)
-        return Snapshot.read(path if path.is_file() else self.snapshot_path(name), limit_mb)
+        path = path if path.is_file() else self.snapshot_path(name)
+        # What a reset put aside comes back, even if the limit had been lowered under it.
+        return Snapshot.read(path, sys.maxsize if path.match(_REPLACED) else limit_mb)
 
     def own_files(self) -> list[Path]:
         """All that a learner has stored here, and nothing else."""

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from cl_learner.inputs import Image, Region
-from cl_learner.memory.lessons import Lesson
-from cl_learner.memory.memory import Memory, oldest_first
+from cl_learner.memory.lessons import Lesson, oldest_first
+from cl_learner.memory.memory import Memory
 from cl_learner.memory.pictures import Picture
 
 
@@ -57,7 +57,9 @@ def by_take(lessons: Iterable[Lesson]) -> list[list[Lesson]]:
 def take_of(memory: Memory, lessons: Sequence[Lesson], most_pictures: int | None) -> Take:
     first, album = lessons[0], memory.album
     names = album.names_of(lesson.id for lesson in lessons)
-    frames = sum(lesson.frames for lesson in lessons)
+    selection = memory.selection(first.label)
+    names = [name for name in names if name in selection.kept_pictures]
+    frames = sum(lesson.frames for lesson in lessons if lesson.id in selection.kept)
     kept = tuple(map(album.picture, names[:most_pictures]))
     return Take(
         first.take, first.label, frames, first.time, first.camera, first.robot, len(names), kept

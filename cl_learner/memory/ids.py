@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from cl_learner.memory.checks import whole_number
+from cl_learner.memory.checks import MAX_NUMBER, whole_number
 
 ORIGIN_PATTERN = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -28,7 +28,8 @@ class LessonId(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "LessonId":
         origin, serial = text.split(".")
-        return cls(_checked_origin(origin), whole_number(int(serial)))
+        # A run that holds it ends at the next number.
+        return cls(_checked_origin(origin), whole_number(int(serial), below=MAX_NUMBER))
 
 
 class IdSet:

@@ -1,8 +1,9 @@
 """A lesson: some samples of one class, learned together. The unit of storing and sharing."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +16,18 @@ Form = Literal["rows", "sums", "none"]
 """A row of features a sample; the sums that the first release folded old rows into; or nothing,
 for a strategy that learns from pixels."""
 
+PictureState = Literal["", "withheld", "relayed"]
+"""Of a merged lesson: its pictures did not come with it, or they came to be passed on."""
+
 _FIELDS = ("label", "renames", "take", "frames", "form", "order", "time", "camera", "robot", "own")
+_MAX_TIME = 2.0**31 - 1
+"""What a ROS message can carry."""
 _MAX_FEATURE = float(np.finfo(np.float16).max)
 
 
 @dataclass(frozen=True, slots=True)
 class Lesson:
-    """Renaming makes a new one with the same id. Nothing else about it ever changes."""
+    """Renaming, or getting its pictures late, makes a new one with the same id."""
 
     id: LessonId
     label: str
@@ -36,7 +42,8 @@ class Lesson:
     robot: str = ""
     renames: int = 0
     own: bool = False
-    """Taught to this learner, not merged into it. The one field that is not shared."""
+    """Taught to this learner, not merged into it."""
+    pictures: PictureState = ""
 
     def record(self) -> dict[str, Any]:
         return {
@@ -50,29 +57,33 @@ class Lesson:
             "camera": self.camera,
             "robot": self.robot,
             "own": self.own,
+            **({"pictures": self.pictures} if self.pictures else {}),
         }
 
     @classmethod
     def from_record(cls, lesson_id: str, record: Any) -> "Lesson":
-        checks.known_fields(record, _FIELDS, "a lesson")
+        checks.known_fields(record, (*_FIELDS, "pictures"), "a lesson")
         if record["form"] not in ("rows", "sums", "none"):
             raise IncompatibleError(
                 f"a lesson has the form {record['form']!r:.80}: upgrade cl_learner"
             )
         if not math.isfinite(record["time"]):
             raise ValueError("a lesson's time is not finite")
+        if record.get("pictures", "") not in get_args(PictureState):
+            raise ValueError(f"a lesson's pictures are {record['pictures']!r:.80}")
         return cls(
             id=LessonId.parse(lesson_id),
             label=checks.label(record["label"]),
             take=checks.text(record["take"]),
-            frames=checks.whole_number(record["frames"], least=1),
+            frames=checks.whole_number(record["frames"], least=1, below=2**31),
             form=record["form"],
             order=checks.whole_number(record["order"]),
-            time=float(record["time"]),
+            time=min(max(float(record["time"]), 0.0), _MAX_TIME),
             camera=checks.text(record["camera"]),
             robot=checks.text(record["robot"]),
             renames=checks.whole_number(record["renames"]),
             own=bool(record["own"]),
+            pictures=record.get("pictures", ""),
         )
 
     def check_size(self, size: int, width: int) -> None:
@@ -80,6 +91,13 @@ class Lesson:
         sizes = {"rows": 2 * self.frames * width, "sums": 4 * width * (width + 3), "none": 0}
         if size != sizes[self.form] or (self.form == "none") != (width == 0):
             raise ValueError(f"a lesson's {self.form} do not fit {width} features")
+
+
+Lessons = dict[LessonId, Lesson]
+
+
+def oldest_first(lessons: Iterable[Lesson]) -> list[Lesson]:
+    return sorted(lessons, key=lambda lesson: (lesson.order, lesson.id))
 
 
 def feature_rows(features: bytes, width: int) -> NDArray[np.float16]:

@@ -1,17 +1,21 @@
 """The lessons that a learner holds. They are the truth, and every model is derived from them."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 from cl_learner.memory.album import Album
 from cl_learner.memory.ids import IdSet, LessonId, new_id
-from cl_learner.memory.lessons import Lesson
+from cl_learner.memory.lessons import Lesson, Lessons, oldest_first
 from cl_learner.memory.pictures import Picture
+from cl_learner.memory.selection import Selection
 from cl_learner.memory.store import Store
 from cl_learner.memory.view_records import Views
 
-Lessons = dict[LessonId, Lesson]
+_MAX_PEER_ORDER, _MAX_OWN_NUMBER = 2**63, 2**95
+"""No real lesson is past these, and counting on from one that is could leave the format."""
 
 
 @dataclass(frozen=True)
@@ -31,21 +35,24 @@ class Changes:
     """Held lessons, under their new names."""
     removed: IdSet = field(default_factory=IdSet)
     """Held or not: a peer may have removed a lesson that has not yet arrived."""
+    late_pictures: Sequence[Addition] = ()
+    """For held lessons whose pictures were withheld."""
 
     def __bool__(self) -> bool:
-        return bool(self.added or self.renamed or self.removed)
+        return bool(self.added or self.renamed or self.removed or self.late_pictures)
 
 
 class Memory:
     """Features and pictures stay in the store until they are asked for."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, max_class_frames: float = math.inf) -> None:
         self.store = store
         self.origin = new_id()
         self.lessons: Lessons = {}
         self.by_class: dict[str, Lessons] = {}
         self.by_take: dict[str, Lessons] = {}
         self.counts: dict[str, int] = {}
+        """The frames that are stored. `classes` has those that are used."""
         self.own_takes: dict[str, None] = {}
         """An ordered set: the takes taught to this learner, the latest last."""
         self.newest_order = 0
@@ -55,6 +62,8 @@ class Memory:
         """Rises when a lesson is removed or renamed."""
         self.before_leaving: Callable[[Sequence[Lesson]], None] = _ignore
         """Told of lessons that are about to leave their class, while their features exist."""
+        self._max_class_frames = max_class_frames
+        self._selections: dict[str, Selection] = {}
         self._load_lessons()
         self.album = Album(store, self.lessons)
         removed = store.read_kind("removed")
@@ -62,8 +71,28 @@ class Memory:
         held = IdSet.of(self.lessons)
         self.known = held | self.removed
         """Held or removed. A lesson lost to damage is neither, so a peer can give it back."""
+        self.withheld = self.relayed = IdSet()
+        """The lessons whose `pictures` say so, and perhaps some that were removed since."""
+        self._note_picture_states(self.lessons.values())
         for lesson_id in held & self.removed:
             self._erase(self.lessons[lesson_id])
+
+    @property
+    def classes(self) -> dict[str, int]:
+        return {label: self.selection(label).used_frames for label in self.counts}
+
+    def selection(self, label: str) -> Selection:
+        """The same object until the class changes."""
+        if label not in self._selections:
+            self._selections[label] = Selection(
+                self.by_class[label], self.counts[label], self.album.names, self._max_class_frames
+            )
+        return self._selections[label]
+
+    def next_id(self) -> LessonId:
+        if self.known.end(self.origin) > _MAX_OWN_NUMBER:
+            self.origin = new_id()
+        return LessonId(self.origin, self.known.end(self.origin))
 
     @property
     def newest_own_take(self) -> str:
@@ -87,9 +116,10 @@ class Memory:
     def held_among(self, ids: IdSet) -> list[Lesson]:
         return [self.lessons[each] for each in (ids & self.known) - self.removed] if ids else []
 
-    def apply(self, changes: Changes) -> None:
+    def apply(self, changes: Changes) -> Counter[str]:
+        """Return how many pictures of earlier takes had to go, by class."""
         if not changes:
-            return
+            return Counter()
         removed = self.held_among(changes.removed)
         former = [self.lessons[lesson.id] for lesson in changes.renamed]
         self.before_leaving([*removed, *former])
@@ -102,6 +132,14 @@ class Memory:
             self._write(new)
         for addition in changes.added:
             self._add(addition)
+        for late in (each.lesson for each in changes.late_pictures):
+            self._leave_class(held := self.lessons[late.id])
+            self._index(held := replace(held, pictures=late.pictures))
+            self._write(held)
+        if changes.late_pictures:
+            self.withheld -= IdSet.of(each.lesson.id for each in changes.late_pictures)
+        arrived = [*changes.added, *changes.late_pictures]
+        self._note_picture_states([each.lesson for each in arrived])
         if changes.removed:
             self.removed |= changes.removed
             for origin in changes.removed.bounds:
@@ -109,7 +147,7 @@ class Memory:
         self.known |= changes.removed | IdSet.of(each.lesson.id for each in changes.added)
         if changes.removed or changes.renamed or any(a.lesson.renames for a in changes.added):
             self.corrections += 1
-        self._keep_pictures(changes.added)
+        return self._keep_pictures(arrived)
 
     def _load_lessons(self) -> None:
         store = self.store
@@ -133,15 +171,30 @@ class Memory:
         for digest, body in addition.views.items():
             self.album.views.put(lesson.id, digest, body)
 
-    def _keep_pictures(self, additions: Iterable[Addition]) -> None:
-        by_class: dict[str, dict[LessonId, Sequence[Picture]]] = {}
-        for each in additions:
-            if each.pictures:
-                by_class.setdefault(each.lesson.label, {})[each.lesson.id] = each.pictures
-        for label, offered in by_class.items():
-            self.album.offer(offered, self.by_class[label])
+    def _note_picture_states(self, lessons: Collection[Lesson]) -> None:
+        self.withheld |= IdSet.of(each.id for each in lessons if each.pictures == "withheld")
+        self.relayed |= IdSet.of(each.id for each in lessons if each.pictures == "relayed")
+
+    def _keep_pictures(self, arrived: Sequence[Addition]) -> Counter[str]:
+        offered = {each.lesson.id: each.pictures for each in arrived if each.pictures}
+        dropped: Counter[str] = Counter()
+        for label in {self.lessons[each].label for each in offered}:
+            pictured = self.by_class[label].keys() & (self.album.names.keys() | offered.keys())
+            lessons = oldest_first(self.lessons[each] for each in pictured)
+            for take in {lesson.take for lesson in lessons if lesson.id in offered}:
+                self.album.offer(offered, [lesson for lesson in lessons if lesson.take == take])
+            # What the arriving takes displace stays, as an undo would bring it back.
+            earlier = self.selection(label).without({each.lesson.take for each in arrived})
+            if surplus := set(earlier.surplus_pictures()):
+                if self.album.lowest:
+                    surplus -= set(self.album.reserve(earlier.kept).values())
+                for name in surplus:
+                    self.album.drop(name)
+                dropped[label] = len(surplus)
+        return +dropped
 
     def _index(self, lesson: Lesson) -> None:
+        self._selections.pop(lesson.label, None)
         self.lessons[lesson.id] = lesson
         self.by_class.setdefault(lesson.label, {})[lesson.id] = lesson
         self.counts[lesson.label] = self.counts.get(lesson.label, 0) + lesson.frames
@@ -149,7 +202,8 @@ class Memory:
             self.by_take.setdefault(lesson.take, {})[lesson.id] = lesson
 
     def _note_newest(self, lesson: Lesson) -> None:
-        self.newest_order = max(self.newest_order, lesson.order)
+        if lesson.order < (_MAX_OWN_NUMBER if lesson.own else _MAX_PEER_ORDER):
+            self.newest_order = max(self.newest_order, lesson.order)
         if lesson.own and lesson.take:
             self.own_takes.pop(lesson.take, None)
             self.own_takes[lesson.take] = None
@@ -158,6 +212,7 @@ class Memory:
         self.store.put("lessons", str(lesson.id), lesson_bytes(lesson))
 
     def _leave_class(self, lesson: Lesson) -> None:
+        self._selections.pop(lesson.label, None)
         del self.by_class[lesson.label][lesson.id]
         self.counts[lesson.label] -= lesson.frames
         if not self.counts[lesson.label]:
@@ -182,7 +237,3 @@ def _ignore(lessons: Sequence[Lesson]) -> None:
 
 def lesson_bytes(lesson: Lesson) -> bytes:
     return json.dumps(lesson.record()).encode()
-
-
-def oldest_first(lessons: Iterable[Lesson]) -> list[Lesson]:
-    return sorted(lessons, key=lambda lesson: (lesson.order, lesson.id))

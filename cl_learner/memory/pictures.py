@@ -3,15 +3,16 @@
 import hashlib
 import io
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 import PIL.Image
 
-from cl_learner.inputs import Image, Region, clip, crop, shrunk
+from cl_learner.inputs import Image, Region, check_size, clip, crop, shrunk
 from cl_learner.memory import checks
 
 MAX_SIDE = 384
@@ -33,6 +34,8 @@ class Picture:
     """Width and height."""
     thumbnail: bytes
     """Of the box, to compare pictures without decoding them."""
+    cropped: bool = False
+    """Only the object, as another learner gave it."""
 
     @classmethod
     def of(cls, frame: Image, box: Region | None = None, whole: bool = False) -> "Picture":
@@ -60,43 +63,75 @@ class Picture:
         return hashlib.sha256(self.record()).hexdigest()[:8]
 
     def pixels(self) -> Image:
-        with checks.reporting_damage("a kept picture"):
-            return _decoded(self.jpeg)
+        with checks.reporting_damage("a kept picture"), _opened(self.jpeg) as picture:
+            return np.array(picture.convert("RGB"))
 
     def sample(self) -> Image:
         """What was taught, without its surroundings."""
         return crop(self.pixels(), self.box)
 
+    def cropped_to(self, box: Region) -> "Picture":
+        """Nothing outside that box is left, not even in the thumbnail."""
+        pixels = self.pixels()
+        scales = np.tile(np.divide(self.window[2:], pixels.shape[1::-1]), 2)
+        x, y, width, height = (int(value) for value in np.multiply(box, scales))
+        window = (self.window[0] + x, self.window[1] + y, width, height)
+        part = Picture.of(crop(pixels, box), whole=True)
+        return replace(part, window=window, frame_size=self.frame_size, cropped=True)
+
     def check(self) -> None:
-        """Raise ValueError unless it can be decoded, and holds its box."""
-        clip(_decoded(self.jpeg), self.box)
+        """Raise ValueError unless it can be decoded, and a real frame can have given it."""
+        check_size(*self.frame_size)
+        with _opened(self.jpeg) as picture:
+            size = picture.size
+            # At the smallest scale, which reads all of it in a fraction of the time.
+            picture.draft("L", (1, 1))
+            picture.load()
+        if not (_lies_in(self.box, size) and _lies_in(self.window, self.frame_size)):
+            raise ValueError("a picture's box or window lies outside it")
+        scale = max(size) / max(self.window[2:])
+        if scale > 1 or np.abs(np.multiply(self.window[2:], scale) - size).max() > 2:
+            raise ValueError(f"a picture of {size} pixels cannot show the window {self.window}")
 
     def record(self) -> bytes:
-        header = {"box": self.box, "window": self.window, "frame": self.frame_size}
+        header: dict[str, object] = {
+            "box": self.box,
+            "window": self.window,
+            "frame": self.frame_size,
+        }
+        if self.cropped:
+            header["cropped"] = True
         return b"".join([json.dumps(header).encode(), b"\n", self.thumbnail, self.jpeg])
 
     @classmethod
     def from_record(cls, record: bytes) -> "Picture":
         line, _, rest = record.partition(b"\n")
         header = json.loads(line)
-        checks.known_fields(header, ("box", "window", "frame"), "a picture")
+        checks.known_fields(header, ("box", "window", "frame", "cropped"), "a picture")
         if not _THUMBNAIL_BYTES < len(rest) <= _MAX_BYTES:
             raise ValueError(f"a picture has {len(rest)} bytes")
         width, height = map(checks.whole_number, header["frame"])
         box, window = _region(header["box"]), _region(header["window"])
-        return cls(rest[_THUMBNAIL_BYTES:], box, window, (width, height), rest[:_THUMBNAIL_BYTES])
+        thumbnail, jpeg = rest[:_THUMBNAIL_BYTES], rest[_THUMBNAIL_BYTES:]
+        return cls(jpeg, box, window, (width, height), thumbnail, "cropped" in header)
+
+    @classmethod
+    def checked(cls, record: bytes) -> "Picture":
+        """From a file or a peer."""
+        (picture := cls.from_record(record)).check()
+        return picture
 
 
 def most_varied(pictures: Sequence[Picture], count: int, lowest: int = 0) -> list[int]:
     """Indices: the first picture, and then each time the one least like any chosen so far.
 
-    With `lowest`, it starts instead from so many pictures with the lowest digests.
+    With `lowest`, so many pictures with the lowest digests come right after the first.
     """
     if len(pictures) <= count:
         return list(range(len(pictures)))
     points = np.array([np.frombuffer(each.thumbnail, np.uint8) for each in pictures], np.float32)
     by_digest = {each.digest: index for index, each in enumerate(pictures)} if lowest else {}
-    chosen = [by_digest[digest] for digest in sorted(by_digest)[:lowest]] or [0]
+    chosen = list({0, *(by_digest[digest] for digest in sorted(by_digest)[:lowest])})
     gaps = np.min([np.square(points - points[index]).sum(1) for index in chosen], axis=0)
     while len(chosen) < count:
         gaps[chosen] = -1
@@ -105,14 +140,20 @@ def most_varied(pictures: Sequence[Picture], count: int, lowest: int = 0) -> lis
     return sorted(chosen)
 
 
-def _decoded(jpeg: bytes) -> Image:
+@contextmanager
+def _opened(jpeg: bytes) -> Iterator[PIL.Image.Image]:
     try:
         picture = PIL.Image.open(io.BytesIO(jpeg), formats=["JPEG"])
         if max(picture.size) > MAX_FRAME_SIDE:
-            raise ValueError(f"it has {picture.width} x {picture.height} pixels")
-        return np.array(picture.convert("RGB"))
+            raise ValueError(f"a picture has {picture.width} x {picture.height} pixels")
+        yield picture
     except (OSError, PIL.Image.DecompressionBombError) as error:
         raise ValueError(str(error)) from error
+
+
+def _lies_in(region: Region, size: tuple[int, int]) -> bool:
+    x, y, width, height = region
+    return 0 < width <= size[0] - x and 0 < height <= size[1] - y
 
 
 def _region(values: Sequence[int]) -> Region:

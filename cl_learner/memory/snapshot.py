@@ -11,6 +11,7 @@ from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.commands import Command
 from cl_learner.memory.identity import Description, Identity
 from cl_learner.memory.memory import Memory
+from cl_learner.memory.pictures import Picture
 from cl_learner.memory.store import Store
 from cl_learner.settings import MachineSettings, Settings
 
@@ -45,7 +46,11 @@ class Snapshot:
         with reporting_damage(self.source):
             # A trained network has learned more than the lessons that are still listed.
             trained = (read_checkpoint(self.state) or {}).get("current")
-            return dict(trained["counts"] if trained else Memory(self.state).counts)
+            return dict(trained["counts"]) if trained else self.memory().classes
+
+    def memory(self) -> Memory:
+        with reporting_damage(self.source):
+            return Memory(self.state, self.settings.max_class_frames)
 
     def write(self, path: str | Path, keep_former_as: Path | None = None) -> None:
         snapshot_file.write(Path(path), self.state, keep_former_as)
@@ -55,4 +60,7 @@ class Snapshot:
         store = snapshot_file.read(path, limit_mb)
         if not (description := Description.read(store, str(path))):
             raise DamagedError(f"{path} is damaged, or not from cl_learner: it has no settings")
+        with reporting_damage(str(path)):
+            for name in store.ids("pictures"):
+                Picture.checked(store["pictures", name])
         return cls(description, store, str(path))

@@ -27,6 +27,8 @@ _INDEX = json.dumps(
 ).encode()
 _HEADER_BYTES = 512
 _CHECKSUM_BYTES = 32
+FILE_BYTES = _HEADER_BYTES + len(_INDEX) + _CHECKSUM_BYTES
+"""What a file takes beyond its records."""
 
 
 def write(path: Path, store: Store, keep_former_as: Path | None = None) -> None:
@@ -49,7 +51,7 @@ def read(path: Path, limit_mb: int) -> Store:
             raise StorageError(f"{path} takes {size >> 20} MB; max_snapshot_mb is {limit_mb}")
         if not path.is_file():
             raise StorageError(f"{path} is not a file")
-        total = size - _HEADER_BYTES - len(_INDEX) - _CHECKSUM_BYTES
+        total = size - FILE_BYTES
         with path.open("rb") as file, suppress(DamagedError, IncompatibleError):
             if file.read(_HEADER_BYTES) == _header(total):
                 digest = hashlib.sha256(tensor_title("0", "uint8", (total,)))

@@ -5,32 +5,44 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from cl_learner.memory.checks import MAX_NUMBER
 from cl_learner.memory.commands import Learn
 from cl_learner.memory.ids import IdSet, LessonId
 from cl_learner.memory.lessons import Form, Lesson
-from cl_learner.memory.memory import Addition, Changes, Memory, oldest_first
+from cl_learner.memory.limits import Loss
+from cl_learner.memory.memory import Addition, Changes, Memory
 from cl_learner.memory.pictures import Picture, most_varied
+from cl_learner.memory.selection import spread_out
 from cl_learner.settings import MemorySettings
 
 MAX_LESSON_FRAMES = 64
 
 
-def learning(memory: Memory, command: Learn, form: Form, settings: MemorySettings) -> Changes:
+def learning(
+    memory: Memory, command: Learn, form: Form, settings: MemorySettings
+) -> tuple[Changes, list[Loss]]:
     by_class = defaultdict(list)
     for index, label in enumerate(command.labels):
         by_class[label].append(index)
-    serials = itertools.count(memory.known.end(memory.origin))
+    origin, first_serial = memory.next_id()
+    serials = itertools.count(first_serial)
     orders = itertools.count(max(memory.newest_order + 1, int(command.time * 1e9)))
-    size = min(MAX_LESSON_FRAMES, settings.max_class_frames // 10)
+    limit = settings.max_class_frames
+    size = min(MAX_LESSON_FRAMES, limit // 10)
     most_pictures = memory.album.per_take if settings.keep_pictures else 0
-    added, dropped = [], []
+    begun = memory.labels_of(command.take)
+    added, leaving, losses = [], [], []
     for label, indices in by_class.items():
         pictures = _varied_pictures(command, indices, most_pictures, memory.album.lowest)
+        # A take's first lesson is kept for good, so it is a single frame.
+        starts = (
+            range(0, len(indices), size) if label in begun else [0, *range(1, len(indices), size)]
+        )
         new = []
-        for start in range(0, len(indices), size):
-            members = indices[start : start + size]
+        for start, end in itertools.pairwise([*starts, len(indices)]):
+            members = indices[start:end]
             lesson = Lesson(
-                id=LessonId(memory.origin, next(serials)),
+                id=LessonId(origin, next(serials)),
                 label=label,
                 take=command.take,
                 frames=len(members),
@@ -44,11 +56,17 @@ def learning(memory: Memory, command: Learn, form: Form, settings: MemorySetting
             features = command.samples[members].astype("<f2").tobytes() if form == "rows" else b""
             new.append(Addition(lesson, features, [pictures[i] for i in members if i in pictures]))
         added += new
-        if memory.counts.get(label, 0) + len(indices) > settings.max_class_frames:
-            lessons = [*memory.by_class.get(label, {}).values(), *(each.lesson for each in new)]
-            dropped += _overflow(lessons, settings.max_class_frames)
-    removed = IdSet.of(dropped)
-    return Changes([each for each in added if each.lesson.id not in removed], removed=removed)
+        if memory.counts.get(label, 0) + len(indices) > limit:
+            thinned = _thinned(memory, new, limit)
+            dropped = [] if label in begun else _surplus(memory, label)
+            leaving += thinned + dropped
+            for kind, lessons in (("samples_thinned", thinned), ("samples_dropped", dropped)):
+                losses += (
+                    [Loss(kind, label, sum(each.frames for each in lessons))] if lessons else []
+                )
+    removed = IdSet.of(lesson.id for lesson in leaving)
+    kept = [each for each in added if each.lesson.id not in removed]
+    return Changes(kept, removed=removed), losses
 
 
 def undoing(memory: Memory, take: str, label: str = "") -> Changes:
@@ -68,7 +86,8 @@ def renaming(memory: Memory, old: str, new: str) -> Changes:
 
 
 def _relabelling(lessons: Iterable[Lesson], new: str) -> Changes:
-    return Changes(renamed=[replace(each, label=new, renames=each.renames + 1) for each in lessons])
+    renamed = [replace(old, label=new, renames=min(old.renames + 1, MAX_NUMBER)) for old in lessons]
+    return Changes(renamed=renamed)
 
 
 def _varied_pictures(
@@ -78,16 +97,23 @@ def _varied_pictures(
     return dict(offered[n] for n in most_varied([p for _, p in offered], most, lowest))
 
 
-def _overflow(lessons: Iterable[Lesson], limit: int) -> list[LessonId]:
-    """The oldest lessons, until a tenth of the room is free, so that dropping is rare."""
-    # Sums stand for any number of frames at a fixed size, so they neither count nor go.
-    candidates = oldest_first(lesson for lesson in lessons if lesson.form != "sums")
-    frames = sum(lesson.frames for lesson in candidates)
-    dropped = []
-    if frames > limit:
-        for lesson in candidates:
-            if frames <= limit - limit // 10:
-                break
-            dropped.append(lesson.id)
-            frames -= lesson.frames
-    return dropped
+def _thinned(memory: Memory, new: list[Addition], limit: int) -> list[Lesson]:
+    """What a take over the limit gives up: a tenth more than it must, so that this is rare."""
+    held = memory.lessons_of(new[0].lesson.take, new[0].lesson.label)
+    first, *rest = spread_out([each for each in held if each.own] + [each.lesson for each in new])
+    frames = first.frames + sum(lesson.frames for lesson in rest)
+    if frames <= limit:
+        return []
+    pictured = {each.lesson.id for each in new if each.pictures}
+    rest.sort(key=lambda each: each.id not in pictured and each.id not in memory.album.names)
+    thinned = []
+    while rest and frames > limit - limit // 10:
+        thinned.append(rest.pop())
+        frames -= thinned[-1].frames
+    return thinned
+
+
+def _surplus(memory: Memory, label: str) -> list[Lesson]:
+    """What earlier takes have displaced. A peer's lessons are left to that peer's own limit."""
+    lessons = memory.selection(label).surplus() if label in memory.counts else []
+    return [lesson for lesson in lessons if lesson.own]

@@ -79,7 +79,7 @@ class Strategy(ABC):
     @property
     def classes(self) -> dict[str, int]:
         """Samples learned, by class."""
-        return dict(self.memory.counts)
+        return self.memory.classes
 
     @property
     def takes(self) -> list[str]:

@@ -14,6 +14,7 @@ from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.ids import IdSet, LessonId
 from cl_learner.memory.lessons import Lesson, feature_rows, feature_sums, from_triangle, to_triangle
 from cl_learner.memory.memory import Memory
+from cl_learner.memory.selection import Selection
 from cl_learner.strategies.additive.scatter import Scatter
 from cl_learner.strategies.base import State
 
@@ -29,6 +30,8 @@ class _ClassSums:
     count: int
     total: NDArray[np.float64]
     weight: float
+    selection: Selection | None = None
+    """That of the last update."""
 
 
 class Moments:
@@ -73,13 +76,13 @@ class Moments:
         return sum(sums.weight * sums.count for sums in self._classes.values())
 
     def update(self) -> None:
-        """Take in the lessons that the memory has gained."""
-        counts = self._memory.counts
+        """Follow the lessons that the memory has in use."""
         with self._changing():
-            for label, count in counts.items():
-                sums, weight = self._classes.get(label), self._weight(count)
-                if not sums or (sums.count, sums.weight) != (count, weight):
-                    self._update_class(label, weight)
+            for label in self._memory.counts:
+                sums, selection = self._classes.get(label), self._memory.selection(label)
+                weight = self._weight(selection.used_frames)
+                if not sums or (sums.selection, sums.weight) != (selection, weight):
+                    self._update_class(label, selection, weight)
         self._list_classes()
 
     def without(self, lessons: Sequence[Lesson]) -> "Moments":
@@ -163,15 +166,18 @@ class Moments:
         halvings = ((count - 1) // _CLASS_VOICE).bit_length()
         return 0.5**halvings if self._balanced else 1.0
 
-    def _update_class(self, label: str, weight: float) -> None:
+    def _update_class(self, label: str, selection: Selection, weight: float) -> None:
         held = self._memory.by_class[label]
         sums = self._classes.setdefault(label, _ClassSums(set(), 0, np.zeros(self.dimension), 0.0))
         self._add_centre(sums, +1)
+        unused = sorted(sums.lessons - selection.used.keys())
+        sums.total = sums.total - self._add_lessons((held[each] for each in unused), -sums.weight)
+        sums.lessons.difference_update(unused)
         if weight != sums.weight:
             self._add_lessons((held[each] for each in sorted(sums.lessons)), weight - sums.weight)
-        new = sorted(held.keys() - sums.lessons)
+        new = sorted(selection.used.keys() - sums.lessons)
         sums.total = sums.total + self._add_lessons((held[each] for each in new), weight)
-        sums.count, sums.weight = self._memory.counts[label], weight
+        sums.count, sums.weight, sums.selection = selection.used_frames, weight, selection
         sums.lessons.update(new)
         self._add_centre(sums, -1)
 

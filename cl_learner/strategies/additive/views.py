@@ -13,6 +13,7 @@ from cl_learner.memory.ids import LessonId
 from cl_learner.memory.lessons import feature_rows
 from cl_learner.memory.memory import Memory
 from cl_learner.memory.pictures import Picture
+from cl_learner.memory.selection import Selection
 from cl_learner.memory.store import RECORD_OVERHEAD
 from cl_learner.strategies.additive.scatter import Scatter
 from cl_learner.vision.alterations import altered_views
@@ -39,7 +40,7 @@ class AlteredViews:
         self._scatter = Scatter.empty(self._width)
         self._rounded = self._scatter.matrix.astype(np.float32)
         self._summed: dict[_Source, bytes] = {}
-        self._lowest: dict[tuple[str, int, int], list[_Source]] = {}
+        self._lowest: dict[Selection, list[_Source]] = {}
         self._revision = -1
         memory.album.lowest = ALTERED_PICTURES
 
@@ -87,14 +88,9 @@ class AlteredViews:
         self._revision = self._memory.revision
 
     def _wanted(self) -> list[_Source]:
-        memory = self._memory
-        # Without a correction, a class's pictures change only when it grows.
-        keys = [(label, count, memory.corrections) for label, count in memory.counts.items()]
         self._lowest = {
-            key: self._lowest[key]
-            if key in self._lowest
-            else self._lowest_of(memory.by_class[key[0]])
-            for key in keys
+            each: self._lowest[each] if each in self._lowest else self._lowest_of(each.kept)
+            for each in map(self._memory.selection, self._memory.counts)
         }
         ranked = (each for sources in self._lowest.values() for each in enumerate(sources))
         return [source for _, source in sorted(ranked)[:MOST_PICTURES]]

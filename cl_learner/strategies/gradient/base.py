@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.inputs import Image
-from cl_learner.memory.lessons import Lesson, feature_rows
-from cl_learner.memory.memory import Memory, oldest_first
+from cl_learner.memory.lessons import Lesson, feature_rows, oldest_first
+from cl_learner.memory.memory import Memory
 from cl_learner.settings import Settings
 from cl_learner.strategies.additive.analytic import Analytic
 from cl_learner.strategies.base import Classifier, State, Strategy
