@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from typing import Any
 
 import cv2
@@ -23,6 +23,7 @@ Box = tuple[float, float, float, float]
 MAX_PIXELS = 64_000_000
 MAX_LABEL_LENGTH = 256
 MAX_TAKE_LENGTH = 64
+BATCH_BYTES = 128 << 20
 
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 _SHAPING = re.compile("[\u200c\u200d\U000e0020-\U000e007f]+")
@@ -84,19 +85,24 @@ def check_stored_label(label: object) -> str:
     return label
 
 
-def check_images(images: Any) -> list[Image]:
+def checked_batches(images: Any) -> Iterator[list[Image]]:
+    """A few at a time, so that a generator's large photos are never all in RAM."""
     if not hasattr(images, "__iter__") or getattr(images, "ndim", 4) != 4:
         raise InputError("expected a list of images; put a single image in a list")
-    return [check_image(image) for image in images]
+    batch, size = [], 0
+    for image in images:
+        batch.append(check_image(image))
+        if (size := size + image.nbytes) >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
-def check_labels(labels: Any, images: int, classes: Container[str] = ()) -> list[str]:
+def check_labels(labels: Any, classes: Container[str] = ()) -> list[str]:
     if isinstance(labels, str) or not hasattr(labels, "__iter__"):
         raise InputError("expected a list of labels, one for each image")
-    checked = [class_name(label, classes) for label in labels]
-    if len(checked) != images or not images:
-        raise InputError(f"got {images} images and {len(checked)} labels to learn")
-    return checked
+    return [class_name(label, classes) for label in labels]
 
 
 def class_name(name: Any, classes: Container[str]) -> str:
@@ -112,11 +118,11 @@ def check_take(take: object) -> str:
     return str(take)
 
 
-def check_boxes(boxes: Any, images: int) -> list[Region | None]:
+def check_boxes(boxes: Any, labels: int) -> list[Region | None]:
     if boxes is None:
-        return [None] * images
-    if not hasattr(boxes, "__len__") or len(boxes) != images:
-        raise InputError(f"expected a list with a box, or None, for each of the {images} images")
+        return [None] * labels
+    if not hasattr(boxes, "__len__") or len(boxes) != labels:
+        raise InputError(f"expected a list with a box, or None, for each of the {labels} labels")
     return [_check_box(box) for box in boxes]
 
 

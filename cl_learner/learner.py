@@ -2,10 +2,12 @@
 
 import logging
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from cl_learner.core import Core, Outcome
 from cl_learner.errors import InputError, SettingsError
@@ -13,10 +15,10 @@ from cl_learner.finding.found import OWN_LINE, Found
 from cl_learner.inputs import (
     Image,
     check_boxes,
-    check_images,
     check_label,
     check_labels,
     check_take,
+    checked_batches,
     class_name,
     crop,
 )
@@ -112,7 +114,7 @@ class Learner:
 
     def learn(
         self,
-        images: Sequence[Image],
+        images: Iterable[Image],
         labels: Sequence[str],
         boxes: Sequence[Sequence[float] | None] | None = None,
         *,
@@ -122,31 +124,34 @@ class Learner:
 
         A box is (x, y, width, height) in pixels; None means the whole image. Give the id of an
         earlier call as `take`, to undo both as one. With `find`, an image without a box shows an
-        object near its middle, or an empty scene if its label is "background".
+        object near its middle, or an empty scene if its label is "background". Give large
+        photos as a generator, and only a few are in RAM at a time.
         """
-        images = check_images(images)
-        labels = check_labels(labels, len(images), self.classes)
-        regions = check_boxes(boxes, len(images))
-        samples = self._core.encoder.encode(list(map(crop, images, regions)), "learn")
-        shown = zip(images, regions, strict=True) if self.settings.keep_pictures else ()
-        pictures = [Picture.of(image, region, whole=self.settings.find) for image, region in shown]
-        return self._learn(samples, labels, take, pictures)
+        labels, encoder = check_labels(labels, self.classes), self._core.encoder
+        regions = iter(check_boxes(boxes, len(labels)))
+        parts, pictures = [encoder.encode([])], []
+        for batch in checked_batches(images):
+            shown = [(image, next(regions, None)) for image in batch]
+            parts.append(encoder.encode([crop(*each) for each in shown], "learn"))
+            if self.settings.keep_pictures:
+                pictures += [Picture.of(*each, whole=self.settings.find) for each in shown]
+        return self._learn(np.concatenate(parts), labels, take, pictures)
 
     def end_session(self) -> None:
         """Mark the end of a stretch under the same conditions: the papers' macro-experience."""
         self._core.apply(EndSession())
 
-    def predict(self, images: Sequence[Image]) -> list[Prediction]:
+    def predict(self, images: Iterable[Image]) -> list[Prediction]:
         """Name each image as a whole. Act on a prediction only if its `known` is true."""
         return self.predict_encoded(self.encode(images, "predict"))
 
-    def find(self, images: Sequence[Image], min_score: float | None = None) -> list[list[Found]]:
+    def find(self, images: Iterable[Image], min_score: float | None = None) -> list[list[Found]]:
         """The taught objects in each image, the best first. It needs `find=True`.
 
         `min_score` runs from 0 to 1; None is the learner's own line, which is 0.5. The first call
         after teaching takes a few seconds for each class that changed.
         """
-        images, line = check_images(images), OWN_LINE if min_score is None else min_score
+        line = OWN_LINE if min_score is None else min_score
         if not isinstance(line, numbers.Real) or not 0 <= line <= 1:
             raise InputError(f"min_score must be from 0 to 1, or None, not {min_score!r:.80}")
         if not (detectors := self._core.detectors):
@@ -155,11 +160,14 @@ class Learner:
                 "analytic strategy, with find=True"
             )
         self._update_detectors()
-        return [detectors.finder().search(image, line) for image in images]
+        finder = detectors.finder()
+        return [finder.search(image, line) for batch in checked_batches(images) for image in batch]
 
-    def encode(self, images: Sequence[Image], purpose: str = "") -> Samples:
+    def encode(self, images: Iterable[Image], purpose: str = "") -> Samples:
         """The work that `predict_encoded` and `learn_encoded` share; thread-safe by default."""
-        return self._core.encoder.encode(check_images(images), purpose)
+        encode = self._core.encoder.encode
+        parts = (encode(batch, purpose) for batch in checked_batches(images))
+        return np.concatenate([encode([]), *parts])
 
     def predict_encoded(self, samples: Samples) -> list[Prediction]:
         """Like `predict`, for what `encode` gave."""
@@ -167,7 +175,7 @@ class Learner:
 
     def learn_encoded(self, samples: Samples, labels: Sequence[str], take: str = "") -> str:
         """Like `learn`, but with no images at hand it keeps no pictures, and alters none."""
-        return self._learn(samples, check_labels(labels, len(samples), self.classes), take, [])
+        return self._learn(samples, check_labels(labels, self.classes), take, [])
 
     def warnings(self, take: str) -> list[TakeWarning]:
         """The reasons to doubt a take, if any, each with what would help.
@@ -271,6 +279,8 @@ class Learner:
     def _learn(
         self, samples: Samples, labels: list[str], take: str, pictures: list[Picture]
     ) -> str:
+        if len(samples) != len(labels) or not labels:
+            raise InputError(f"got {len(samples)} images and {len(labels)} labels to learn")
         encoder, take = self._core.encoder, check_take(take or new_id())
         samples = encoder.checked(samples)
         _say(self._core.apply(Learn(samples, labels, take, encoder.recipe_name, pictures)))

@@ -67,7 +67,7 @@ def _teach_stream(learner: Learner, stream: Stream, take: str) -> None:
     for number, session in enumerate(stream.sessions, 1):
         for start in track(range(0, len(session), size), f"session {number}", transient=True):
             batch = session[start : start + size]
-            images = [sample.load() for sample in batch]
+            images = (sample.load() for sample in batch)
             learner.learn(images, [sample.label for sample in batch], take=take)
         learner.end_session()
 

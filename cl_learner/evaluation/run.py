@@ -10,7 +10,7 @@ from typing import Protocol
 from cl_learner.errors import SettingsError
 from cl_learner.evaluation import metrics
 from cl_learner.evaluation.results import RunResult, SessionResult
-from cl_learner.inputs import Image
+from cl_learner.inputs import Image, checked_batches
 from cl_learner.streams.stream import Sample, Stream
 
 
@@ -65,7 +65,8 @@ def evaluate(
 
     def predict(samples: Sequence[Sample], activity: str) -> list[Answer]:
         batches = feed.batches(samples, test_batch, activity)
-        return [answer for images, _ in batches for answer in learner.predict(images)]
+        parts = (part for images, _ in batches for part in checked_batches(images))
+        return [answer for images in parts for answer in learner.predict(images)]
 
     for index in range(len(result.sessions), len(stream.sessions)):
         title = f"session {index + 1}/{len(stream.sessions)}"
@@ -82,6 +83,9 @@ def evaluate(
     return result
 
 
+_Batch = tuple[Iterator[Image], list[str]]
+
+
 class _Feed:
     """Loads pictures a batch at a time, and reports each batch once it has been used."""
 
@@ -93,24 +97,24 @@ class _Feed:
         self._total = sum(work) + len(stream.unknown)
         self._on_progress = on_progress
 
-    def batches(
-        self, samples: Sequence[Sample], size: int, activity: str
-    ) -> Iterator[tuple[list[Image], list[str]]]:
+    def batches(self, samples: Sequence[Sample], size: int, activity: str) -> Iterator[_Batch]:
         for start in range(0, len(samples), size):
             batch = samples[start : start + size]
-            yield [sample.load() for sample in batch], [sample.label for sample in batch]
+            yield (sample.load() for sample in batch), [sample.label for sample in batch]
             self._done += len(batch)
             if self._on_progress:
                 self._on_progress(Progress(self._done, self._total, activity))
 
 
-def _teach(learner: Evaluated, experiences: Iterator[tuple[list[Image], list[str]]]) -> float:
+def _teach(learner: Evaluated, experiences: Iterator[_Batch]) -> float:
     """Return the seconds spent in the learner, which leaves out reading the pictures."""
     seconds = 0.0
-    for images, labels in experiences:
+    for loading, labels in experiences:
+        images = list(loading)
         start = perf_counter()
         learner.learn(images, labels)
         seconds += perf_counter() - start
+        del images
     start = perf_counter()
     learner.end_session()
     return seconds + perf_counter() - start

@@ -56,7 +56,7 @@ def score_naming(
     samples, answers, repeats = [*taught, *strangers], [], 0
     count_repeats = count_held(learner.strategy.memory)
     for start in range(0, len(samples), _BATCH):
-        encoded = learner.encode([sample.load() for sample in samples[start : start + _BATCH]])
+        encoded = learner.encode(sample.load() for sample in samples[start : start + _BATCH])
         answers += learner.predict_encoded(encoded)
         repeats += count_repeats(encoded)
         on_progress(len(answers), len(samples))

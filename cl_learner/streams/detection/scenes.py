@@ -145,4 +145,5 @@ def _crops(scenes: Sequence[Scene]) -> list[Sample]:
 
 def _crop(scene: Scene, index: int) -> Image:
     image, annotations = scene.load()
-    return crop(image, annotations[index].region)
+    # A view would keep the whole frame in RAM.
+    return crop(image, annotations[index].region).copy()
