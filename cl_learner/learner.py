@@ -24,7 +24,7 @@ from cl_learner.inputs import (
 )
 from cl_learner.memory.commands import Absorb, EndSession, Forget, Learn, Move, Rename, Undo
 from cl_learner.memory.container import Tree
-from cl_learner.memory.exchange import pictures_to_give
+from cl_learner.memory.exchange import pictures_to_give, pictures_to_merge
 from cl_learner.memory.history import Take, history_of
 from cl_learner.memory.identity import Identity
 from cl_learner.memory.ids import new_id
@@ -219,13 +219,13 @@ class Learner:
         """Add what the other learner knows. Nothing that both hold counts twice.
 
         A new learner takes the other's recipe and novelty rule, unless they were chosen for it.
-        With `pictures`, the other's kept pictures come whole, or not at all. By default only the
-        objects in them come, and only if one of the two finds objects.
+        The other's kept pictures come too if `pictures` is true or, by default, if this learner
+        needs them to find objects.
         """
         if not isinstance(other, Learner):
             raise InputError(f"can merge only a Learner, not {type(other).__name__}")
         core = self._core_for_merging(other)
-        given = pictures_to_give(pictures, core.settings.find or other.settings.find)
+        given = pictures_to_merge(pictures, core.settings, other.settings)
         shared, path = other._core.share(self.inventory(), given), other._core.path
         _say(core.apply(Absorb(shared, path or "the other learner", path)))
         self._core = core
@@ -239,7 +239,11 @@ class Learner:
         return self._core.exchange.inventory()
 
     def share(self, inventory: Tree, pictures: bool | None = None) -> Tree:
-        """What the owner of that `inventory` lacks, for its `absorb`. See `merge` on pictures."""
+        """What the owner of that `inventory` lacks, for its `absorb`.
+
+        By default a learner that finds gives the objects in its pictures, without the room around
+        them, and any learner passes those on. `pictures` gives whole pictures, or none.
+        """
         return self._core.share(inventory, pictures_to_give(pictures, self.settings.find))
 
     def absorb(self, shared: Tree, source: str) -> None:

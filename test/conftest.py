@@ -1,3 +1,4 @@
+import logging
 import os
 from functools import partial
 
@@ -22,6 +23,14 @@ def new(tiny):
     from cl_learner import Learner
 
     return lambda *strategy, **changes: Learner(**tiny(*strategy, **changes))
+
+
+@pytest.fixture
+def said(caplog, monkeypatch):
+    """What a `Learner` logs."""
+    # Once ROS's launch is imported, new loggers do not propagate.
+    monkeypatch.setattr(logging.getLogger("cl_learner"), "propagate", True)
+    return caplog
 
 
 @pytest.fixture(scope="session")

@@ -113,10 +113,9 @@ def merge(
         for path in snapshots[1:]:
             other = Learner.load(path, **values)
             learner.merge(other, pictures or None)
-            if not pictures and any(take.boxes for take in other.history):
-                finds = learner.settings.find or other.settings.find
-                fate = "cut down to their objects" if finds else "left out"
-                print(f"The pictures in {path} were {fate}; --pictures takes them whole.")
+            if not (pictures or learner.settings.find) and any(t.boxes for t in other.history):
+                fate = "cut down to their objects" if other.settings.find else "left out"
+                print(f"The pictures in {path} were {fate}; --pictures takes them too.")
         learner.save(out)
     print("\n".join([*class_lines(learner.classes), f"Saved {out}."]))
 

@@ -8,7 +8,6 @@ from cl_learner.live.depth_buffer import DepthBuffer
 from cl_learner.live.health import Health, Log
 from cl_learner.live.options import LiveOptions
 from cl_learner.live.work import Backlog, Frame
-from cl_learner.memory.exchange import Pictures, pictures_to_give
 from cl_learner.settings import PredictionSettings, Settings, part_of
 from cl_learner.vision.depth import Depth
 
@@ -40,6 +39,7 @@ class Context:
         """Naming every whole frame would take a third of the cores from the search."""
         return self.options.max_rate or (_PREDICTION_RATE_WITH_FIND if settings.find else 0.0)
 
-    def pictures_to_give(self, find: bool) -> Pictures:
+    @property
+    def fleet_pictures(self) -> bool | None:
         chosen = "fleet_pictures" in self.options.model_fields_set
-        return pictures_to_give(self.options.fleet_pictures if chosen else None, find)
+        return self.options.fleet_pictures if chosen else None

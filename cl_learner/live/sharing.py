@@ -5,7 +5,7 @@ from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
 from cl_learner.memory.commands import Absorb
 from cl_learner.memory.container import FORMAT_VERSION, Tree, pack, unpack_with_version
-from cl_learner.memory.exchange import Pictures
+from cl_learner.memory.exchange import Pictures, pictures_to_give
 from cl_learner.memory.ids import IdSet
 
 ANSWER_BYTES = 4 << 20
@@ -51,7 +51,7 @@ class Sharing:
 
     @property
     def _pictures(self) -> Pictures:
-        return self._context.pictures_to_give(self._autosave.core.settings.find)
+        return pictures_to_give(self._context.fleet_pictures, self._autosave.core.settings.find)
 
     def _unpack(self, message: bytes, source: str) -> tuple[Tree, int]:
         limit_mb = self._autosave.core.settings.max_snapshot_mb

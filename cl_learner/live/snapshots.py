@@ -8,6 +8,7 @@ from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.commands import Absorb
+from cl_learner.memory.exchange import pictures_to_merge
 from cl_learner.memory.folder import Folder
 from cl_learner.memory.ids import IdSet, LessonId
 from cl_learner.memory.snapshot import Snapshot
@@ -46,7 +47,7 @@ class Snapshots:
     def merge(self, name: str) -> str:
         core, snapshot = self._autosave.core, self._read(name)
         inventory = core.exchange.inventory()
-        pictures = self._context.pictures_to_give(core.settings.find or snapshot.settings.find)
+        pictures = pictures_to_merge(self._context.fleet_pictures, core.settings, snapshot.settings)
         # Before its pictures are encoded in vain.
         core.description.check(snapshot.identity, snapshot.source, snapshot.path)
         with reporting_damage(snapshot.source):

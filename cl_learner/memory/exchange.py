@@ -45,6 +45,11 @@ def pictures_to_give(asked: bool | None, find: bool) -> Pictures:
     return "whole" if asked else "none"
 
 
+def pictures_to_merge(asked: bool | None, ours: Settings, theirs: Settings) -> Pictures:
+    """One owner holds both sides of a merge, so a learner that finds takes the pictures whole."""
+    return pictures_to_give(True if asked is None and ours.find else asked, theirs.find)
+
+
 class Exchange:
     """What it costs depends on what differs, not on how much is held."""
 

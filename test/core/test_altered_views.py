@@ -8,7 +8,7 @@ import pytest
 
 from cl_learner import Learner
 from cl_learner.errors import DamagedError
-from cl_learner.memory import album
+from cl_learner.memory import selection
 from cl_learner.strategies.additive import views
 from cl_learner.vision.alterations import altered_views
 from harness.compare import PROBES, assert_same, teach
@@ -87,7 +87,7 @@ def test_any_history_equals_teaching_only_what_is_left(new, tmp_path, monkeypatc
 
 
 def test_undo_stays_exact_after_a_class_had_to_give_up_pictures(new, monkeypatch):
-    monkeypatch.setattr(album, "CLASS_PICTURES", 24)
+    monkeypatch.setattr(selection, "KEPT_PICTURES", 24)
     learner, clean = new(), new()
     takes = [teach(learner, RED, 10, seed) for seed in range(8)]
     learner.predict(PROBES)
@@ -123,7 +123,7 @@ def test_malformed_views_from_a_peer_are_refused(new):
     teach(peer := new(), RED)
     teach(learner := new(), GREEN)
     shared = peer.share(learner.inventory())
-    (lesson,) = shared["lessons"]
+    lesson = next(each for each in shared["lessons"] if "views" in each)
     digest, rows = next(iter(lesson["views"].items()))
     for spoilt in (
         {digest: rows[:-2]},

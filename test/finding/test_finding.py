@@ -1,6 +1,5 @@
 """Teaching and finding through the Python API."""
 
-import logging
 from itertools import islice
 
 import cv2
@@ -116,14 +115,11 @@ def test_a_fleet_finds_the_same_as_one_robot(taught):
     assert everything(first) == everything(taught)
 
 
-def test_a_class_without_pictures_is_named_in_a_warning(taught, caplog, monkeypatch):
-    # Once ROS's launch is imported, new loggers do not propagate.
-    monkeypatch.setattr(logging.getLogger("cl_learner"), "propagate", True)
+def test_a_class_without_pictures_is_named_in_a_warning(taught, said):
     learner = Learner(**QUICK)
     learner.merge(taught, pictures=False)
-    with caplog.at_level(logging.WARNING):
-        assert learner.find([IMAGE]) == [[]]
-    assert "cannot be found" in caplog.text and RED in caplog.text
+    assert learner.find([IMAGE]) == [[]]
+    assert "cannot be found" in said.text and RED in said.text
 
 
 def test_find_can_be_turned_off_and_on_again(snapshot, tmp_path):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from cl_learner import Learner
+from cl_learner.live.requests import GetInventory, Receive, Share
 from harness.tiny import THINGS, pictures
 
 PROBES = [pictures(thing, 1, seed=99)[0] for thing in THINGS]
@@ -18,6 +20,10 @@ def assert_same(first, second):
         assert a.novelty == pytest.approx(b.novelty, abs=1e-4)
 
 
+def copy_of(learner):
+    return Learner.restore(learner.snapshot(), learner.settings)
+
+
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
@@ -28,3 +34,17 @@ def flip(path, position):
     data[position] ^= 4
     path.write_bytes(data)
     return bytes(data)
+
+
+def listed(learner):
+    """The history, with every byte of its pictures."""
+    return [(take.id, take.label, take.frames, take.kept) for take in learner.history]
+
+
+def pull(rig, peer):
+    """As a node does. Return the bytes that the peer sent."""
+    sent, more = 0, True
+    while more:
+        answer = peer.ask(Share(rig.ask(GetInventory())))
+        sent, more = sent + len(answer), rig.ask(Receive(answer, "the peer"))
+    return sent

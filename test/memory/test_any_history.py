@@ -1,6 +1,7 @@
-"""Three nodes' memories against a plain reference model, through seeded random histories."""
+"""Fleets go through seeded random histories: against a plain reference, and under low limits."""
 
 import copy
+import itertools
 import random
 import shutil
 from collections import Counter
@@ -11,8 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cl_learner import Learner
+from cl_learner.errors import InputError
 from cl_learner.live.autosave import Autosave
-from cl_learner.memory import album
+from cl_learner.memory import selection
 from cl_learner.memory.commands import Absorb, Forget, Learn, Rename, Undo
 from cl_learner.memory.container import pack, unpack
 from cl_learner.memory.folder import Folder
@@ -20,25 +22,21 @@ from cl_learner.memory.ids import IdSet, LessonId
 from cl_learner.memory.pictures import Picture
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.strategies.additive import base, scatter
+from harness.compare import assert_same, listed
 from harness.tiny import THINGS, pictures
 
 LABELS = "abcd"
-CLASS_LIMIT, LESSON_FRAMES = 200, 20
 PICTURES = [Picture.of(image) for image in pictures(THINGS[0], 30, size=(16, 16))]
 
 
 class Reference:
-    """Every lesson in one dict, and every removal in one set."""
+    """Every take in one dict, and every removal in one set."""
 
     def __init__(self):
         self.lessons, self.removed = {}, set()
 
     def teach(self, number, label, rows):
-        for start in range(0, len(rows), LESSON_FRAMES):
-            self.lessons[number, start] = (0, label, rows[start : start + LESSON_FRAMES])
-        if self.classes()[label] > CLASS_LIMIT:
-            while self.classes()[label] > 0.9 * CLASS_LIMIT:
-                self.remove([min(self.of_class(label))])
+        self.lessons[number] = (0, label, rows)
 
     def remove(self, keys):
         self.removed.update(keys)
@@ -85,7 +83,7 @@ class Robot:
         """In small parts. The link may fail after some of them, and the rest come later."""
         while parts != 0:
             inventory = unpack(pack(self.autosave.core.exchange.inventory()), "inventory")
-            shared = unpack(pack(peer.autosave.core.share(inventory, True, 5000)), "answer")
+            shared = unpack(pack(peer.autosave.core.share(inventory, "whole", 5000)), "answer")
             self.autosave.apply(Absorb(shared, "peer"))
             parts = parts and parts - 1
             if not shared["more"]:
@@ -94,8 +92,8 @@ class Robot:
     def check(self, probes):
         core, lessons = self.autosave.core, self.reference.lessons
         assert core.strategy.classes == self.reference.classes()
-        assert set(core.strategy.takes) == {str(number) for number, _ in lessons}
-        fresh = Learner(**{**self.given, "max_class_frames": 10**6})
+        assert set(core.strategy.takes) == set(map(str, lessons))
+        fresh = Learner(**self.given)
         for _, label, rows in lessons.values():
             fresh.learn_encoded(rows, [label] * len(rows))
         if lessons:
@@ -112,9 +110,8 @@ def test_three_robots_match_the_reference(tiny, tmp_path, monkeypatch, seed, str
     # Every threshold is low enough to be passed many times in a short history.
     monkeypatch.setattr(base, "CHECKPOINT_FRAMES", 100)
     monkeypatch.setattr(scatter, "_ROWS_AT_ONCE", 30)
-    monkeypatch.setattr(album, "CLASS_PICTURES", 20)
     rng, noise = random.Random(seed), np.random.default_rng(seed)
-    given = tiny(strategy, max_class_frames=CLASS_LIMIT, undo_takes=1, altered_views=0)
+    given = tiny(strategy, altered_views=0)
     robots = [Robot(tmp_path / name, given) for name in "xyz"]
     encoder, backups, did = robots[0].autosave.core.encoder, [], Counter()
     centres = dict(zip(LABELS, noise.normal(0, 0.1, (4, *encoder.shape)), strict=True))
@@ -131,13 +128,11 @@ def test_three_robots_match_the_reference(tiny, tmp_path, monkeypatch, seed, str
             kept = rng.choices(PICTURES, k=len(rows))
             lesson = (rows, [label] * len(rows), str(number), encoder.recipe_name, kept)
             robot.autosave.apply(Learn(*lesson, time=number + 1.0))
-            before = len(reference.removed)
             reference.teach(number, label, rows)
-            did["drop"] += len(reference.removed) > before
         elif action == "undo" and reference.lessons:
-            take, _ = rng.choice(list(reference.lessons))
+            take = rng.choice(list(reference.lessons))
             robot.autosave.apply(Undo(str(take)))
-            reference.remove([key for key in reference.lessons if key[0] == take])
+            reference.remove([take])
         elif action == "forget" and reference.of_class(label):
             robot.autosave.apply(Forget(label))
             reference.remove(reference.of_class(label))
@@ -179,7 +174,97 @@ def test_three_robots_match_the_reference(tiny, tmp_path, monkeypatch, seed, str
     for robot in robots:
         robot.check(probes)
         robot.stop()
-    assert set(+did) == {*actions, "drop"}
+    assert set(+did) == set(actions)
+
+
+FINDS = {"find": True, "find_size": 128, "find_scenes": 4}
+LOW_LIMITS = {"max_class_frames": 12, "max_classes": 3, "max_snapshot_mb": 1}
+SCENE = np.hstack([pictures(thing, 1, size=(96, 64))[0] for thing in THINGS[:2]])
+
+
+def give(receiver, giver):
+    """As nodes do: a full one takes what fits."""
+    shared = unpack(pack(giver.share(receiver.inventory())), "answer")
+    receiver._core.apply(Absorb(shared, "the peer", in_part=True))
+
+
+def observed(robot):
+    """All that a user can see of it."""
+    found = robot.find([SCENE], min_score=0) if robot.settings.find else None
+    return robot.classes, listed(robot), found
+
+
+def named(robot):
+    return [(dict(each.top), each.novelty) for each in robot.predict([SCENE, SCENE[:, :64]])]
+
+
+def assert_named_alike(first, second):
+    for (scores, novelty), wanted in zip(first, second, strict=True):
+        assert (pytest.approx(scores, abs=2e-4), pytest.approx(novelty, abs=2e-4)) == wanted
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_under_low_limits_teach_then_undo_leaves_a_mixed_fleet_as_it_was(
+    new, tmp_path, monkeypatch, said, seed
+):
+    monkeypatch.setattr(selection, "USED_PICTURES", 6)
+    monkeypatch.setattr(selection, "KEPT_PICTURES", 10)
+    monkeypatch.setattr(base, "CHECKPOINT_FRAMES", 20)
+    rng = random.Random(seed)
+    kinds = (FINDS, {}, FINDS, {"keep_pictures": False})
+    robots = [new(**LOW_LIMITS, **kind, threads=1) for kind in kinds]
+
+    def teach(robot, label, number):
+        images = pictures(rng.choice(THINGS), rng.choice([1, 5, 12, 30]), number, size=(64, 64))
+        for part in filter(None, (images[:7], images[7:])):
+            robot.learn(part, [label] * len(part), [(12, 12, 40, 40)] * len(part), take=str(number))
+
+    def meet():
+        for receiver, giver in [*itertools.permutations(robots, 2)] * 2:
+            give(receiver, giver)
+
+    for number in range(70):
+        (robot, peer), action = rng.sample(robots, 2), rng.random()
+        label, other = rng.choice("aaaaaabbcd"), rng.choice("abc")
+        if number % 14 == 13:
+            meet()
+            before = [(observed(each), named(each)) for each in robots]
+            teach(robot, label := max(robot.classes, key=robot.classes.get), number)
+            meet()
+            holders = [each for each in robots if label in each.classes]
+            assert all(str(number) in each.takes and named(each) for each in holders)
+            assert len({each.classes[label] for each in holders}) == 1
+            assert observed(robot) != before[robots.index(robot)][0]
+            rng.choice(holders).undo(str(number))
+            meet()
+            for each, (seen, names) in zip(robots, before, strict=True):
+                assert observed(each) == seen, number
+                assert_named_alike(named(each), names)
+        elif action < 0.65:
+            seen, takes = listed(robot), robot.takes
+            try:
+                teach(robot, label, number)
+            except InputError:
+                assert listed(robot) == seen
+            assert set(takes) <= set(robot.takes)
+        elif action < 0.85:
+            give(robot, peer)
+        elif action < 0.9 and robot.takes:
+            robot.undo(rng.choice(robot.takes))
+        elif action < 0.93 and label in robot.classes:
+            robot.rename(label, other)
+        else:
+            robot.save(tmp_path / "file")
+            robots[robots.index(robot)] = loaded = Learner.load(
+                tmp_path / "file", threads=1, max_snapshot_mb=1
+            )
+            assert listed(loaded) == listed(robot)
+            assert_same(loaded, robot)
+
+    for robot in robots:
+        assert all(take.frames for take in robot.history)
+    for loss in ("was thinned", "frames than are kept", "pictures than are kept"):
+        assert loss in said.text
 
 
 IDS = st.sets(st.builds(LessonId, st.sampled_from("ab"), st.integers(0, 12)))

@@ -12,9 +12,10 @@ from cl_learner.errors import ImageError, InputError
 from cl_learner.inputs import crop
 from cl_learner.live.requests import GetInventory, Receive, Share
 from cl_learner.live.takes import LiveTake
-from cl_learner.memory.album import CLASS_PICTURES, TAKE_PICTURES
+from cl_learner.memory.album import TAKE_PICTURES
 from cl_learner.memory.commands import Forget, Learn, Undo
 from cl_learner.memory.pictures import MAX_SIDE, Picture
+from cl_learner.memory.selection import KEPT_PICTURES
 from cl_learner.settings import resolve
 from harness.compare import assert_same, contents, teach
 from harness.rig import Rig, message
@@ -69,9 +70,9 @@ def test_a_long_take_keeps_its_rare_views(new):
 
 def test_a_class_shares_its_bound_evenly_among_its_takes(new):
     learner = new()
-    for seed in range(30):
+    for seed in range(60):
         teach(learner, RED, TAKE_PICTURES, seed)
-    assert [len(take.pictures) for take in learner.history] == [CLASS_PICTURES // 30] * 30
+    assert [len(take.pictures) for take in learner.history] == [KEPT_PICTURES // 60] * 60
 
 
 def test_a_box_is_learned_alone_and_kept_with_its_surroundings(new):
@@ -98,7 +99,8 @@ def test_any_box_in_any_frame_gives_a_picture_that_holds_it():
         box = (rng.randrange(-3, width), rng.randrange(-3, height))
         box += (rng.choice([4, 30, 2000]), rng.choice([4, 30, 2000]))
         picture = Picture.of(np.zeros((height, width, 3), np.uint8), box)
-        assert Picture.from_record(picture.record()) == picture
+        for each in (picture, picture.cropped_to(picture.box)):
+            assert Picture.checked(each.record()) == each
         assert picture.sample().shape[1::-1] == picture.box[2:]
         assert max(picture.pixels().shape) <= MAX_SIDE
 

@@ -51,7 +51,7 @@ def test_bad_contributions_are_refused(graph, tiny):
     other = Learner(**tiny())
     other.learn(pictures(GREEN, 2), [GREEN] * 2)
     poisoned = other.share({"held": []})
-    (lesson,) = poisoned["lessons"]
+    lesson = poisoned["lessons"][-1]
     lesson["features"] = np.full(len(lesson["features"]) // 2, np.inf, np.float16)
     answers = [b"junk", pack(poisoned)]
 

@@ -41,7 +41,7 @@ class Configuration:
         if settings is not self._shown:
             self._shown = settings
             values = settings.model_dump(mode="json", exclude=set(PredictionSettings.model_fields))
-            values["fleet_pictures"] = context.pictures_to_give(settings.find) == "whole"
+            values["fleet_pictures"] = context.fleet_pictures
             parameters.show(self._node, values)
 
     def _read(self) -> dict[str, Any]:
