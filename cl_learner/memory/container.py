@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cl_learner.errors import DamagedError, IncompatibleError
 from cl_learner.memory.checks import reporting_damage
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Tree = dict[str, Any]
 """Nested dicts and lists of plain values and arrays. Nobody changes those arrays afterwards."""

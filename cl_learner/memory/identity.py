@@ -7,27 +7,14 @@ from typing import Any
 
 from cl_learner.errors import IncompatibleError, SettingsError
 from cl_learner.memory import checks
+from cl_learner.memory.container import FORMAT_VERSION, check_version
 from cl_learner.memory.store import Store
-from cl_learner.settings import PRESETS, FindSettings, Recipe, Settings, read_config, resolve
+from cl_learner.settings import PRESETS, Recipe, Settings, read_config, resolve
 from cl_learner.settings.strategies import is_closed_form
 
 Identity = dict[str, Any]
 
-_DESCRIPTION = ("learner", "description")
-_LATER_SETTINGS = {
-    "adapter_lr",
-    "adapter_size",
-    "allow_int8",
-    "altered_views",
-    "crop_padding",
-    "frozen_features",
-    "joined_backbone",
-    "joined_weights",
-    "novelty_rule",
-    "passes",
-    "reject_share",
-    "replay_batch",
-}
+DESCRIPTION = ("learner", "description")
 _NETWORK = {"frozen_features": False, "adapter_size": 0}
 """What shapes a gradient strategy's state, and the values that an identity without it means."""
 
@@ -52,23 +39,22 @@ class Description:
         }
 
     def write(self, store: Store) -> None:
-        # So that an earlier release can open what uses nothing newer.
-        unused = _LATER_SETTINGS - self.settings.model_dump(exclude_defaults=True).keys()
-        unused |= set() if self.settings.find else set(FindSettings.model_fields)
         record = {
-            "settings": self.settings.model_dump(mode="json", exclude=unused),
+            "version": FORMAT_VERSION,
+            "settings": self.settings.model_dump(mode="json"),
             "recipe": self.settings.recipe_name,
             "fingerprint": self.fingerprint,
         }
-        store.put(*_DESCRIPTION, json.dumps(record).encode())
+        store.put(*DESCRIPTION, json.dumps(record).encode())
 
     @classmethod
     def read(cls, store: Store, source: str) -> "Description | None":
-        if not store.size_of(*_DESCRIPTION):
+        if not store.size_of(*DESCRIPTION):
             return None
         with checks.reporting_damage(source):
-            record = json.loads(store[_DESCRIPTION])
-            checks.known_fields(record, ("settings", "recipe", "fingerprint"), source)
+            record = json.loads(store[DESCRIPTION])
+            check_version(record["version"], source)
+            checks.known_fields(record, ("version", "settings", "recipe", "fingerprint"), source)
             settings = stored_settings(record["settings"], source)
             if record["recipe"] != settings.recipe_name:
                 raise IncompatibleError(

@@ -22,9 +22,12 @@ from cl_learner.memory.container import FORMAT_VERSION, tensor_title, unpack_wit
 from cl_learner.memory.database import KINDS, RecordKey
 from cl_learner.memory.store import RECORD_OVERHEAD, Store
 
-_INDEX = json.dumps(
-    {"version": FORMAT_VERSION, "content": {"dict": {"records": {"array": "0"}}}}
-).encode()
+_INDEXES = {
+    version: json.dumps({"version": version, "content": {"dict": {"records": {"array": "0"}}}})
+    for version in range(2, FORMAT_VERSION + 1)
+}
+"""Of each version that has this layout."""
+_INDEX_BYTES = len(_INDEXES[FORMAT_VERSION])
 _HEADER_BYTES = 512
 _CHECKSUM_BYTES = 32
 
@@ -39,27 +42,33 @@ def write(path: Path, store: Store, keep_former_as: Path | None = None) -> None:
             for part in (_title(key, size), store[key]):
                 digest.update(part)
                 file.write(part)
-        file.write(_trailer(digest))
+        file.write(_trailer(digest, FORMAT_VERSION))
 
 
 def read(path: Path, limit_mb: int) -> Store:
+    store = _read_records(path, limit_mb)
+    migrations.migrate(store, str(path))
+    return store
+
+
+def _read_records(path: Path, limit_mb: int) -> Store:
     with storage_errors(f"read {path}"):
         size = path.stat().st_size
         if size > limit_mb << 20:
             raise StorageError(f"{path} takes {size >> 20} MB; max_snapshot_mb is {limit_mb}")
         if not path.is_file():
             raise StorageError(f"{path} is not a file")
-        total = size - _HEADER_BYTES - len(_INDEX) - _CHECKSUM_BYTES
+        total = size - _HEADER_BYTES - _INDEX_BYTES - _CHECKSUM_BYTES
         with path.open("rb") as file, suppress(DamagedError, IncompatibleError):
             if file.read(_HEADER_BYTES) == _header(total):
                 digest = hashlib.sha256(tensor_title("0", "uint8", (total,)))
                 store = _parse(file, total, digest.update, str(path))
-                if file.read() == _trailer(digest):
+                if file.read() in [_trailer(digest, version) for version in _INDEXES]:
                     return store
         # Another version, or damage: the container's own reader tells which.
         content, version = unpack_with_version(path.read_bytes(), str(path))
     with reporting_damage(str(path)):
-        if version < FORMAT_VERSION:
+        if version not in _INDEXES:
             return migrations.snapshot_store(content, str(path))
         records = content["records"]
         return _parse(io.BytesIO(records), len(records), lambda part: None, str(path))
@@ -99,13 +108,14 @@ def _title(key: RecordKey, size: int) -> bytes:
 
 def _header(total: int) -> bytes:
     tensors, start = {}, 0
-    for name, size in (("0", total), ("index", len(_INDEX)), ("sha256", _CHECKSUM_BYTES)):
+    for name, size in (("0", total), ("index", _INDEX_BYTES), ("sha256", _CHECKSUM_BYTES)):
         tensors[name] = {"dtype": "U8", "shape": [size], "data_offsets": [start, start + size]}
         start += size
     length = _HEADER_BYTES - 8
     return struct.pack("<Q", length) + json.dumps(tensors).encode().ljust(length)
 
 
-def _trailer(digest: "hashlib._Hash") -> bytes:
-    digest.update(tensor_title("index", "uint8", (len(_INDEX),)) + _INDEX)
-    return _INDEX + digest.digest()
+def _trailer(records: "hashlib._Hash", version: int) -> bytes:
+    digest, index = records.copy(), _INDEXES[version].encode()
+    digest.update(tensor_title("index", "uint8", (len(index),)) + index)
+    return index + digest.digest()

@@ -20,7 +20,7 @@ def saved(tiny, tmp_path):
 
 def test_a_snapshot_is_plain_safetensors(saved):
     index = json.loads(safetensors.numpy.load_file(saved)["index"].tobytes())
-    assert index["version"] == 2
+    assert index["version"] == 3
     assert Learner.load(saved).classes == {"array": 1, "dict": 1, "123": 1}
 
 
@@ -44,9 +44,9 @@ def test_what_does_not_fit_is_refused_by_name(saved, tiny, tmp_path, monkeypatch
     with pytest.raises(IncompatibleError, match="backbone weights"):
         Learner.load(saved, weights=str(tmp_path / "other.safetensors"), engine="torch")
     with monkeypatch.context() as future:
-        future.setattr(container, "FORMAT_VERSION", 3)
+        future.setattr(container, "FORMAT_VERSION", 4)
         (tmp_path / "newer").write_bytes(container.pack({}))
-    with pytest.raises(IncompatibleError, match="format version 3"):
+    with pytest.raises(IncompatibleError, match="format version 4"):
         Learner.load(tmp_path / "newer")
     with pytest.raises(DamagedError, match="not from cl_learner"):
         Learner.load(tiny()["weights"])

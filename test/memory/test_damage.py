@@ -179,6 +179,6 @@ def test_a_newer_store_stops_the_node_and_is_not_touched(tiny, copy, tmp_path, m
         rewrite(lambda body, old=old, new=new: body.replace(old, new))
         refused(cause)
     with monkeypatch.context() as future:
-        future.setattr(database, "FORMAT_VERSION", 3)
+        future.setattr(database, "FORMAT_VERSION", 4)
         rewrite(bytes)
-    refused("format version 3")
+    refused("format version 4")

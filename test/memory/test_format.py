@@ -54,7 +54,7 @@ def sqlite_records(path):
                 records[kind, name] = body
     head = json.loads(records.pop(("head", "head")))
     titles = (f"{kind} {name} {len(body)}".encode() for (kind, name), body in records.items())
-    assert (head["version"], head["tally"]) == (2, sum(map(zlib.crc32, titles)))
+    assert (head["version"], head["tally"]) == (3, sum(map(zlib.crc32, titles)))
     return records
 
 

@@ -2,11 +2,13 @@
 
 from cl_learner.memory.migrations.version1 import inventory, shared, snapshot_store
 from cl_learner.memory.migrations.version1_folder import FILE_PATTERNS, has_autosave, read_autosave
+from cl_learner.memory.migrations.version2 import migrate
 
 __all__ = [
     "FILE_PATTERNS",
     "has_autosave",
     "inventory",
+    "migrate",
     "read_autosave",
     "shared",
     "snapshot_store",

@@ -1,4 +1,4 @@
-"""Snapshots and fleet messages of format version 1.
+"""Snapshots and fleet messages of format version 1, turned into those of version 2.
 
 A contribution grew when others were folded into it, so two robots may hold different sizes of one.
 Each size becomes a lesson id of its own, and the smaller sizes count as removed. An ordinary merge
@@ -6,6 +6,7 @@ then keeps the largest, as version 1 did.
 """
 
 import hashlib
+import json
 from collections import Counter
 from collections.abc import Sequence
 
@@ -14,11 +15,12 @@ import numpy as np
 from cl_learner.memory.checkpoints import write_checkpoint
 from cl_learner.memory.container import Tree
 from cl_learner.memory.exchange import shared_lesson
-from cl_learner.memory.identity import Description, Identity, stored_settings
+from cl_learner.memory.identity import DESCRIPTION, Description, Identity, stored_settings
 from cl_learner.memory.ids import ORIGIN_PATTERN, IdSet, LessonId, new_id
 from cl_learner.memory.lessons import Form, Lesson, to_triangle
 from cl_learner.memory.memory import Addition, Changes, Memory
 from cl_learner.memory.migrations.version1_ledger import Ledger, Part, Slot
+from cl_learner.memory.migrations.version2 import todays_settings
 from cl_learner.memory.store import Store
 from cl_learner.settings import Recipe, part_of
 
@@ -35,8 +37,8 @@ def snapshot_store(content: Tree, source: str) -> Store:
 
 
 def description_of(content: Tree, source: str) -> Description:
-    settings = stored_settings({**_LATER_SETTINGS, **content["settings"]}, source)
-    return Description(settings, content["fingerprint"])
+    values = todays_settings({**_LATER_SETTINGS, **content["settings"]})
+    return Description(stored_settings(values, source), content["fingerprint"])
 
 
 def ledger_of(state: Tree) -> Ledger:
@@ -92,9 +94,17 @@ def identity(old: Identity) -> Identity:
     return {**old, "recipe": Recipe(**part_of(old, Recipe)).recipe_name}
 
 
+def empty_store(description: Description) -> Store:
+    record = {
+        "settings": description.settings.model_dump(mode="json"),
+        "recipe": description.settings.recipe_name,
+        "fingerprint": description.fingerprint,
+    }
+    return Store([(DESCRIPTION, json.dumps(record).encode())])
+
+
 def _store(description: Description, changes: Changes) -> Store:
-    store = Store()
-    description.write(store)
+    store = empty_store(description)
     Memory(store).apply(changes)
     return store
 

@@ -56,8 +56,10 @@ def read_autosave(
             ledger = version1.ledger_of(content["state"]) if content else Ledger(empty)
             _replay(ledger, entries, description)
             return version1.ledger_store(description, ledger), []
-        store = version1.network_store(description, content["state"]) if content else Store()
-        description.write(store)
+        if content:
+            store = version1.network_store(description, content["state"])
+        else:
+            store = version1.empty_store(description)
         commands = (_command(*entry, description.settings.recipe_name) for entry in entries)
         return store, [command for command in commands if command]
 
