@@ -78,7 +78,6 @@ def predicting() -> None:
     others = {
         "analytic in float32": Learner(engine="onnx"),
         "accurate": Learner(config="accurate"),
-        "accurate_224": Learner(config="accurate_224"),
     }
     for other in others.values():
         other.learn([FRAMES[thing][0] for thing in THINGS], THINGS)

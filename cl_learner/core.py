@@ -158,8 +158,7 @@ class Core:
 
     def share(self, inventory: Tree, pictures: bool, most_bytes: int | None = None) -> Tree:
         with reporting_damage("the inventory"):
-            wanted, make_views = migrations.inventory(inventory), self.strategy.make_views
-            shared = self.exchange.share(wanted, pictures, most_bytes, make_views)
+            shared = self.exchange.share(inventory, pictures, most_bytes, self.strategy.make_views)
         return {"identity": self.description.identity, **shared}
 
     @property

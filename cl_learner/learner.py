@@ -34,7 +34,6 @@ from cl_learner.settings import (
     MemorySettings,
     Recipe,
     Settings,
-    as_meant_for,
     part_of,
     read_config,
     resolve,
@@ -237,10 +236,6 @@ class Learner:
         """Merge the result of another learner's `share`."""
         self._core.apply(Absorb(shared, source))
 
-    def branch(self, origin: str, sole_heir: bool) -> None:
-        """Give further lessons a new, random origin, as after a fork. The arguments are unused."""
-        self._core.memory.origin = new_id()
-
     def snapshot(self) -> Snapshot:
         """A copy of the whole state, in RAM, for `restore`."""
         return replace(self._core.snapshot(), state=self._core.store.copy())
@@ -286,12 +281,11 @@ class Learner:
         ours, theirs = self.settings, other.settings
         if self._given is None or self._core.memory.known or not other.classes:
             return self._core
-        given = as_meant_for(theirs, self._given)
         if ours.recipe_name == theirs.recipe_name:
             follows = ours.novelty_rule != theirs.novelty_rule
         else:
-            follows = not part_of(given, Recipe)
+            follows = not part_of(self._given, Recipe)
         if follows and ours.strategy == theirs.strategy:
             memory = part_of(ours.model_dump(), MemorySettings)
-            return Core(resolve_stored(theirs, {**memory, **given}))
+            return Core(resolve_stored(theirs, {**memory, **self._given}))
         return self._core

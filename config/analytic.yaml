@@ -1,4 +1,4 @@
-# The default. A stored learner keeps its own values of these, unless it is given this preset.
+# The defaults. They are stated so that giving this preset overrides a stored learner's own.
 strategy: analytic
 allow_int8: true
 altered_views: 8

@@ -1,10 +1,6 @@
 # BOCL for a robot, on analytic's frozen features.
 strategy: bocl
 frozen_features: true
-# analytic's engine, and its line between known and unknown.
-allow_int8: true
-altered_views: 8
-shrinkage: 0.3
 # Both of its losses act on features, so they need a trained layer.
 adapter_size: 64
 adapter_lr: 0.03

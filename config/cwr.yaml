@@ -1,10 +1,6 @@
 # CWR with replay for a robot: on analytic's frozen features, and mended for a long life.
 strategy: cwr
 frozen_features: true
-# analytic's engine, and its line between known and unknown.
-allow_int8: true
-altered_views: 8
-shrinkage: 0.3
 adapter_size: 64
 head_lr: 0.1
 # A step on stored features is cheap, so it takes many, and each covers many classes.

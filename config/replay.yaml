@@ -1,10 +1,6 @@
 # The memory of cwr.yaml, without its head rule.
 strategy: replay
 frozen_features: true
-# analytic's engine, and its line between known and unknown.
-allow_int8: true
-altered_views: 8
-shrinkage: 0.3
 adapter_size: 64
 head_lr: 0.1
 # A step on stored features is cheap, so it takes many, and each covers many classes.

@@ -12,7 +12,6 @@ from cl_learner.settings import (
     Options,
     PredictionSettings,
     Recipe,
-    resolve,
     strategies,
 )
 
@@ -35,9 +34,8 @@ LEARNER_GROUPS = (
 def table(group: type[Options]) -> str:
     rows = ["| Name | Default | Meaning |", "|---|---|---|"]
     inherited = group.__mro__[1].model_fields.keys()
-    defaults = resolve() if group is strategies.ClosedFormSettings else group()
     own = group.model_fields.keys() - inherited
-    for name, value in defaults.model_dump(mode="json", include=own).items():
+    for name, value in group().model_dump(mode="json", include=own).items():
         mark = " †" if name in (*LIVE_OPTIONS, *PredictionSettings.model_fields) else ""
         field = group.model_fields[name]
         choices = [f"`{c}`" for c in get_args(field.annotation) if isinstance(c, str)]

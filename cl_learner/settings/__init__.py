@@ -2,7 +2,6 @@
 
 from cl_learner.settings.combined import (
     Settings,
-    as_meant_for,
     resolve,
     resolve_stored,
     unused_settings_note,
@@ -29,7 +28,6 @@ __all__ = [
     "Recipe",
     "Settings",
     "StrategyName",
-    "as_meant_for",
     "parse_assignments",
     "part_of",
     "read_config",

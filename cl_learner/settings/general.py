@@ -30,8 +30,6 @@ class MemorySettings(Options):
         10_000, "Teaching a class past this drops its oldest lessons, down to nine tenths.", ge=10
     )
     keep_pictures: bool = setting(True, "Keep a few pictures of each take.")
-    undo_takes: int = setting(100, "No effect: undo reaches every take.", ge=1)
-    undo_frames: int = setting(5000, "No effect, likewise.", ge=1)
 
 
 class FindSettings(Options):

@@ -1,4 +1,4 @@
-"""Each strategy's own settings. `config/<strategy>.yaml` holds its defaults."""
+"""Each strategy's own settings. `config/<strategy>.yaml` holds those in which it differs."""
 
 from typing import Literal
 
@@ -22,24 +22,26 @@ class ClosedFormSettings(StrategySettings):
     """For `analytic`, `ncm` and `slda`, and for the unknown line on `frozen_features`."""
 
     shrinkage: float = setting(
-        1.0, "analytic, slda: how far the covariance is drawn toward a sphere.", gt=0
+        0.3, "analytic, slda: how far the covariance is drawn toward a sphere.", gt=0
     )
     view_spread: float = setting(0.08, "The least squared distance assumed between views.", gt=0)
     sharpness: float = setting(13.0, "analytic, ncm: turns similarities into scores.", gt=0)
     altered_views: int = setting(
-        0, "analytic: altered copies that it makes of a kept picture. 0 is none.", ge=0, le=64
+        8, "analytic: altered copies that it makes of a kept picture. 0 is none.", ge=0, le=64
     )
     novelty_rule: Literal["angle", "distance"] = setting(
-        "distance", "analytic: how it tells unknown objects. distance is the first release's rule."
+        "angle", "analytic: how it tells unknown objects."
     )
-    allow_int8: bool = setting(False, "Let the auto engine run ResNet-18 in int8 on an x86 CPU.")
+    allow_int8: bool = setting(True, "Let the auto engine run ResNet-18 in int8 on an x86 CPU.")
 
 
 class GradientSettings(StrategySettings):
     """For every strategy that trains a network."""
 
     frozen_features: bool = setting(
-        False, "Freeze the backbone, store its features for training, and normalise the head."
+        True,
+        "Freeze the backbone, store its features for training, and normalise the head. "
+        "false fine-tunes it, with the defaults in config/finetune/.",
     )
     adapter_size: int = setting(
         0,

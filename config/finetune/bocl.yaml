@@ -19,3 +19,8 @@ pillar_batch: 16
 pillars: 64
 class_pillars: 10
 session_steps: 30
+# These are for a frozen backbone.
+allow_int8: false
+altered_views: 0
+novelty_rule: distance
+shrinkage: 1.0

@@ -14,3 +14,8 @@ clip_norm: 2.0
 backbone_lr: 0.005
 head_lr: 0.02
 session_buffer: 20000
+# These are for a frozen backbone.
+allow_int8: false
+altered_views: 0
+novelty_rule: distance
+shrinkage: 1.0

@@ -21,3 +21,8 @@ min_session_slots: 10
 past_limit: 500
 # A row that starts at zero never catches up with rows that have grown for months.
 warm_rows: true
+# These are for a frozen backbone.
+allow_int8: false
+altered_views: 0
+novelty_rule: distance
+shrinkage: 1.0

@@ -14,7 +14,7 @@ RED, GREEN, BLUE, YELLOW, PURPLE = THINGS
 
 def test_any_order_and_grouping_gives_the_same_model(new):
     lessons = [(image, thing) for thing in THINGS[:3] for image in pictures(thing, 150)]
-    at_once, one_by_one = new(), new(undo_takes=3)
+    at_once, one_by_one = new(), new()
     at_once.learn(*zip(*lessons, strict=True))
     random.Random(0).shuffle(lessons)
     for number, (image, label) in enumerate(lessons):
@@ -25,7 +25,7 @@ def test_any_order_and_grouping_gives_the_same_model(new):
 
 
 def test_corrections_equal_never_having_seen_the_samples(new):
-    corrected, clean = new(undo_takes=4), new()
+    corrected, clean = new(), new()
     for seed in range(30):
         teach(corrected, YELLOW, seed=seed)
     wrong = teach(corrected, RED, label=GREEN)
@@ -53,8 +53,8 @@ def test_predicting_and_learning_a_frame_share_one_pass(new):
     assert_same(learner, plain)
 
 
-def test_undo_reaches_every_take_whatever_the_released_limits_say(new):
-    learner, clean = new(undo_takes=3, undo_frames=20), new()
+def test_undo_reaches_every_take(new):
+    learner, clean = new(), new()
     takes = [teach(learner, RED, 2, seed) for seed in range(120)]
     assert learner.takes == takes
     learner.predict(PROBES)
@@ -136,7 +136,7 @@ def test_corrections_at_the_origin_carry_over_and_stay(new, tmp_path):
 
 
 def test_robots_started_from_one_snapshot_share_it_once(new, tmp_path):
-    parent = new(undo_takes=1)
+    parent = new()
     for seed in range(10):
         teach(parent, RED, 2, seed)
     parent.save(tmp_path / "file")

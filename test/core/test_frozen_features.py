@@ -31,23 +31,6 @@ def test_the_preset_has_the_default_learners_features(strategy):
     assert preset.frozen_features and preset.recipe_values == resolve().recipe_values
 
 
-@pytest.mark.parametrize(
-    ("values", "frozen"),
-    [
-        ({"seed": 3, "memory_size": 50}, True),
-        ({"backbone": "resnet50"}, True),
-        ({"backbone_lr": 0.01}, False),
-        ({"stages": [2]}, False),
-        ({"backbone": "mobilenetv3_small_100"}, False),
-        ({"frozen_features": "False"}, False),
-        ({"frozen_features": True, "flip": True}, True),
-    ],
-)
-def test_settings_that_were_written_for_fine_tuning_still_get_it(values, frozen):
-    settings = resolve(strategy="cwr", **values)
-    assert (settings.frozen_features, settings.image_size) == (frozen, 128 if frozen else 64)
-
-
 @both
 def test_it_has_the_default_learners_line_and_pictures(new, strategy):
     learner, default = taught(new(strategy, frozen_features=True)), taught(new())

@@ -62,4 +62,4 @@ def test_the_calibration_pictures_never_change():
 
 def test_it_is_refused_for_other_backbones():
     with pytest.raises(BackboneError, match="int8 engine is for ResNets"):
-        Learner(config="accurate_224", engine="int8")
+        Learner(backbone="facebook/dinov2-small", engine="int8")

@@ -32,15 +32,16 @@ def test_every_preset_is_valid(path):
 @pytest.mark.parametrize(
     "text",
     [
-        "strategy: cwr\nhead_lr: 1e-3\nstages: [3]\n",
-        "\ufeffstrategy:\tCWR\r\n\r\nhead_lr: 0.001\r\nStages: 3\r\n",
-        "/**:\n\tros__parameters:\n\t\tstrategy: cwr\n\t\thead_lr: 0.001\n\t\tstages: [3]\n",
+        "strategy: cwr\nhead_lr: 1e-3\nstages: [3]\nfrozen_features: false\n",
+        "\ufeffstrategy:\tCWR\r\n\r\nhead_lr: 0.001\r\nStages: 3\r\nfrozen_features: no\r\n",
+        "/**:\n\tros__parameters:\n\t\tstrategy: cwr\n\t\thead_lr: 0.001\n\t\tstages: [3]\n"
+        "\t\tfrozen_features: False\n",
     ],
 )
 def test_yaml_as_people_save_it(tmp_path, text):
     (tmp_path / "my file.YAML").write_bytes(text.encode())
     assert resolve(**read_config(tmp_path / "my file.YAML")) == resolve(
-        strategy="cwr", head_lr=1e-3, stages=[3]
+        strategy="cwr", head_lr=1e-3, stages=[3], frozen_features=False
     )
 
 

@@ -35,6 +35,6 @@ def tiny_settings(weights: Path, strategy: str = "analytic", /, **changes: Any) 
     network |= {"stage_weights": [1.0], "normalize_contrast": True, "threads": 1}
     # Unless asked for frozen features, a gradient strategy fine-tunes the backbone.
     if strategy not in ("analytic", "ncm", "slda") and not changes.get("frozen_features"):
-        network |= {"stage_weights": [8.0], "frozen_stages": 0, "backbone_lr": 0.01}
-        network |= {"head_lr": 0.05, "session_steps": 4, "epochs": 4}
+        network |= {"frozen_features": False, "stage_weights": [8.0], "frozen_stages": 0}
+        network |= {"backbone_lr": 0.01, "head_lr": 0.05, "session_steps": 4, "epochs": 4}
     return {**values, **network, **changes}

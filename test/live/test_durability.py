@@ -55,7 +55,7 @@ def test_lower_limits_after_a_crash_cost_nothing(tiny, tmp_path, strategy):
         rig.teach(GREEN, pictures(GREEN, 3))
         acknowledged = rig.model.classes
         rig.crash_copy(tmp_path / "second")
-    lower = tiny(strategy, max_classes=2, undo_takes=1, max_class_frames=10)
+    lower = tiny(strategy, max_classes=2, max_class_frames=10)
     with Rig(tmp_path / "second", lower) as rig:
         assert rig.model.classes == acknowledged and len(acknowledged) == 4
         rig.ask(Forget(GREEN))

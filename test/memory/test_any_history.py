@@ -114,7 +114,7 @@ def test_three_robots_match_the_reference(tiny, tmp_path, monkeypatch, seed, str
     monkeypatch.setattr(scatter, "_ROWS_AT_ONCE", 30)
     monkeypatch.setattr(album, "CLASS_PICTURES", 20)
     rng, noise = random.Random(seed), np.random.default_rng(seed)
-    given = tiny(strategy, max_class_frames=CLASS_LIMIT, undo_takes=1, altered_views=0)
+    given = tiny(strategy, max_class_frames=CLASS_LIMIT, altered_views=0)
     robots = [Robot(tmp_path / name, given) for name in "xyz"]
     encoder, backups, did = robots[0].autosave.core.encoder, [], Counter()
     centres = dict(zip(LABELS, noise.normal(0, 0.1, (4, *encoder.shape)), strict=True))

@@ -15,7 +15,15 @@ from cl_learner.errors import IncompatibleError, InputError
 from cl_learner.live.requests import Load, Merge, Receive, Share
 from cl_learner.memory.commands import Undo
 from cl_learner.memory.container import unpack
-from cl_learner.settings import StrategyName, combined, read_config, resolve
+from cl_learner.memory.snapshot import Snapshot
+from cl_learner.settings import (
+    MachineSettings,
+    StrategyName,
+    combined,
+    read_config,
+    resolve,
+    unused_settings_note,
+)
 from harness.cli import assignments, run
 from harness.compare import contents, flip, teach
 from harness.rig import Rig
@@ -134,7 +142,7 @@ def test_a_crashed_folder_resumes_under_its_own_settings(strategy, machine, tmp_
     assert contents(folder) == before
     # The second start reads today's files, and lower limits cost nothing that was acknowledged.
     for _ in range(2):
-        with Rig(folder, {**machine, "max_classes": 1, "undo_takes": 1}) as rig:
+        with Rig(folder, {**machine, "max_classes": 1}) as rig:
             assert_as_released(rig.predict, rig.model.classes, name)
             assert rig.core.strategy.takes == EXPECTED[name]["takes"]
             assert (rig.model.settings.image_size, rig.warnings) == (16, [])
@@ -146,11 +154,12 @@ def test_a_crashed_folder_resumes_under_its_own_settings(strategy, machine, tmp_
 
 
 @pytest.mark.parametrize("strategy", ["cwr", "bocl", "replay"])
-def test_a_fine_tuning_learner_goes_on_under_its_presets_name(strategy):
+def test_a_fine_tuning_learner_goes_on_under_its_strategys_name(strategy):
     name = f"presets/{strategy}.safetensors"
-    for given in ({"strategy": strategy}, read_config(strategy)):
-        check(learner := Learner.load(RELEASED / name, **given), name)
-        assert learner.settings == Learner.load(RELEASED / name).settings
+    with pytest.raises(IncompatibleError, match="made with frozen_features = False"):
+        Learner.load(RELEASED / name, **read_config(strategy))
+    check(learner := Learner.load(RELEASED / name, strategy=strategy), name)
+    assert learner.settings == Learner.load(RELEASED / name).settings
     teach(learner, RED, 2)
     assert not learner.settings.frozen_features and learner.classes[RED] == 2
 
@@ -160,7 +169,7 @@ def test_the_finetune_presets_are_the_released_ones(tiny, strategy):
     stored = unpack((RELEASED / f"presets/{strategy}.safetensors").read_bytes(), "file")["settings"]
     today = resolve(**read_config(f"finetune/{strategy}")).model_dump(mode="json")
     # The stored ones were made with the tiny backbone, which has settings of its own.
-    compared = stored.keys() - tiny(strategy).keys()
+    compared = stored.keys() - tiny(strategy).keys() - {"undo_takes", "undo_frames"}
     assert [name for name in compared if today[name] != stored[name]] == []
 
 
@@ -170,8 +179,7 @@ def test_a_damaged_old_folder_loses_at_most_the_entry_that_was_hit(machine, tmp_
         folder = shutil.copytree(RELEASED / "folders/analytic", tmp_path / str(number))
         for name in names:
             flip(folder / f"autosave/analytic/0000000{name}", -50)
-        # With no snapshot left, only the node's parameters say how it folded its lessons.
-        with Rig(folder, {**machine, **({"undo_takes": 2} if number else {})}) as rig:
+        with Rig(folder, machine) as rig:
             assert rig.model.classes == whole and names[0] in rig.warnings[-1]
     folder = shutil.copytree(RELEASED / "folders/analytic", tmp_path / "journal")
     journal = folder / "autosave/analytic/00000002.journal"
@@ -199,12 +207,10 @@ def test_a_default_node_takes_an_old_file_with_its_recipe(tmp_path):
             assert_as_released(rig.predict, rig.model.classes, "presets/accurate.safetensors")
 
 
-def test_the_old_accurate_opens_under_its_presets_name_and_merges_with_its_copy():
-    path = RELEASED / "presets/accurate.safetensors"
-    check(old := Learner.load(path, **read_config("accurate")), "presets/accurate.safetensors")
-    for preset in ("accurate", "accurate_224"):
-        (learner := Learner(config=preset)).merge(old)
-        check(learner, "presets/accurate.safetensors")
+def test_a_new_learner_that_chose_no_recipe_joins_the_old_accurate():
+    old = Learner.load(RELEASED / "presets/accurate.safetensors")
+    (learner := Learner()).merge(old)
+    check(learner, "presets/accurate.safetensors")
 
 
 def test_an_old_learner_takes_todays_head_when_given_the_preset(tmp_path):
@@ -265,7 +271,11 @@ def test_upgrade_carries_the_features_or_names_what_has_no_pictures(tmp_path):
     check(Learner.load(tmp_path / "new"), "presets/slda.safetensors")
 
 
-def test_every_released_setting_is_still_accepted():
-    stored = unpack((RELEASED / "presets/cwr.safetensors").read_bytes(), "file")["settings"]
-    assert len(stored) == 59
-    assert resolve(**stored).model_dump(mode="json", include=set(stored)) == stored
+def test_every_released_setting_keeps_its_value_and_none_is_called_unused():
+    for name in ("bocl", "ncm"):
+        path = RELEASED / f"presets/{name}.safetensors"
+        stored = unpack(path.read_bytes(), "file")["settings"]
+        kept = stored.keys() - {"undo_takes", "undo_frames", *MachineSettings.model_fields}
+        settings = Snapshot.read(path).settings
+        assert settings.model_dump(mode="json", include=kept) == {key: stored[key] for key in kept}
+        assert unused_settings_note(settings) == ""

@@ -1,13 +1,12 @@
 """The one place that knows earlier formats. Each function gives today's form of something old."""
 
-from cl_learner.memory.migrations.version1 import inventory, shared, snapshot_store
+from cl_learner.memory.migrations.version1 import shared, snapshot_store
 from cl_learner.memory.migrations.version1_folder import FILE_PATTERNS, has_autosave, read_autosave
 from cl_learner.memory.migrations.version2 import migrate
 
 __all__ = [
     "FILE_PATTERNS",
     "has_autosave",
-    "inventory",
     "migrate",
     "read_autosave",
     "shared",

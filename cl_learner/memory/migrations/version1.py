@@ -67,11 +67,6 @@ def network_store(description: Description, state: Tree) -> Store:
     return store
 
 
-def inventory(tree: Tree) -> Tree:
-    """An old inventory cannot name today's lessons, so its owner is sent them all."""
-    return {"known": {}, "corrections": ""} if "held" in tree else tree
-
-
 def shared(tree: Tree) -> Tree:
     if "ledger" not in tree:
         return tree
@@ -159,7 +154,7 @@ def _features(parts: Sequence[Part]) -> tuple[Form, bytes]:
 
 
 def _origin(text: str) -> str:
-    """`Learner.branch` took any text."""
+    """Version 1 took any text for an origin."""
     return (
         text if ORIGIN_PATTERN.fullmatch(text) else hashlib.sha256(ascii(text).encode()).hexdigest()
     )

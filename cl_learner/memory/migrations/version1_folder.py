@@ -3,6 +3,7 @@
 The files are only read.
 """
 
+import re
 import struct
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,18 +14,26 @@ from cl_learner.errors import DamagedError
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.commands import Command, EndSession, Forget, Learn, Rename, Undo
 from cl_learner.memory.container import Tree, unpack
-from cl_learner.memory.identity import Description
 from cl_learner.memory.ids import new_id
 from cl_learner.memory.migrations import version1
 from cl_learner.memory.migrations.version1_ledger import Ledger
 from cl_learner.memory.mirror import Warn
 from cl_learner.memory.store import Store
-from cl_learner.settings import Recipe, as_meant_for, part_of, resolve
+from cl_learner.settings import Recipe, part_of, resolve
 from cl_learner.settings.strategies import is_closed_form
 
 _SNAPSHOTS, _JOURNALS = ("[0-9]" * 8 + suffix for suffix in (".safetensors", ".journal"))
 FILE_PATTERNS = (_SNAPSHOTS, _JOURNALS, "home")
 
+_DEFAULTS = {
+    "allow_int8": False,
+    "altered_views": 0,
+    "keep_pictures": False,
+    "novelty_rule": "distance",
+    "shrinkage": 1.0,
+}
+_UNDO_WINDOW = {"undo_takes": 100, "undo_frames": 5000}
+"""The settings that decided when lessons were folded, with their defaults."""
 _MARK = b"CLJOURNL"
 _HEADER = struct.Struct("<8sQ")
 
@@ -48,13 +57,14 @@ def read_autosave(
         identities = [arguments for operation, arguments in entries if operation == "identity"]
         if not content and not identities:
             return Store(), []
-        description = version1.description_of(content or _presumed(identities[0], given), source)
+        stated = content or _presumed(folder, identities[0], given)
+        description = version1.description_of(stated, source)
         for identity in identities:
             description.check(version1.identity(identity), f"a journal in {folder}")
         if is_closed_form(description.settings.strategy):
             empty: Tree = {"seen": {}, "contributions": []}
             ledger = version1.ledger_of(content["state"]) if content else Ledger(empty)
-            _replay(ledger, entries, description)
+            _replay(ledger, entries, stated["settings"])
             return version1.ledger_store(description, ledger), []
         if content:
             store = version1.network_store(description, content["state"])
@@ -73,12 +83,14 @@ def _newest_intact_snapshot(folder: Path, warn: Warn) -> tuple[str, Tree | None]
     return "", None
 
 
-def _presumed(identity: Tree, given: Mapping[str, Any]) -> Tree:
+def _presumed(folder: Path, identity: Tree, given: Mapping[str, Any]) -> Tree:
     """With every snapshot damaged, a journal still names the recipe; the rest is as given."""
     then = {"strategy": identity["strategy"], "frozen_features": False, **part_of(identity, Recipe)}
-    settings = resolve(**{**as_meant_for(resolve(**then), given), **then})
-    later = {"keep_pictures", "allow_int8", "altered_views", "novelty_rule", "shrinkage"}
-    values = settings.model_dump(exclude=later - given.keys())
+    values = resolve(**{**_DEFAULTS, **given, **then}).model_dump() | _UNDO_WINDOW
+    # Nobody can give the window any more, but damage seldom hits these few bytes.
+    for path in sorted(folder.glob(_SNAPSHOTS)):
+        for name, number in re.findall(rb'"(undo_takes|undo_frames)": (\d+)', path.read_bytes()):
+            values[name.decode()] = int(number)
     return {"settings": values, "fingerprint": identity["backbone weights"]}
 
 
@@ -99,8 +111,8 @@ def _entries(path: Path, warn: Warn) -> Iterator[Operation]:
         warn(f"Skipped {lost} cut or damaged entries of {path}.")
 
 
-def _replay(ledger: Ledger, entries: list[Operation], description: Description) -> None:
-    settings = description.settings
+def _replay(ledger: Ledger, entries: list[Operation], settings: Tree) -> None:
+    takes, frames = (settings[name] for name in _UNDO_WINDOW)
     ledger.origins = ledger.origins or [new_id()]
     for operation, arguments in entries:
         if operation == "absorb":
@@ -108,7 +120,7 @@ def _replay(ledger: Ledger, entries: list[Operation], description: Description) 
         elif operation in ("branch", "learn", "undo", "forget", "rename"):
             getattr(ledger, operation)(**arguments)
         if operation == "learn":
-            ledger.fold(settings.undo_takes, settings.undo_frames, arguments["samples"].shape[1])
+            ledger.fold(takes, frames, arguments["samples"].shape[1])
 
 
 def _command(operation: str, arguments: Tree, recipe: str) -> Command | None:

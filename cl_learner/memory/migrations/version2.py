@@ -6,8 +6,9 @@ from typing import Any
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.identity import DESCRIPTION
 from cl_learner.memory.store import Store
+from cl_learner.settings.strategies import is_closed_form
 
-_LEFT_OUT = {
+_LEFT_OUT: dict[str, Any] = {
     "adapter_lr": 0.01,
     "adapter_size": 0,
     "allow_int8": False,
@@ -24,6 +25,7 @@ _LEFT_OUT = {
     "replay_batch": 0,
 }
 """What it meant by a setting's absence. Version 1 had none of these."""
+_GONE = {"undo_takes", "undo_frames"}
 
 
 def migrate(store: Store, source: str) -> None:
@@ -41,7 +43,10 @@ def migrate(store: Store, source: str) -> None:
 
 
 def todays_settings(stored: dict[str, Any]) -> dict[str, Any]:
-    return {**_LEFT_OUT, **stored}
+    settings = {name: value for name, value in (_LEFT_OUT | stored).items() if name not in _GONE}
+    if is_closed_form(settings["strategy"]):
+        settings["frozen_features"] = True
+    return settings
 
 
 def _convert(stored: dict[str, Any], store: Store) -> dict[str, Any]:
