@@ -13,6 +13,8 @@ from cl_learner.memory.mirror import Warn
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.memory.store import Store
 from cl_learner.settings import (
+    NOT_GIVEN,
+    WEIGHTS_OF,
     MachineSettings,
     MemorySettings,
     Settings,
@@ -101,8 +103,13 @@ def _caught_up(snapshot: Snapshot, settings: Settings, warn: Warn) -> Memory:
     """The old backbone is loaded only if a stopped node left work to do."""
     if not snapshot.waiting and not snapshot.state.ids("steps"):
         return Memory(snapshot.state)
-    machine = part_of(settings.model_dump(exclude={"weights", "joined_weights"}), MachineSettings)
-    core = Core(resolve_stored(snapshot.settings, machine), snapshot.state, snapshot.path)
+    stored = snapshot.settings
+    given = part_of(settings.model_dump(exclude=set(WEIGHTS_OF.values())), MachineSettings)
+    for backbone, weights in WEIGHTS_OF.items():
+        same = getattr(stored, backbone) == getattr(settings, backbone)
+        if same and getattr(stored, weights) == NOT_GIVEN:
+            given |= settings.model_dump(include={backbone, weights})
+    core = Core(resolve_stored(stored, given), snapshot.state, snapshot.path)
     core.catch_up(snapshot.waiting, warn)
     return core.memory
 

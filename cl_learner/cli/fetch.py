@@ -9,8 +9,8 @@ import typer
 from cl_learner.cli.setting_options import ConfigOption, SetOption, StrategyOption, given_settings
 from cl_learner.disk import write_atomically
 from cl_learner.settings import Settings, resolve
-from cl_learner.vision.cache import CACHE_VARIABLE, cache_folder, fetched_weights, hub_weights
 from cl_learner.vision.engines import open_engine
+from cl_learner.weights import CACHE_VARIABLE, cache_folder, fetched_weights, hub_weights
 
 
 def fetch(

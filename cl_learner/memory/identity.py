@@ -9,14 +9,17 @@ from cl_learner.errors import IncompatibleError, SettingsError
 from cl_learner.memory import checks
 from cl_learner.memory.container import FORMAT_VERSION, check_version
 from cl_learner.memory.store import Store
-from cl_learner.settings import PRESETS, Recipe, Settings, read_config, resolve
+from cl_learner.settings import PRESETS, MachineSettings, Recipe, Settings, read_config, resolve
 from cl_learner.settings.strategies import is_closed_form
+from cl_learner.weights import recall_weights, remember_weights
 
 Identity = dict[str, Any]
 
 DESCRIPTION = ("learner", "description")
+_MACHINE = set(MachineSettings.model_fields)
 _NETWORK = {"frozen_features": False, "adapter_size": 0}
 """What shapes a gradient strategy's state, and the values that an identity without it means."""
+_OTHER_WEIGHTS = "To use it as it is, set `weights` or `joined_weights` to its own file. "
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,13 @@ class Description:
         }
 
     def write(self, store: Store) -> None:
+        """The user's own weights are noted on this machine, as a store may travel."""
+        # A fine-tuned checkpoint only claims its fingerprint: no weights were read to check it.
+        if self.settings.keeps_features or not store.ids("checkpoint"):
+            remember_weights(self.settings, self.fingerprint)
         record = {
             "version": FORMAT_VERSION,
-            "settings": self.settings.model_dump(mode="json"),
+            "settings": self.settings.model_dump(mode="json", exclude=_MACHINE),
             "recipe": self.settings.recipe_name,
             "fingerprint": self.fingerprint,
         }
@@ -61,7 +68,8 @@ class Description:
                     f"{source} has the recipe {record['recipe']!s:.80}, which this release "
                     "does not know: upgrade cl_learner"
                 )
-            return cls(settings, checks.text(record["fingerprint"]))
+            fingerprint = checks.text(record["fingerprint"])
+        return cls(settings.changed(recall_weights(settings, fingerprint)), fingerprint)
 
     def check(self, theirs: Identity, source: str, path: str = "") -> None:
         """`path` is where `source` is stored, if anywhere."""
@@ -75,17 +83,21 @@ class Description:
             if theirs.get(name) != ours[name]:
                 command = ["cl-learner", "upgrade", path or "SNAPSHOT_OR_FOLDER"]
                 command += [*_options_for(self.settings), "--out", "NEW"]
+                remedy = _OTHER_WEIGHTS if name == "backbone weights" else ""
                 raise IncompatibleError(
                     f"{source} was made with {name} = {theirs.get(name)!s:.80}, and this learner "
-                    f"has {name} = {ours[name]}. To move it over from its kept pictures, run: "
-                    f"{shlex.join(command)}"
+                    f"has {name} = {ours[name]}. {remedy}To move it over from its kept pictures, "
+                    f"run: {shlex.join(command)}"
                 )
 
 
 def stored_settings(values: dict[str, Any], source: str) -> Settings:
-    """They passed a checksum, so what cannot be understood is newer, not damaged."""
+    """They passed a checksum, so what cannot be understood is newer, not damaged.
+
+    Any that describe a machine are ignored, so that a stored path is never opened.
+    """
     try:
-        return Settings(**values)
+        return Settings(**{name: value for name, value in values.items() if name not in _MACHINE})
     except SettingsError as error:
         raise IncompatibleError(
             f"{source} is from a newer release, so upgrade cl_learner: {error}"

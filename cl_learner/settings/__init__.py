@@ -9,6 +9,8 @@ from cl_learner.settings.combined import (
 from cl_learner.settings.config import read_config
 from cl_learner.settings.files import PRESETS, parse_assignments
 from cl_learner.settings.general import (
+    NOT_GIVEN,
+    WEIGHTS_OF,
     FindSettings,
     MachineSettings,
     MemorySettings,
@@ -19,7 +21,9 @@ from cl_learner.settings.recipe import Recipe
 from cl_learner.settings.strategies import StrategyName
 
 __all__ = [
+    "NOT_GIVEN",
     "PRESETS",
+    "WEIGHTS_OF",
     "FindSettings",
     "MachineSettings",
     "MemorySettings",

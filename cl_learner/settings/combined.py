@@ -1,12 +1,13 @@
 """All groups as one flat set of names, which is how Python, ROS and the command line take them."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from cl_learner.errors import SettingsError
 from cl_learner.settings.files import PRESETS, read_values
 from cl_learner.settings.general import (
+    NOT_GIVEN,
+    WEIGHTS_OF,
     FindSettings,
     MachineSettings,
     MemorySettings,
@@ -62,11 +63,14 @@ def resolve(**values: Any) -> Settings:
 
 def resolve_stored(stored: Settings, given: Mapping[str, Any]) -> Settings:
     """The settings of a stored learner: the given values on top of its own, never a preset's."""
-    values = stored.model_dump(exclude=set(MachineSettings.model_fields))
-    for name in ("weights", "joined_weights"):
-        if (file := getattr(stored, name)) and Path(file).expanduser().is_file():
-            values[name] = file
-    return Settings(**{**values, **given})
+    values = {**stored.model_dump(exclude=set(MachineSettings.model_fields)), **given}
+    for backbone, weights in WEIGHTS_OF.items():
+        file = getattr(stored, weights)
+        replaced = values[backbone] != getattr(stored, backbone)
+        if replaced or (file == NOT_GIVEN and backbone in given):
+            file = ""
+        values[weights] = given.get(weights) or file
+    return Settings(**values)
 
 
 def unused_settings_note(settings: Settings) -> str:

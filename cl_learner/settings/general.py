@@ -4,6 +4,10 @@ from typing import Literal
 
 from cl_learner.settings.options import Options, setting
 
+WEIGHTS_OF = {"backbone": "weights", "joined_backbone": "joined_weights"}
+NOT_GIVEN = "(not given)"
+"""In place of a file, for a backbone that only a stored learner names: it is not downloaded."""
+
 
 class MachineSettings(Options):
     """These describe the machine, so a snapshot does not bring them along."""

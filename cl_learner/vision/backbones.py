@@ -1,7 +1,6 @@
 """Build a backbone by name, with its real weights or not at all."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import timm
@@ -12,11 +11,8 @@ from torch import nn
 
 from cl_learner.errors import BackboneError
 from cl_learner.settings import Recipe
-from cl_learner.vision.cache import hub_weights
+from cl_learner.weights import DINOV2, THUMBNAIL, given_weights, hub_weights
 
-DINOV2 = "facebook/dinov2-small"
-THUMBNAIL = "thumbnail_resnet18.untrained"
-"""Tao et al.'s network for CIFAR, which is trained from scratch."""
 _DINOV2_IN_TIMM = "vit_small_patch14_dinov2"
 _DINOV2_RENAMES = {
     r"embeddings\.position_embeddings": "pos_embed",
@@ -34,8 +30,8 @@ def build_backbone(recipe: Recipe, weights: str, pretrained: bool) -> Any:
     if recipe.backbone == THUMBNAIL:
         return _thumbnail_resnet18()
     name = _name_in_timm(recipe.backbone)
-    if pretrained and weights and not Path(weights).expanduser().is_file():
-        raise BackboneError(f"the weights file {weights} does not exist")
+    if pretrained and weights:
+        weights = str(given_weights(recipe.backbone, weights))
     try:
         # The throwaway initial weights must not advance the caller's random state.
         with torch.random.fork_rng(devices=[]):
@@ -78,7 +74,6 @@ def _thumbnail_resnet18() -> Any:
 
 
 def _create(name: str, recipe: Recipe, weights: str, pretrained: bool) -> Any:
-    weights = str(Path(weights).expanduser()) if weights else ""
     download = pretrained and not weights and recipe.backbone != DINOV2
     repository = hub_repository(recipe.backbone) if download else ""
     source = {"file": str(hub_weights(repository)), "custom_load": False} if repository else None

@@ -3,7 +3,6 @@
 import hashlib
 import os
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -12,8 +11,8 @@ from numpy.typing import NDArray
 from cl_learner.disk import write_atomically
 from cl_learner.errors import BackboneError, StorageError
 from cl_learner.settings import MachineSettings, Recipe
-from cl_learner.vision.cache import cache_folder
 from cl_learner.vision.cell_layout import Output
+from cl_learner.weights import cache_folder, given_weights, pin_of, sha256_of
 
 _EXPORT_REVISIONS = {("pooled", False): "1", ("pooled", True): "int8 1", ("cells", True): "cells 1"}
 """By output, and whether it is in int8. Raise one when its graph changes."""
@@ -73,12 +72,18 @@ def _cached_export(recipe: Recipe, weights: str, output: Output, int8: bool) -> 
 
 def _cache_key(recipe: Recipe, weights: str, revision: str) -> str:
     graph = f"{revision} {recipe.model_dump_json(include=set(recipe.recipe_values))}"
-    if not weights:
-        return _digest(graph.encode())
-    try:
-        return _digest(graph.encode() + Path(weights).expanduser().read_bytes())
-    except OSError as error:
-        raise BackboneError(f"cannot read the weights file {weights}: {error.strerror}") from error
+    return _digest(f"{graph} {_weights_key(recipe, weights)}".encode())
+
+
+def _weights_key(recipe: Recipe, weights: str) -> str:
+    if weights:
+        return sha256_of(given_weights(recipe.backbone, weights))
+    if pin := pin_of(recipe.backbone):
+        return pin.sha256
+    # Only timm knows where this model's weights are, and they may have changed.
+    from cl_learner.vision.network import Network
+
+    return Network(recipe, weights).fingerprint()
 
 
 def _digest(data: bytes) -> str:

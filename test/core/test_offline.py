@@ -14,7 +14,7 @@ import torch
 from cl_learner.errors import BackboneError
 from cl_learner.settings import MachineSettings
 from cl_learner.vision import devices
-from cl_learner.vision.cache import hub_weights
+from cl_learner.weights import hub_weights
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from cl_learner.settings import (
     resolve,
     unused_settings_note,
 )
-from cl_learner.vision.onnx_engine import cache_folder
+from cl_learner.weights import cache_folder
 from harness.compare import PROBES, teach
 from harness.tiny import THINGS
 
@@ -136,7 +136,8 @@ def test_onnx_runtime_leaves_no_device_id_or_telemetry(tiny, tmp_path):
     code = f"import cl_learner, numpy; learner = cl_learner.Learner(**{tiny(engine='onnx')}); "
     code += "learner.predict([numpy.zeros((8, 8, 3), 'u1')])"
     subprocess.run([sys.executable, "-c", code], check=True, env=environment)
-    assert [path.suffix for path in tmp_path.rglob("*") if path.is_file()] == [".onnx"]
+    left = sorted(path.suffix for path in tmp_path.rglob("*") if path.is_file())
+    assert left == [".onnx", ".safetensors"]
 
 
 def test_another_strategys_setting_is_accepted_and_said_to_be_unused(tiny):

@@ -6,6 +6,7 @@ from typing import Any
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.identity import DESCRIPTION
 from cl_learner.memory.store import Store
+from cl_learner.settings import MachineSettings
 from cl_learner.settings.strategies import is_closed_form
 
 _LEFT_OUT: dict[str, Any] = {
@@ -25,7 +26,7 @@ _LEFT_OUT: dict[str, Any] = {
     "replay_batch": 0,
 }
 """What it meant by a setting's absence. Version 1 had none of these."""
-_GONE = {"undo_takes", "undo_frames"}
+_GONE = {"undo_takes", "undo_frames", *MachineSettings.model_fields}
 
 
 def migrate(store: Store, source: str) -> None:
