@@ -185,7 +185,7 @@ class Core:
 
     def share(self, inventory: Tree, pictures: Pictures, most_bytes: int | None = None) -> Tree:
         with reporting_damage("the inventory"):
-            shared = self.exchange.share(migrations.inventory(inventory), pictures, most_bytes)
+            shared = self.exchange.share(inventory, pictures, most_bytes)
         return {"identity": self.description.identity, **shared}
 
     @property

@@ -7,29 +7,19 @@ from typing import Any
 
 from cl_learner.errors import IncompatibleError, SettingsError
 from cl_learner.memory import checks
+from cl_learner.memory.container import FORMAT_VERSION, check_version
 from cl_learner.memory.store import Store
-from cl_learner.settings import PRESETS, FindSettings, Recipe, Settings, read_config, resolve
+from cl_learner.settings import PRESETS, MachineSettings, Recipe, Settings, read_config, resolve
 from cl_learner.settings.strategies import is_closed_form
+from cl_learner.weights import recall_weights, remember_weights
 
 Identity = dict[str, Any]
 
-_DESCRIPTION = ("learner", "description")
-_LATER_SETTINGS = {
-    "adapter_lr",
-    "adapter_size",
-    "allow_int8",
-    "altered_views",
-    "crop_padding",
-    "frozen_features",
-    "joined_backbone",
-    "joined_weights",
-    "novelty_rule",
-    "passes",
-    "reject_share",
-    "replay_batch",
-}
+DESCRIPTION = ("learner", "description")
+_MACHINE = set(MachineSettings.model_fields)
 _NETWORK = {"frozen_features": False, "adapter_size": 0}
 """What shapes a gradient strategy's state, and the values that an identity without it means."""
+_OTHER_WEIGHTS = "To use it as it is, set `weights` or `joined_weights` to its own file. "
 
 
 @dataclass(frozen=True)
@@ -52,30 +42,34 @@ class Description:
         }
 
     def write(self, store: Store) -> None:
-        # So that an earlier release can open what uses nothing newer.
-        unused = _LATER_SETTINGS - self.settings.model_dump(exclude_defaults=True).keys()
-        unused |= set() if self.settings.find else set(FindSettings.model_fields)
+        """The user's own weights are noted on this machine, as a store may travel."""
+        # A fine-tuned checkpoint only claims its fingerprint: no weights were read to check it.
+        if self.settings.keeps_features or not store.ids("checkpoint"):
+            remember_weights(self.settings, self.fingerprint)
         record = {
-            "settings": self.settings.model_dump(mode="json", exclude=unused),
+            "version": FORMAT_VERSION,
+            "settings": self.settings.model_dump(mode="json", exclude=_MACHINE),
             "recipe": self.settings.recipe_name,
             "fingerprint": self.fingerprint,
         }
-        store.put(*_DESCRIPTION, json.dumps(record).encode())
+        store.put(*DESCRIPTION, json.dumps(record).encode())
 
     @classmethod
     def read(cls, store: Store, source: str) -> "Description | None":
-        if not store.size_of(*_DESCRIPTION):
+        if not store.size_of(*DESCRIPTION):
             return None
         with checks.reporting_damage(source):
-            record = json.loads(store[_DESCRIPTION])
-            checks.known_fields(record, ("settings", "recipe", "fingerprint"), source)
+            record = json.loads(store[DESCRIPTION])
+            check_version(record["version"], source)
+            checks.known_fields(record, ("version", "settings", "recipe", "fingerprint"), source)
             settings = stored_settings(record["settings"], source)
             if record["recipe"] != settings.recipe_name:
                 raise IncompatibleError(
                     f"{source} has the recipe {record['recipe']!s:.80}, which this release "
                     "does not know: upgrade cl_learner"
                 )
-            return cls(settings, checks.text(record["fingerprint"]))
+            fingerprint = checks.text(record["fingerprint"])
+        return cls(settings.changed(recall_weights(settings, fingerprint)), fingerprint)
 
     def check(self, theirs: Identity, source: str, path: str = "") -> None:
         """`path` is where `source` is stored, if anywhere."""
@@ -89,17 +83,21 @@ class Description:
             if theirs.get(name) != ours[name]:
                 command = ["cl-learner", "upgrade", path or "SNAPSHOT_OR_FOLDER"]
                 command += [*_options_for(self.settings), "--out", "NEW"]
+                remedy = _OTHER_WEIGHTS if name == "backbone weights" else ""
                 raise IncompatibleError(
                     f"{source} was made with {name} = {theirs.get(name)!s:.80}, and this learner "
-                    f"has {name} = {ours[name]}. To move it over from its kept pictures, run: "
-                    f"{shlex.join(command)}"
+                    f"has {name} = {ours[name]}. {remedy}To move it over from its kept pictures, "
+                    f"run: {shlex.join(command)}"
                 )
 
 
 def stored_settings(values: dict[str, Any], source: str) -> Settings:
-    """They passed a checksum, so what cannot be understood is newer, not damaged."""
+    """They passed a checksum, so what cannot be understood is newer, not damaged.
+
+    Any that describe a machine are ignored, so that a stored path is never opened.
+    """
     try:
-        return Settings(**values)
+        return Settings(**{name: value for name, value in values.items() if name not in _MACHINE})
     except SettingsError as error:
         raise IncompatibleError(
             f"{source} is from a newer release, so upgrade cl_learner: {error}"

@@ -4,6 +4,10 @@ from typing import Literal
 
 from cl_learner.settings.options import Options, setting
 
+WEIGHTS_OF = {"backbone": "weights", "joined_backbone": "joined_weights"}
+NOT_GIVEN = "(not given)"
+"""In place of a file, for a backbone that only a stored learner names: it is not downloaded."""
+
 
 class MachineSettings(Options):
     """These describe the machine, so a snapshot does not bring them along."""
@@ -30,8 +34,6 @@ class MemorySettings(Options):
         10_000, "Teaching a class past this drops its oldest lessons, down to nine tenths.", ge=10
     )
     keep_pictures: bool = setting(True, "Keep a few pictures of each take.")
-    undo_takes: int = setting(100, "No effect: undo reaches every take.", ge=1)
-    undo_frames: int = setting(5000, "No effect, likewise.", ge=1)
 
 
 class FindSettings(Options):

@@ -19,7 +19,7 @@ from cl_learner.settings import (
     resolve,
     unused_settings_note,
 )
-from cl_learner.vision.onnx_engine import cache_folder
+from cl_learner.weights import cache_folder
 from harness.compare import PROBES, teach
 from harness.tiny import THINGS
 
@@ -32,15 +32,16 @@ def test_every_preset_is_valid(path):
 @pytest.mark.parametrize(
     "text",
     [
-        "strategy: cwr\nhead_lr: 1e-3\nstages: [3]\n",
-        "\ufeffstrategy:\tCWR\r\n\r\nhead_lr: 0.001\r\nStages: 3\r\n",
-        "/**:\n\tros__parameters:\n\t\tstrategy: cwr\n\t\thead_lr: 0.001\n\t\tstages: [3]\n",
+        "strategy: cwr\nhead_lr: 1e-3\nstages: [3]\nfrozen_features: false\n",
+        "\ufeffstrategy:\tCWR\r\n\r\nhead_lr: 0.001\r\nStages: 3\r\nfrozen_features: no\r\n",
+        "/**:\n\tros__parameters:\n\t\tstrategy: cwr\n\t\thead_lr: 0.001\n\t\tstages: [3]\n"
+        "\t\tfrozen_features: False\n",
     ],
 )
 def test_yaml_as_people_save_it(tmp_path, text):
     (tmp_path / "my file.YAML").write_bytes(text.encode())
     assert resolve(**read_config(tmp_path / "my file.YAML")) == resolve(
-        strategy="cwr", head_lr=1e-3, stages=[3]
+        strategy="cwr", head_lr=1e-3, stages=[3], frozen_features=False
     )
 
 
@@ -135,7 +136,8 @@ def test_onnx_runtime_leaves_no_device_id_or_telemetry(tiny, tmp_path):
     code = f"import cl_learner, numpy; learner = cl_learner.Learner(**{tiny(engine='onnx')}); "
     code += "learner.predict([numpy.zeros((8, 8, 3), 'u1')])"
     subprocess.run([sys.executable, "-c", code], check=True, env=environment)
-    assert [path.suffix for path in tmp_path.rglob("*") if path.is_file()] == [".onnx"]
+    left = sorted(path.suffix for path in tmp_path.rglob("*") if path.is_file())
+    assert left == [".onnx", ".safetensors"]
 
 
 def test_another_strategys_setting_is_accepted_and_said_to_be_unused(tiny):
