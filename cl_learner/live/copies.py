@@ -20,7 +20,7 @@ from cl_learner.memory.ids import IdSet
 from cl_learner.memory.lessons import Lesson
 from cl_learner.memory.memory import Changes
 from cl_learner.memory.snapshot import Snapshot
-from cl_learner.settings import MachineSettings, Settings, part_of, resolve_stored
+from cl_learner.settings import WEIGHTS_OF, MachineSettings, Settings, part_of, resolve_stored
 from cl_learner.settings.strategies import is_closed_form
 
 
@@ -109,7 +109,8 @@ def _first_lessons(path: Path) -> list[Lesson] | None:
 
 def _untrained(snapshot: Snapshot, lessons: list[Lesson], settings: Settings) -> bool:
     """Whether the snapshot's network could give these up, and keep the rest of its training."""
-    ids, machine = {each.id for each in lessons}, part_of(settings.model_dump(), MachineSettings)
+    ids = {each.id for each in lessons}
+    machine = part_of(settings.model_dump(exclude=set(WEIGHTS_OF.values())), MachineSettings)
     try:
         core = Core(resolve_stored(snapshot.settings, machine), snapshot.state, snapshot.path)
         for take in {each.take for each in lessons} & set(core.strategy.takes):

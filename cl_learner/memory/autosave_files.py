@@ -47,7 +47,7 @@ def read_autosave(mirror: Mirror, given: Mapping[str, Any], warn: Warn) -> Store
     else:
         store, commands = migrations.read_autosave(mirror.folder, given, warn)
         store.keep_in(mirror)
-    migrations.migrate(store, str(mirror.folder))
+    migrations.migrate(store, str(mirror.folder), warn)
     done = store[_DONE].decode().split() if store.size_of(*_DONE) else []
     files = sorted(mirror.folder.glob(WAITING_PATTERN))
     for path in files:

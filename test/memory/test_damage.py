@@ -116,9 +116,9 @@ def test_a_record_lost_in_both_costs_one_lesson_which_a_peer_gives_back(
         spoil(path, kind)
     peer = Learner.load(intact)
     with Rig(tmp_path / "copy", tiny()) as rig:
-        assert rig.model.classes == dict.fromkeys(THINGS[1:], 4)
+        assert rig.model.classes == {**WHOLE, THINGS[0]: 3}
         assert "1 records" in rig.warnings[0]
-        peer.absorb(rig.core.share(peer.inventory(), pictures=False), "the damaged robot")
+        peer.absorb(rig.core.share(peer.inventory(), pictures="none"), "the damaged robot")
         rig.ask(Receive(pack(peer.share(rig.core.exchange.inventory())), "the peer"))
         assert rig.model.classes == peer.classes == WHOLE
 

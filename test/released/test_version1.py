@@ -146,11 +146,11 @@ def test_a_crashed_folder_resumes_under_its_own_settings(strategy, machine, tmp_
             assert_as_released(rig.predict, rig.model.classes, name)
             assert rig.core.strategy.takes == EXPECTED[name]["takes"]
             assert (rig.model.settings.image_size, rig.warnings) == (16, [])
+    assert before.items() <= contents(folder).items()
     with Rig(folder, machine) as rig:
         rig.ask(Undo(""))
         rig.teach(RED, pictures(RED, 2))
         assert BLUE not in rig.model.classes and not rig.core.store.ids("pictures")
-    assert before.items() <= contents(folder).items()
 
 
 @pytest.mark.parametrize("strategy", ["cwr", "bocl", "replay"])

@@ -2,16 +2,18 @@
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from cl_learner import Learner
 from cl_learner.errors import IncompatibleError
-from cl_learner.live.requests import Receive, Share
+from cl_learner.live.requests import Receive, Save, Share
 from cl_learner.memory import migrations, snapshot_file
 from cl_learner.memory.identity import DESCRIPTION
-from cl_learner.memory.mirror import FILE_NAMES
+from cl_learner.memory.mirror import FILE_NAMES, Mirror
+from cl_learner.memory.store import Store
 from cl_learner.settings import MachineSettings, Settings
 from harness import rooms
 from harness.compare import PROBES, contents
@@ -97,3 +99,54 @@ def test_a_peers_answer_is_absorbed_and_its_pull_is_refused_by_name(tmp_path):
             rig.ask(Share((PRESETS / "inventory.message").read_bytes()))
         rig.ask(Receive((PRESETS / "answer.message").read_bytes(), "the peer"))
     assert_as_released(Learner.load(tmp_path), "crashed")
+
+
+def edited_folder(tmp_path, edit):
+    """The crashed folder, with records as other histories would have left them in version 2."""
+    folder = shutil.copytree(PRESETS / "crashed", tmp_path / "folder")
+    with closing(Mirror(folder / "autosave/analytic", pytest.fail)) as mirror:
+        edit(store := Store.open(mirror))
+        store.commit()
+    return folder
+
+
+def edit_json(store, key, **changes):
+    line, newline, rest = store[key].partition(b"\n")
+    store.put(*key, json.dumps(json.loads(line) | changes).encode() + newline + rest)
+
+
+def test_a_class_that_a_merge_took_past_its_limit_is_still_used_whole(tmp_path):
+    def join_classes(store):
+        settings = json.loads(store[DESCRIPTION])["settings"]
+        edit_json(store, DESCRIPTION, settings=settings | {"max_class_frames": 10})
+        for name in list(store.ids("lessons")):
+            edit_json(store, ("lessons", name), label="all", own=False, frames=frames(store, name))
+
+    def frames(store, name):
+        store.put("features", name, store["features", name] * 5)
+        return 5 * json.loads(store["lessons", name])["frames"]
+
+    total = 5 * sum(EXPECTED["crashed"]["classes"].values())
+    assert Learner.load(edited_folder(tmp_path, join_classes)).classes == {"all": total}
+
+
+def test_lessons_that_came_without_pictures_get_them_from_a_peer(tmp_path):
+    def as_merged(store):
+        store.clear("pictures")
+        for name in list(store.ids("lessons")):
+            edit_json(store, ("lessons", name), own=False)
+
+    learner = Learner.load(edited_folder(tmp_path, as_merged))
+    learner.merge(Learner.load(shutil.copytree(PRESETS / "crashed", tmp_path / "peer")), True)
+    assert_as_released(learner, "crashed")
+
+
+def test_a_folder_that_a_peers_absurd_values_had_spoilt_opens_again(tmp_path):
+    def spoil(store):
+        edit_json(store, ("lessons", max(store.ids("lessons"))), order=2**96)
+        edit_json(store, ("pictures", max(store.ids("pictures"))), frame=[0, 0])
+
+    with Rig(edited_folder(tmp_path, spoil), {}) as rig:
+        saved = rig.ask(Save("")).path
+    assert len(rig.warnings) == 1 and "Going on without it" in rig.warnings[0]
+    assert Learner.load(saved).classes == EXPECTED["crashed"]["classes"]

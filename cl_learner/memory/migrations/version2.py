@@ -1,10 +1,15 @@
 """Stores of format version 2, whose description has no `version` and leaves some settings out."""
 
 import json
+from collections import Counter
+from contextlib import suppress
 from typing import Any
 
-from cl_learner.memory.checks import reporting_damage
+from cl_learner.errors import DamagedError
+from cl_learner.memory.checks import MAX_NUMBER, reporting_damage
 from cl_learner.memory.identity import DESCRIPTION
+from cl_learner.memory.mirror import Warn
+from cl_learner.memory.pictures import Picture
 from cl_learner.memory.store import Store
 from cl_learner.settings import MachineSettings
 from cl_learner.settings.strategies import is_closed_form
@@ -29,8 +34,8 @@ _LEFT_OUT: dict[str, Any] = {
 _GONE = {"undo_takes", "undo_frames", *MachineSettings.model_fields}
 
 
-def migrate(store: Store, source: str) -> None:
-    """Bring the store to version 3, unless it is there.
+def migrate(store: Store, source: str, warn: Warn | None = None) -> None:
+    """Bring the store to version 3, unless it is there. A node's own store comes with `warn`.
 
     The changes and the new `version` reach the disk in one commit, so a kill cannot part them.
     """
@@ -39,7 +44,15 @@ def migrate(store: Store, source: str) -> None:
     with reporting_damage(source):
         record = json.loads(store[DESCRIPTION])
         if "version" not in record:
-            record |= {"version": 3, "settings": _convert(record["settings"], store)}
+            settings, lessons = todays_settings(record["settings"]), _lessons(store)
+            # A merge could take a class past the limit, and the model then used all of it.
+            settings["max_class_frames"] = max(
+                settings["max_class_frames"], _largest_class(lessons)
+            )
+            if warn:
+                _drop_impossible_pictures(store, warn)
+            _convert_lessons(store, lessons)
+            record |= {"version": 3, "settings": settings}
             store.put(*DESCRIPTION, json.dumps(record).encode())
 
 
@@ -50,6 +63,39 @@ def todays_settings(stored: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _convert(stored: dict[str, Any], store: Store) -> dict[str, Any]:
-    """Version 3's settings, from the stored ones. Records that must change are changed here."""
-    return todays_settings(stored)
+def _lessons(store: Store) -> dict[str, Any]:
+    records = {}
+    for name in list(store.ids("lessons")):
+        with suppress(DamagedError):  # The store counts it as lost.
+            records[name] = json.loads(store["lessons", name])
+    return records
+
+
+def _largest_class(lessons: dict[str, Any]) -> int:
+    frames: Counter[str] = Counter()
+    for lesson in lessons.values():
+        frames[lesson["label"]] += 0 if lesson["form"] == "sums" else lesson["frames"]
+    return max(frames.values(), default=0)
+
+
+def _convert_lessons(store: Store, lessons: dict[str, Any]) -> None:
+    pictured = {name.partition("/")[0] for name in store.ids("pictures")}
+    pictured_takes = {lessons[name]["take"] for name in pictured & lessons.keys()}
+    for name, lesson in lessons.items():
+        # Counting on from a peer's absurd order gave one that could not be read again.
+        converted = lesson | {"order": min(lesson["order"], MAX_NUMBER)}
+        if not lesson["own"] and lesson["take"] not in pictured_takes:
+            converted["pictures"] = "withheld"
+        if converted != lesson:
+            store.put("lessons", name, json.dumps(converted).encode())
+
+
+def _drop_impossible_pictures(store: Store, warn: Warn) -> None:
+    """A merge let them in, and no snapshot that held them could be loaded."""
+    for name in list(store.ids("pictures")):
+        try:
+            with reporting_damage(f"the picture {name}"):
+                Picture.checked(store["pictures", name])
+        except DamagedError as error:
+            store.delete("pictures", name)
+            warn(f"{error}. Going on without it.")
