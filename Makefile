@@ -3,13 +3,6 @@
 
 ENV := . scripts/env.sh &&
 
-# Keep the nodes of a demo or a test off the network. Humble has only the older variable, and
-# later releases warn about it.
-demo web test: export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
-ifeq ($(ROS_DISTRO),humble)
-demo web test: export ROS_LOCALHOST_ONLY := 1
-endif
-
 setup:
 	@sh scripts/setup.sh
 

@@ -3,8 +3,10 @@ from functools import partial
 
 import pytest
 
+from cl_learner.ros.tools.local_nodes import stay_on_this_machine
 from harness.tiny import SHARED_DATA, tiny_settings, write_weights
 
+stay_on_this_machine()
 # Otherwise a NumPy float in a message aborts the process instead of raising.
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
