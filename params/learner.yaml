@@ -13,6 +13,9 @@ learner:
     snapshot_dir: ""
     # Keep a few camera pictures of each lesson, to learn more from. find needs them.
     # keep_pictures: true
+    # Let any node on the network read those pictures, and download and upload snapshots. The web
+    # page needs it only if its node runs on another computer, or as another user.
+    remote_access: false
 
     # The learning method: analytic, cwr, bocl or a baseline.
     # strategy: analytic

@@ -1,5 +1,6 @@
 """Records what the learner is taught, as a bag that replays to the same lessons."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, count
@@ -21,7 +22,12 @@ class Recorder:
         if path:
             from cl_learner.streams.bags import BagWriter
 
-            self._bag = BagWriter(_unused(Path(path).expanduser().absolute()))
+            # Private from the start: a file that was opened before a chmod stays readable.
+            umask = os.umask(0o077)
+            try:
+                self._bag = BagWriter(_unused(Path(path).expanduser().absolute()))
+            finally:
+                os.umask(umask)
             health.log.info(f"Recording what is taught to {self._bag.path}.")
 
     def record(self, command: Command, images: Sequence[Image | None] = ()) -> None:

@@ -1,11 +1,13 @@
-"""A client of the learner's public ROS interface, for the console and the web page."""
+"""A client of the learner's ROS interface, for the console and the web page."""
 
 import math
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
@@ -16,15 +18,17 @@ from rclpy.action import ActionClient
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.parameter import Parameter
-from std_srvs.srv import SetBool
+from rclpy.serialization import deserialize_message, serialize_message
+from std_srvs.srv import SetBool, Trigger
 
 from cl_learner.errors import LearnerError, NoAnswerError
 from cl_learner.inputs import Region
-from cl_learner.ros import qos
+from cl_learner.ros import owner_socket, qos
 from cl_learner.ros.messages import byte_array, roi_message
 
 _SERVICES = {
     "answer": srv.Answer,
+    "check_access": Trigger,
     "check_health": srv.CheckHealth,
     "check_take": srv.CheckTake,
     "download_snapshot": srv.DownloadSnapshot,
@@ -112,6 +116,7 @@ class LearnerClient:
         self.learner = node.resolve_topic_name(learner)
         """The learner node's full name."""
         self._given_name = learner
+        self._address = owner_socket.address_of(node, self.learner)
         self._patience = patience
         self._clients: dict[str, Any] = {}
         self._calls: list[_Call] = []
@@ -126,12 +131,25 @@ class LearnerClient:
         fields = {k: byte_array(v) if isinstance(v, bytes) else v for k, v in fields.items()}
         request, answer = _SERVICES[name].Request(**fields), Future[Any]()
 
-        def on_response(sent: Any) -> None:
-            succeeded = getattr(response := sent.result(), "success", True)
+        def on_response(response: Any) -> None:
+            succeeded = getattr(response, "success", True)
             _settle(answer, response if succeeded else LearnerError(response.message))
 
+        def call_as_owner(learner: Connection) -> None:
+            try:
+                data = owner_socket.exchange(learner, name, serialize_message(request))
+                on_response(deserialize_message(data, _SERVICES[name].Response))
+            except (EOFError, OSError):
+                _settle(answer, NoAnswerError(_STOPPED))
+
         def send() -> None:
-            self._client(name).call_async(request).add_done_callback(on_response)
+            if owner_socket.is_private(name, request) and (
+                learner := owner_socket.connect(self._address)
+            ):
+                threading.Thread(target=call_as_owner, args=[learner], daemon=True).start()
+            else:
+                sent = self._client(name).call_async(request)
+                sent.add_done_callback(lambda done: on_response(done.result()))
 
         seconds = _SLOW_ANSWER_SECONDS if name in _SLOW else _ANSWER_SECONDS
         self._start(_Call(lambda: self._client(name).service_is_ready(), send, answer, seconds))

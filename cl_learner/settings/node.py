@@ -13,6 +13,9 @@ class LiveOptions(Options):
     snapshot_dir: str = setting("", "Empty means ~/.ros/cl_learner/NAMESPACE/NODE.")
     autosave: bool = setting(True, "Store every change, and resume at start.")
     record_bag: str = setting("", "A bag of what is taught. If it exists, NAME-2 and so on.")
+    remote_access: bool = setting(
+        False, "Let any node read stored pictures, and download and upload snapshots."
+    )
     backlog_limit: int = setting(512, "Labelled frames that may wait.", ge=4, le=100_000)
     frame_buffer: int = setting(150, "Frames kept for late labels and boxes.", ge=1, le=10_000)
     label_timeout: float = setting(5.0, "Seconds that a label waits for its frame.", gt=0)

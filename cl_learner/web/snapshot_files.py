@@ -20,11 +20,15 @@ class SnapshotFiles:
 
     def routes(self) -> list[web.RouteDef]:
         return [
+            web.get("/access", self._check_access),
             web.get("/snapshots", self._list),
             web.get("/download", self._download),
             web.get("/upload_limit", self._upload_limit),
             web.post("/upload", self._upload),
         ]
+
+    async def _check_access(self, _: web.Request) -> web.Response:
+        return web.json_response({"message": (await ask(self._client, "check_access")).message})
 
     async def _list(self, _: web.Request) -> web.Response:
         files = (await ask(self._client, "list_snapshots")).snapshots
@@ -58,6 +62,8 @@ class SnapshotFiles:
         if not (size := request.content_length) or not request.query:
             raise InputError("the file is empty, or its name or size was not sent")
         name = (await bodies.read(request, bodies.Snapshot)).name
+        # Otherwise the first piece would cross the network only to be refused.
+        await ask(self._client, "check_access")
         fields = {"upload_id": secrets.token_hex(8), "name": name, "size": min(size, 1 << 60)}
         for offset in range(0, size, PIECE_BYTES):
             try:

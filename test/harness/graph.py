@@ -16,6 +16,8 @@ import rclpy
 from cl_interfaces import srv
 from cl_interfaces.action import Teach
 from cl_interfaces.msg import Label, Prediction, Status
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rclpy.action import ActionClient
 from rclpy.time import Time
 from sensor_msgs.msg import Image as ImageMessage
@@ -34,6 +36,10 @@ _SERVICES = {
     "list_takes": srv.ListTakes,
     "check_take": srv.CheckTake,
     "check_health": srv.CheckHealth,
+    "check_access": Trigger,
+    "list_snapshots": srv.ListSnapshots,
+    "download_snapshot": srv.DownloadSnapshot,
+    "upload_snapshot": srv.UploadSnapshot,
     "undo_take": srv.UndoTake,
     "move_take": srv.MoveTake,
     "answer": srv.Answer,
@@ -139,9 +145,16 @@ class Graph:
         self._executor.shutdown()
         self.node.destroy_node()
 
-    def start(self, module: str, arguments: Sequence[str] = (), **parameters: Any) -> Process:
-        self._processes.append(Process(module, self.folder, self.namespace, parameters, arguments))
-        return self._processes[-1]
+    def start(
+        self,
+        module: str,
+        arguments: Sequence[str] = (),
+        prefix: Sequence[str] = (),
+        **parameters: Any,
+    ) -> Process:
+        process = Process(module, self.folder, self.namespace, parameters, arguments, prefix)
+        self._processes.append(process)
+        return process
 
     def start_learner(self, **parameters: Any) -> Process:
         started = time.time()
@@ -230,6 +243,12 @@ class Graph:
         response = self.result(client.call_async(kind.Request(**fields)))
         self.node.destroy_client(client)
         return response
+
+    def change_state(self, *transitions: str) -> None:
+        for label in transitions:
+            assert self.call(
+                "change_state", ChangeState, transition=Transition(label=label)
+            ).success
 
     def classes(self) -> dict[str, int]:
         response = self.call("list_classes")

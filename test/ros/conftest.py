@@ -1,3 +1,7 @@
+import os
+import shutil
+import tempfile
+
 import pytest
 
 
@@ -8,6 +12,20 @@ def graph(tmp_path):
     start_ros()
     with Graph(tmp_path) as graph:
         yield graph
+
+
+@pytest.fixture
+def as_nobody():
+    """The prefix of a command that runs as another user."""
+    if os.geteuid() or not shutil.which("setpriv"):
+        pytest.skip("running as another user needs root and setpriv")
+    # Python may lie in root's home, and Fast DDS must open root's shared memory. So this user
+    # ignores the modes of files, and cannot test them.
+    files = [f"--{kind}-caps=+dac_override" for kind in ("inh", "ambient")]
+    user = ["--reuid=65534", "--regid=65534", "--clear-groups"]
+    with tempfile.TemporaryDirectory() as home:
+        os.chown(home, 65534, 65534)
+        yield ["setpriv", *user, *files, "env", f"HOME={home}", "PYTHONDONTWRITEBYTECODE=1"]
 
 
 @pytest.fixture

@@ -22,35 +22,38 @@ def teach_one_wrongly(graph):
     return graph.teach(RED, pictures(GREEN, 8, seed=3))
 
 
-def test_a_wrong_take_is_shown_flagged_and_moved(running):
-    assert not running.call("check_take").success
-    wrong = teach_one_wrongly(running)
+def test_a_wrong_take_is_shown_flagged_and_moved(graph, tiny):
+    graph.plug_camera()
+    graph.start_learner(**tiny(), remote_access=True)
+    graph.await_camera(pictures(RED, 1)[0])
+    assert not graph.call("check_take").success
+    wrong = teach_one_wrongly(graph)
     assert wrong.success and f"looks like {GREEN}" in wrong.message
 
-    takes = running.call("list_takes").takes
+    takes = graph.call("list_takes").takes
     assert [(t.label, t.frames) for t in takes] == [(RED, 10), (GREEN, 10), (RED, 10), (RED, 8)]
     assert all(t.can_undo and t.can_move and t.picture_count and not t.pictures for t in takes)
-    (take,) = running.call("list_takes", label=RED, newest=1, pictures=3).takes
+    (take,) = graph.call("list_takes", label=RED, newest=1, pictures=3).takes
     assert take.id == wrong.take_id and abs(take.time - time.time()) < 600
-    assert take.robot == f"{socket.gethostname()}:{running.namespace}/learner"
+    assert take.robot == f"{socket.gethostname()}:{graph.namespace}/learner"
     assert [decode(each).shape for each in take.pictures] == [(48, 48, 3)] * 3
 
-    (warning,) = running.call("check_take").warnings
+    (warning,) = graph.call("check_take").warnings
     assert (warning.kind, warning.other) == (TakeWarning.LOOKS_LIKE, GREEN)
-    red, green = running.call("check_health").classes
+    red, green = graph.call("check_health").classes
     assert warning in red.warnings and red.confused_with[0].label == GREEN
     assert math.isnan(green.recognised) and "too few" in green.summary
 
-    assert running.call("move_take", take_id=take.id, new_label=GREEN).success
-    assert running.call("undo_take", take_id=takes[0].id, label=RED).success
-    assert running.classes() == {RED: 10, GREEN: 18}
+    assert graph.call("move_take", take_id=take.id, new_label=GREEN).success
+    assert graph.call("undo_take", take_id=takes[0].id, label=RED).success
+    assert graph.classes() == {RED: 10, GREEN: 18}
     for service, fields in (
         ("list_takes", {"label": "nothing"}),
         ("list_takes", {"take_id": takes[0].id}),
         ("check_health", {"label": "nothing"}),
         ("move_take", {"take_id": takes[0].id, "new_label": BLUE}),
     ):
-        answer = running.call(service, **fields)
+        answer = graph.call(service, **fields)
         assert not answer.success and "there is no" in answer.message
 
 

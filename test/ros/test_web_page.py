@@ -10,6 +10,7 @@ pytest.importorskip("selenium", reason="selenium is not installed")
 from cl_learner import Learner
 from cl_learner.web.live_feed import MAX_VIEWERS
 from harness.browser import LAPTOP, PHONE, Browser, is_installed
+from harness.page import Page
 from harness.tiny import THINGS, pictures
 
 pytestmark = pytest.mark.skipif(
@@ -38,8 +39,8 @@ def test_teaching_a_dragged_box_and_undoing_it(graph, opened, tiny):
     opened.drag((0.4, 0.35), (0.6, 0.65))
     assert "frames of star." in opened.teach("star")
     # A kept picture is the box and as much again on each side, here scaled to 384 pixels.
-    (box,) = graph.call("list_takes", pictures=1).takes[0].boxes
-    assert (box.width, box.height) == pytest.approx((128 * 384 / 432, 128), abs=3)
+    (picture,) = Page(graph.web.link).get("takes", pictures=1).json[0]["pictures"]
+    assert picture["box"][2:] == pytest.approx((128 * 384 / 432, 128), abs=3)
     opened.click("#outcome button", "Undo")
     opened.await_text("#outcome", "Undone")
     assert graph.classes() == {}
@@ -141,6 +142,30 @@ def test_the_gallery_and_snapshots(graph, opened, tiny):
     opened.confirm("Load it")
     opened.await_text("#snapshots", "replaced-")
     assert graph.classes() == before
+
+
+def test_a_page_without_access_names_the_setting(running, tiny, as_nobody, tmp_path):
+    running.teach(RED, pictures(RED, 4))
+    assert running.call("save_snapshot").success
+    web = running.start_web(prefix=as_nobody)
+    with Browser(tmp_path) as browser:
+        browser.driver.get(web.link)
+        browser.await_text("#classes", "remote_access:=true")
+        browser.click("summary", RED)
+        browser.await_text(".take", "4 frames")
+        assert not browser.all("canvas")
+        browser.click("nav button", "Robot")
+        browser.await_text("#snapshots", "Load")
+        assert "remote_access:=true" in browser.text("#robot")
+        assert not browser.all("#upload, #snapshots a")
+
+        running.learner.stop()
+        browser.await_text("#problem", "The learner is not answering")
+        running.start_learner(**tiny(), remote_access=True)
+        browser.until(lambda: len(browser.all("#upload, #snapshots a")) == 2)
+        browser.click("nav button", "Classes")
+        browser.until(lambda: browser.all("summary canvas") and browser.all(".take canvas"))
+        assert "remote_access" not in browser.text("body") and browser.errors() == []
 
 
 def test_a_page_too_many_says_so_and_waits_its_turn(graph, opened):

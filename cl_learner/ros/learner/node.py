@@ -162,7 +162,7 @@ class LearnerNode(LifecycleNode):
             self._outputs.vision if self.options.use_detections else None,
         )
         self._tickers.append(TeachAction(self, self._live_active, mailbox).tick)
-        server = Server(self, self._live, mailbox)
+        server = Server(self, self._live, mailbox, self.options.remote_access)
         Services(server, self._live_active)
         ReviewServices(server)
         TransferServices(server)
@@ -179,6 +179,8 @@ class LearnerNode(LifecycleNode):
         )
         if note := unused_settings_note(settings):
             log.warning(note)
+        if self.options.remote_access:
+            log.warning("remote_access is on: any node can read its pictures and snapshots.")
         for topic, switch, is_on in (
             ("detections", "use_detections", self.options.use_detections),
             ("depth", "find", settings.find),

@@ -1,42 +1,60 @@
-"""What all of the learner's services share."""
+"""What all of the learner's services share, and who may call them."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
+from rclpy.serialization import deserialize_message, serialize_message
 
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.requests import Request
 from cl_learner.ros import qos
 from cl_learner.ros.learner.mailbox import Mailbox
 from cl_learner.ros.messages import sendable
+from cl_learner.ros.owner_socket import OwnerSocket, address_of, is_private
 
 Fill = Callable[[Any, Any], Awaitable[None]]
 """Takes a request, and fills in the response."""
 
+_REFUSAL = (
+    "stored pictures and snapshots stay with the learner's own user, on its own computer. To open "
+    "them to everyone on the ROS network, start the learner with remote_access:=true"
+)
+
 
 class Server:
-    def __init__(self, node: Node, live: Callable[[], Pipeline], mailbox: Mailbox) -> None:
+    def __init__(
+        self, node: Node, live: Callable[[], Pipeline], mailbox: Mailbox, remote_access: bool
+    ) -> None:
         """`live` raises while the node is not configured."""
         self.live = live
         self.result_of = mailbox.result_of
         self._node = node
+        self._mailbox = mailbox
+        self._remote_access = remote_access
+        self._served: dict[str, tuple[Any, Fill]] = {}
         # A callback that awaits the trainer must not keep the others out.
         self._group = ReentrantCallbackGroup()
+        name = node.get_fully_qualified_name()
+        try:
+            OwnerSocket(address_of(node, name), self._answer_owner)
+        except OSError as error:
+            node.get_logger().warning(
+                f"The web page cannot reach this learner's pictures and snapshots "
+                f"({error.strerror}). Is another learner on this computer named {name} too?"
+            )
 
     def serve(self, name: str, service: Any, fill: Fill) -> None:
         """`success` is true unless `fill` says otherwise. What it raises becomes `message`."""
 
-        async def callback(request: Any, response: Any) -> Any:
-            response.success = True
-            try:
-                await fill(request, response)
-            except Exception as error:  # It would otherwise end the node.
-                response = service.Response(message=str(error))
-            response.message = sendable(response.message)
-            return response
+        async def callback(request: Any, _: Any) -> Any:
+            if is_private(name, request) and not self._remote_access:
+                return service.Response(message=_REFUSAL)
+            return await _respond(service, fill, request)
 
+        self._served[name] = service, fill
         self.serve_plainly(name, service, callback)
 
     def serve_plainly(self, name: str, service: Any, callback: Callable) -> None:
@@ -46,3 +64,18 @@ class Server:
 
     async def ask_trainer(self, request: Request) -> Any:
         return await self.result_of(self.live().submit(request))
+
+    def _answer_owner(self, name: str, data: bytes) -> bytes:
+        service, fill = self._served[name]
+        request = deserialize_message(data, service.Request)
+        return serialize_message(self._mailbox.run(partial(_respond, service, fill, request)))
+
+
+async def _respond(service: Any, fill: Fill, request: Any) -> Any:
+    response = service.Response(success=True)
+    try:
+        await fill(request, response)
+    except Exception as error:  # It would otherwise end the node.
+        response = service.Response(message=str(error))
+    response.message = sendable(response.message)
+    return response

@@ -1,10 +1,11 @@
-"""The services that list snapshots, and copy them to and from another machine."""
+"""The services that list snapshots, and copy them into and out of the learner's folder."""
 
 from dataclasses import asdict
 from typing import Any
 
 from cl_interfaces.msg import SnapshotFile
 from cl_interfaces.srv import DownloadSnapshot, ListSnapshots, UploadSnapshot
+from std_srvs.srv import Trigger
 
 from cl_learner.live import requests
 from cl_learner.memory.transfers import Piece
@@ -15,9 +16,14 @@ from cl_learner.ros.messages import byte_array
 class TransferServices:
     def __init__(self, server: Server) -> None:
         self._ask = server.ask_trainer
+        server.serve("check_access", Trigger, self._confirm_access)
         server.serve("list_snapshots", ListSnapshots, self._list)
         server.serve("download_snapshot", DownloadSnapshot, self._download)
         server.serve("upload_snapshot", UploadSnapshot, self._upload)
+
+    async def _confirm_access(self, _: Any, response: Trigger.Response) -> None:
+        """A caller without access is refused before it gets here."""
+        response.message = "You may read stored pictures, and download and upload snapshots."
 
     async def _list(self, _: Any, response: ListSnapshots.Response) -> None:
         files = await self._ask(requests.ListSnapshots())

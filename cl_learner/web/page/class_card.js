@@ -46,7 +46,7 @@ export class ClassCard {
     this.frames = frames;
     this.showSize();
     await this.showTakes();
-    if (!hasChanged) return;
+    if (!hasChanged && this.cover.hasChildNodes()) return;
     const [newest] = await get("takes", { label: this.label, newest: 1, pictures: 1 }).catch(() => []);
     this.cover.replaceChildren(...(newest?.pictures ?? []).map(thumbnail));
   }
@@ -83,7 +83,10 @@ export class ClassCard {
   showRows(takes) {
     const keyed = takes.map((take) => [JSON.stringify(take), take]);
     this.rows = new Map(keyed.map(([key, take]) => [key, this.rows.get(key) ?? new TakeRow(take)]));
-    for (const row of this.rows.values()) row.showWarnings(this.health?.warnings ?? []);
+    for (const row of this.rows.values()) {
+      row.showWarnings(this.health?.warnings ?? []);
+      row.fetchFirstPictures();
+    }
     this.takes.replaceChildren(...[...this.rows.values()].map((row) => row.element));
   }
 

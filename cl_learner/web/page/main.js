@@ -1,5 +1,6 @@
 // Starts the page's parts, and switches between its tabs.
 
+import { startAccess } from "./access.js";
 import { startCondition } from "./condition.js";
 import { startGallery } from "./gallery.js";
 import { startQuestions } from "./questions.js";
@@ -24,6 +25,7 @@ startTeaching();
 startGallery();
 startQuestions();
 startSnapshots();
+startAccess();
 startCondition();
 for (const tab of tabs) tab.onclick = () => showTab(tab.dataset.tab);
 wide.onchange = () => showTab(document.body.dataset.tab);

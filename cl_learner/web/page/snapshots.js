@@ -37,7 +37,7 @@ function rowOf({ name, size, time }) {
   return element(
     "li.row",
     element("div.grow", named(name.replace(/\.safetensors$/, "")), element("small", facts)),
-    element("a.button", { href: `api/download?${new URLSearchParams({ name })}`, download: name }, "Download"),
+    element("a.button.needs-access", { href: `api/download?${new URLSearchParams({ name })}`, download: name }, "Download"),
     actionButton("button", "Load", () => load(name)),
   );
 }

@@ -23,7 +23,12 @@ export class TakeRow {
       element("small.grow", take.id),
     );
     this.element = element("div.take.stack", element("small", facts.join(" · ")), this.pictures, this.notices, buttons);
-    if (take.id && take.picture_count) this.showPictures(FIRST_PICTURES).catch(() => {});
+  }
+
+  /** Those that were refused are asked for again. */
+  fetchFirstPictures() {
+    const isLacking = this.take.id && this.take.picture_count && !this.pictures.hasChildNodes();
+    if (isLacking) this.showPictures(FIRST_PICTURES).catch(() => {});
   }
 
   showWarnings(warnings) {
