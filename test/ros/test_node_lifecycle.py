@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import signal
@@ -11,8 +12,6 @@ import pytest
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
 from rclpy.action import get_action_server_names_and_types_by_node
 from rclpy.parameter import Parameter
@@ -59,21 +58,51 @@ def test_a_long_update_blocks_nothing_and_a_signal_during_it_loses_nothing(graph
 
 
 def test_lifecycle_transitions(running):
-    def change(*names):
-        for name in names:
-            step = Transition(id=getattr(Transition, f"TRANSITION_{name}"))
-            assert running.call("change_state", ChangeState, transition=step).success
-
     running.teach(RED, pictures(RED, 3))
-    change("DEACTIVATE")
+    running.change_state("deactivate")
     running.predictions.clear()
     running.show(PICTURE)
     running.until(lambda: not running.statuses[-1].active)
     assert not running.predictions
-    change("CLEANUP")
+    running.change_state("cleanup")
     assert "not configured" in running.call("reset").message
-    change("CONFIGURE", "ACTIVATE")
+    running.change_state("configure", "activate")
     assert running.predict(PICTURE).label == RED
+
+
+def test_a_dropped_model_is_freed_at_once(tiny, tmp_path):
+    code = """
+import gc, sys, rclpy
+from onnxruntime import InferenceSession
+from cl_learner.core import Core
+from cl_learner.memory.memory import Memory
+from cl_learner.ros.client import LearnerClient
+from cl_learner.ros.learner.node import LearnerNode
+from cl_learner.ros.runner import spin
+
+def report():
+    kinds = [type(each) for each in gc.get_objects()]
+    print([kinds.count(kind) for kind in (InferenceSession, Core, Memory)])
+
+gc.disable()  # Or it might pass by chance.
+rclpy.init(args=sys.argv)
+node = LearnerNode()
+client = LearnerClient(node, "learner", 60)
+for _ in range(2):
+    node.trigger_configure()
+    for service in ("save_snapshot", "load_snapshot", "load_snapshot"):
+        spin(node, (call := client.call(service)).done)
+        call.result()
+    report()
+    node.trigger_cleanup()
+    report()
+"""
+    command = [sys.executable, "-c", code, "--ros-args", "-r", "__ns:=/freed"]
+    for name, value in tiny(find=True, snapshot_dir=str(tmp_path)).items():
+        command += ["-p", f"{name}:={json.dumps(value)}"]
+    counts = list(map(json.loads, subprocess.check_output(command).splitlines()))
+    # Two networks are in use, and perception holds a third until its next frame.
+    assert counts == [[3, 1, 1], [0, 0, 0]] * 2
 
 
 def test_parameters_are_described_and_some_change_live(graph, tiny):

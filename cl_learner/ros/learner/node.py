@@ -25,6 +25,7 @@ from cl_learner.ros.learner.fleet import Fleet
 from cl_learner.ros.learner.inputs import Inputs
 from cl_learner.ros.learner.mailbox import Mailbox
 from cl_learner.ros.learner.outputs import Outputs
+from cl_learner.ros.learner.release import release_memory
 from cl_learner.ros.learner.reporting import Reporter
 from cl_learner.ros.learner.review_services import ReviewServices
 from cl_learner.ros.learner.server import Server
@@ -99,6 +100,7 @@ class LearnerNode(LifecycleNode):
 
     def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
         self.close(patience=3600)
+        release_memory()
         return TransitionCallbackReturn.SUCCESS
 
     def on_shutdown(self, state: Any) -> TransitionCallbackReturn:

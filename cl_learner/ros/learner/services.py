@@ -14,6 +14,7 @@ from cl_learner.live import requests
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.snapshots import Saved
 from cl_learner.memory import commands
+from cl_learner.ros.learner.release import release_memory
 from cl_learner.ros.learner.server import Server
 from cl_learner.ros.messages import objects_message, prediction_message, region_from
 
@@ -51,7 +52,9 @@ class Services:
         server.serve_plainly("list_classes", srv.ListClasses, self._list_classes)
 
     async def _carry_out(self, translate: Translate, request: Any, response: Any) -> None:
-        answer = await self._server.ask_trainer(translate(request))
+        answer = await self._server.ask_trainer(asked := translate(request))
+        if isinstance(asked, requests.Load | requests.Reset):
+            release_memory()
         if isinstance(answer, Saved):
             response.path, answer = str(answer.path), answer.message
         response.message = answer
