@@ -1,3 +1,4 @@
+import logging
 import os
 from functools import partial
 
@@ -9,6 +10,16 @@ from harness.tiny import SHARED_DATA, tiny_settings, write_weights
 stay_on_this_machine()
 # Otherwise a NumPy float in a message aborts the process instead of raising.
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+# ROS's launch, whose pytest plugin loads first, cuts every later logger off from caplog.
+logging.getLogger("cl_learner").propagate = True
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_pycollect_makemodule(module_path, parent):
+    """launch_testing imports each file here, so one file's skip would skip its whole folder."""
+    outcome = yield
+    if outcome.excinfo and outcome.excinfo[0] is pytest.skip.Exception:
+        outcome.force_result(pytest.Module.from_parent(parent, path=module_path))
 
 
 @pytest.fixture(scope="session")
