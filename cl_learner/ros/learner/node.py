@@ -25,6 +25,7 @@ from cl_learner.ros.learner.fleet import Fleet
 from cl_learner.ros.learner.inputs import Inputs
 from cl_learner.ros.learner.mailbox import Mailbox
 from cl_learner.ros.learner.outputs import Outputs
+from cl_learner.ros.learner.release import release_memory
 from cl_learner.ros.learner.reporting import Reporter
 from cl_learner.ros.learner.review_services import ReviewServices
 from cl_learner.ros.learner.server import Server
@@ -99,6 +100,7 @@ class LearnerNode(LifecycleNode):
 
     def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
         self.close(patience=3600)
+        release_memory()
         return TransitionCallbackReturn.SUCCESS
 
     def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
@@ -162,7 +164,7 @@ class LearnerNode(LifecycleNode):
             self._outputs.vision if self.options.use_detections else None,
         )
         self._tickers.append(TeachAction(self, self._live_active, mailbox).tick)
-        server = Server(self, self._live, mailbox)
+        server = Server(self, self._live, mailbox, self.options.remote_access)
         Services(server, self._live_active)
         ReviewServices(server)
         TransferServices(server)
@@ -179,6 +181,8 @@ class LearnerNode(LifecycleNode):
         )
         if note := unused_settings_note(settings):
             log.warning(note)
+        if self.options.remote_access:
+            log.warning("remote_access is on: any node can read its pictures and snapshots.")
         for topic, switch, is_on in (
             ("detections", "use_detections", self.options.use_detections),
             ("depth", "find", settings.find),
