@@ -126,7 +126,7 @@ class Learner:
         object near its middle, or an empty scene if its label is "background". Give large
         photos as a generator, and only a few are in RAM at a time.
         """
-        labels, encoder = check_labels(labels, self.classes), self._core.encoder
+        labels, encoder = check_labels(labels, self._core.memory.counts), self._core.encoder
         regions = iter(check_boxes(boxes, len(labels)))
         parts, pictures = [encoder.encode([])], []
         for batch in checked_batches(images):
@@ -174,7 +174,7 @@ class Learner:
 
     def learn_encoded(self, samples: Samples, labels: Sequence[str], take: str = "") -> str:
         """Like `learn`, but with no images at hand it keeps no pictures, and alters none."""
-        return self._learn(samples, check_labels(labels, self.classes), take, [])
+        return self._learn(samples, check_labels(labels, self._core.memory.counts), take, [])
 
     def warnings(self, take: str) -> list[TakeWarning]:
         """The reasons to doubt a take, if any, each with what would help.

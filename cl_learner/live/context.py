@@ -38,8 +38,3 @@ class Context:
     def prediction_rate(self, settings: Settings) -> float:
         """Naming every whole frame would take a third of the cores from the search."""
         return self.options.max_rate or (_PREDICTION_RATE_WITH_FIND if settings.find else 0.0)
-
-    @property
-    def fleet_pictures(self) -> bool | None:
-        chosen = "fleet_pictures" in self.options.model_fields_set
-        return self.options.fleet_pictures if chosen else None

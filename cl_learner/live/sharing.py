@@ -51,7 +51,9 @@ class Sharing:
 
     @property
     def _pictures(self) -> Pictures:
-        return pictures_to_give(self._context.fleet_pictures, self._autosave.core.settings.find)
+        return pictures_to_give(
+            self._context.options.fleet_pictures, self._autosave.core.settings.find
+        )
 
     def _unpack(self, message: bytes, source: str) -> tuple[Tree, int]:
         limit_mb = self._autosave.core.settings.max_snapshot_mb

@@ -47,7 +47,9 @@ class Snapshots:
     def merge(self, name: str) -> str:
         core, snapshot = self._autosave.core, self._read(name)
         inventory = core.exchange.inventory()
-        pictures = pictures_to_merge(self._context.fleet_pictures, core.settings, snapshot.settings)
+        pictures = pictures_to_merge(
+            self._context.options.fleet_pictures, core.settings, snapshot.settings
+        )
         # Before its pictures are encoded in vain.
         core.description.check(snapshot.identity, snapshot.source, snapshot.path)
         with reporting_damage(snapshot.source):

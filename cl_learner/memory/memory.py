@@ -179,19 +179,25 @@ class Memory:
         offered = {each.lesson.id: each.pictures for each in arrived if each.pictures}
         dropped: Counter[str] = Counter()
         for label in {self.lessons[each].label for each in offered}:
-            pictured = self.by_class[label].keys() & (self.album.names.keys() | offered.keys())
-            lessons = oldest_first(self.lessons[each] for each in pictured)
-            for take in {lesson.take for lesson in lessons if lesson.id in offered}:
+            members = self.by_class[label].keys()
+            pictured, new = members & self.album.names.keys(), members & offered.keys()
+            lessons = oldest_first(self.lessons[each] for each in pictured | new)
+            takes = {self.lessons[each].take for each in new}
+            if takes - {self.lessons[each].take for each in pictured}:
+                dropped[label] = self._drop_pictures(label, {each.lesson.take for each in arrived})
+            for take in takes:
                 self.album.offer(offered, [lesson for lesson in lessons if lesson.take == take])
-            # What the arriving takes displace stays, as an undo would bring it back.
-            earlier = self.selection(label).without({each.lesson.take for each in arrived})
-            if surplus := set(earlier.surplus_pictures()):
-                if self.album.lowest:
-                    surplus -= set(self.album.reserve(earlier.kept).values())
-                for name in surplus:
-                    self.album.drop(name)
-                dropped[label] = len(surplus)
         return +dropped
+
+    def _drop_pictures(self, label: str, arriving_takes: Collection[str]) -> int:
+        """Those that earlier takes displaced. What the arriving ones displace, an undo needs."""
+        earlier = self.selection(label).without(arriving_takes)
+        surplus = set(earlier.surplus_pictures())
+        if surplus and self.album.lowest:
+            surplus -= set(self.album.reserve(earlier.kept).values())
+        for name in surplus:
+            self.album.drop(name)
+        return len(surplus)
 
     def _index(self, lesson: Lesson) -> None:
         self._selections.pop(lesson.label, None)

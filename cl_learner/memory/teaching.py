@@ -100,10 +100,10 @@ def _varied_pictures(
 def _thinned(memory: Memory, new: list[Addition], limit: int) -> list[Lesson]:
     """What a take over the limit gives up: a tenth more than it must, so that this is rare."""
     held = memory.lessons_of(new[0].lesson.take, new[0].lesson.label)
-    first, *rest = spread_out([each for each in held if each.own] + [each.lesson for each in new])
-    frames = first.frames + sum(lesson.frames for lesson in rest)
-    if frames <= limit:
+    take = [each for each in held if each.own] + [each.lesson for each in new]
+    if (frames := sum(lesson.frames for lesson in take)) <= limit:
         return []
+    _, *rest = spread_out(take)
     pictured = {each.lesson.id for each in new if each.pictures}
     rest.sort(key=lambda each: each.id not in pictured and each.id not in memory.album.names)
     thinned = []

@@ -31,7 +31,9 @@ class MemorySettings(Options):
 
     max_classes: int = setting(1000, "Teaching more classes than this is refused.", ge=1)
     max_class_frames: int = setting(
-        10_000, "Teaching a class past this drops its oldest lessons, down to nine tenths.", ge=10
+        10_000,
+        "A model uses so many frames of a class, shared among its takes. A longer take is thinned.",
+        ge=10,
     )
     keep_pictures: bool = setting(True, "Keep a few pictures of each take.")
 

@@ -22,8 +22,10 @@ class LiveOptions(Options):
     use_detections: bool = setting(False, "Classify and teach the boxes on `detections`.")
     fleet: bool = setting(False, "Share what is learned with other learners.")
     fleet_topic: str = setting("/cl_learner/fleet", "Learners on one topic form a fleet.")
-    fleet_pictures: bool = setting(
-        False, "Give kept pictures to peers, and take them in `~/merge`. Unset, it follows `find`."
+    fleet_pictures: bool | None = setting(
+        None,
+        "True gives peers whole pictures, and false none. Unset, they get only the objects that "
+        "were taught with `find`.",
     )
     fleet_period: float = setting(2.0, "Seconds between digests, and between pulls.", ge=0.1)
 

@@ -40,8 +40,10 @@ class Options(pydantic.BaseModel):
         field = cls.model_fields[str(info.field_name)]
         if get_origin(field.annotation) is Literal and isinstance(value, str):
             return value.lower()
-        if isinstance(field.default, tuple) and str(value).lower() in ("none", "null"):
-            return ()  # As `ros2 param dump` writes an empty list.
+        # As `ros2 param dump` writes an unset parameter or an empty list.
+        may_be_empty = field.default is None or isinstance(field.default, tuple)
+        if may_be_empty and str(value).lower() in ("none", "null", "[]"):
+            return None if field.default is None else ()
         if isinstance(field.default, tuple) and isinstance(value, str | int | float):
             return str(value).strip("[] ").replace(",", " ").split()
         return value

@@ -36,12 +36,11 @@ class Configuration:
         if context:
             context.prediction, context.options = prediction, self.options
 
-    def show(self, settings: Settings, context: Context) -> None:
+    def show(self, settings: Settings) -> None:
         """A stored learner brings its own settings, and parameters must say what is in force."""
         if settings is not self._shown:
             self._shown = settings
             values = settings.model_dump(mode="json", exclude=set(PredictionSettings.model_fields))
-            values["fleet_pictures"] = context.fleet_pictures
             parameters.show(self._node, values)
 
     def _read(self) -> dict[str, Any]:

@@ -84,7 +84,7 @@ class LearnerNode(LifecycleNode):
             return TransitionCallbackReturn.FAILURE
         self._why_unconfigured = self._waiting_for_manager()
         self._announce(live)
-        self._configuration.show(live.model.settings, live.context)
+        self._configuration.show(live.model.settings)
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
@@ -207,7 +207,7 @@ class LearnerNode(LifecycleNode):
             return
         live.tick()
         self._inputs.tick(live)
-        self._configuration.show(live.model.settings, live.context)
+        self._configuration.show(live.model.settings)
         for tick in self._tickers:
             tick()
         self._reporter.tick(live, self._active, self._inputs.problem)
