@@ -13,7 +13,7 @@ from cl_learner.evaluation.output import write_file
 from cl_learner.evaluation.results import RunResult
 from cl_learner.evaluation.run import Progress, evaluate
 from cl_learner.learner import Learner
-from cl_learner.settings import MachineSettings, Settings, part_of
+from cl_learner.settings import Settings
 from cl_learner.streams.stream import Stream
 
 _LIBRARIES = ("numpy", "timm", "torch")
@@ -81,9 +81,8 @@ class ResumableRun:
         )
 
     def _restore(self, sessions: int) -> Learner | None:
-        machine = part_of(self._values, MachineSettings) | _NO_SIZE_LIMIT
         try:
-            return Learner.load(self._snapshot(sessions), **machine)
+            return Learner.load(self._snapshot(sessions), **self._values | _NO_SIZE_LIMIT)
         except (StorageError, IncompatibleError):
             return None  # Starting again costs only time.
 

@@ -107,7 +107,7 @@ def test_save_load_and_continue_equals_never_stopping(make, tmp_path):
     steady = taught(make(), 0)
     steady.learn(*mixed(1))
     steady.save(tmp_path / "mid-session")
-    resumed = Learner.load(tmp_path / "mid-session", threads=1)
+    resumed = Learner.load(tmp_path / "mid-session", threads=1, weights=steady.settings.weights)
     assert (resumed.classes, resumed.settings) == (steady.classes, steady.settings)
     assert_same(taught(resumed, 2, 3), taught(steady, 2, 3))
 
