@@ -1,4 +1,4 @@
-"""AP on a detection set with thinner lessons: one box a frame, or no box at all.
+"""AP on a detection set with thinner lessons: one box a frame, no box at all, or a peer's.
 
 python benchmarks/finding_accuracy.py SET     (`cl-learner bench SET --config find` has all boxes)
 """
@@ -31,11 +31,19 @@ def no_boxes(learner: Learner, scenes: DetectionSet) -> None:
         learner.learn(windows, [label] * len(windows))
 
 
+def from_a_peer(learner: Learner, scenes: DetectionSet) -> None:
+    """Another robot is taught every box, and shares what it does by default: the objects alone."""
+    peer = Learner(config="find")
+    for label in scenes.labels:
+        teach_boxes(peer, scenes.train, label)
+    learner.absorb(peer.share(learner.inventory()), "the peer")
+
+
 def main(source: str, holdout: bool = False) -> None:
     scenes = open_detection_set(source)
     scenes = scenes.held_out() if holdout else scenes
     images, truths = zip(*(scene.load() for scene in scenes.test), strict=True)
-    for teach in (one_box_a_frame, no_boxes):
+    for teach in (from_a_peer, one_box_a_frame, no_boxes):
         teach(learner := Learner(config="find"), scenes)
         scores = score(truths, learner.find(images, min_score=0))
         print(

@@ -1,7 +1,7 @@
 """An object cut out of a kept picture, ready to be pasted elsewhere."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -30,7 +30,7 @@ class View:
 
 class Cutout:
     def __init__(self, view: View) -> None:
-        self.view = view
+        self.view = view = _with_made_up_margin(view) if view.cropped else view
         x, y, width, height = view.box
         self.taught_size = view.scale * (width * height) ** 0.5
         """In a search's pixels. A size is the side of a square with the box's area."""
@@ -51,6 +51,18 @@ class Cutout:
         extent = np.ptp(hull, axis=0)
         hull = (hull - hull.min(0)) / extent if extent.all() else _SQUARE
         self.hull = np.array(box[:2]) + hull * box[2:]
+        if view.cropped:
+            self.alone = self.with_surroundings
+
+
+def _with_made_up_margin(view: View) -> View:
+    """Pasted as it is, a crop would teach that the object is a sharp rectangle."""
+    *_, width, height = view.box
+    left, top = width // 3, height // 3
+    image = cv2.copyMakeBorder(
+        crop(view.image, view.box), top, top, left, left, cv2.BORDER_REPLICATE
+    )
+    return replace(view, image=np.asarray(image, np.uint8), box=(left, top, width, height))
 
 
 def colours_of(cutouts: Sequence[Cutout]) -> NDArray[np.uint8]:
