@@ -1,9 +1,8 @@
 """The node's own settings, and which of them may change while it runs."""
 
-from cl_learner.inputs import region_of
 from cl_learner.settings.node import LiveOptions
 
-__all__ = ["LIVE_OPTIONS", "LiveOptions", "region_of"]
+__all__ = ["LIVE_OPTIONS", "LiveOptions"]
 
 LIVE_OPTIONS = (
     "region",

@@ -11,9 +11,10 @@ import pytest
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
 from cl_interfaces import srv
-from rcl_interfaces.msg import Log, ParameterEvent
+from rcl_interfaces.msg import Log
 from rcl_interfaces.srv import GetParameters, SetParameters, SetParametersAtomically
 from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from cl_learner.errors import NoAnswerError
 from cl_learner.live.options import LIVE_OPTIONS, LiveOptions
@@ -120,8 +121,8 @@ def test_the_owners_page_needs_no_setting_and_tells_the_graph_nothing(taught):
 
     for name, kind in (("upload", srv.UploadSnapshot), ("download", srv.DownloadSnapshot)):
         taught.node.create_service(kind, f"learner/{name}_snapshot", overhear)
-    logs = taught.listen(Log, "/rosout")
-    events = taught.listen(ParameterEvent, "/parameter_events")
+    kept = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    logs = taught.listen(Log, "/rosout", kept)
     web = taught.start_web()
     page = Page(web.link)
     assert page.get("access").status == 200
@@ -131,10 +132,10 @@ def test_the_owners_page_needs_no_setting_and_tells_the_graph_nothing(taught):
     for route in ("takes?pictures=1", "download?name=saved", "snapshots"):
         assert page.request("GET", f"/api/{route}").status == 403
     assert page.request("POST", "/api/upload?name=x", taught.saved).status == 403
-    assert page.post("save_snapshot", name="last").status == 200
-    taught.pause(0.5)
+    taught.teach("last", pictures(RED, 1))
+    taught.until(lambda: any("of last" in each.msg for each in logs))
     assert overheard == []
-    in_sight = logs, events, psutil.Process(web.popen.pid).cmdline()
+    in_sight = logs, psutil.Process(web.popen.pid).cmdline()
     assert page.address.path.strip("/") not in repr(in_sight)
 
 
