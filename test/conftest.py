@@ -37,14 +37,6 @@ def new(tiny):
     return lambda *strategy, **changes: Learner(**tiny(*strategy, **changes))
 
 
-@pytest.fixture
-def said(caplog, monkeypatch):
-    """What a `Learner` logs."""
-    # Once ROS's launch is imported, new loggers do not propagate.
-    monkeypatch.setattr(logging.getLogger("cl_learner"), "propagate", True)
-    return caplog
-
-
 @pytest.fixture(scope="session")
 def grocery():
     from cl_learner.streams import open_stream

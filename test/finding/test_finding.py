@@ -115,11 +115,11 @@ def test_a_fleet_finds_the_same_as_one_robot(taught):
     assert everything(first) == everything(taught)
 
 
-def test_a_class_without_pictures_is_named_in_a_warning(taught, said):
+def test_a_class_without_pictures_is_named_in_a_warning(taught, caplog):
     learner = Learner(**QUICK)
     learner.merge(taught, pictures=False)
     assert learner.find([IMAGE]) == [[]]
-    assert "cannot be found" in said.text and RED in said.text
+    assert "cannot be found" in caplog.text and RED in caplog.text
 
 
 def test_find_can_be_turned_off_and_on_again(snapshot, tmp_path):

@@ -205,7 +205,7 @@ def assert_named_alike(first, second):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_under_low_limits_teach_then_undo_leaves_a_mixed_fleet_as_it_was(
-    new, tmp_path, monkeypatch, said, seed
+    new, tmp_path, monkeypatch, caplog, seed
 ):
     monkeypatch.setattr(selection, "USED_PICTURES", 6)
     monkeypatch.setattr(selection, "KEPT_PICTURES", 10)
@@ -264,7 +264,7 @@ def test_under_low_limits_teach_then_undo_leaves_a_mixed_fleet_as_it_was(
     for robot in robots:
         assert all(take.frames for take in robot.history)
     for loss in ("was thinned", "frames than are kept", "pictures than are kept"):
-        assert loss in said.text
+        assert loss in caplog.text
 
 
 IDS = st.sets(st.builds(LessonId, st.sampled_from("ab"), st.integers(0, 12)))

@@ -133,13 +133,13 @@ def first_class_cannot_be_fitted(monkeypatch):
 
 
 @pytest.mark.usefixtures("first_class_cannot_be_fitted")
-def test_a_class_that_cannot_be_fitted_is_named_and_blocks_no_other(new, tmp_path, said):
+def test_a_class_that_cannot_be_fitted_is_named_and_blocks_no_other(new, tmp_path, caplog):
     learner = new(**QUICK)
     teach(learner, RED, 1), teach(learner, GREEN, 1)
     learner.save(tmp_path / "file")
     (found,) = learner.find(pictures(GREEN, 1), min_score=0)
     assert {each.label for each in found} == {GREEN}
-    assert said.text.count(f"{RED} cannot be found") == 1
+    assert caplog.text.count(f"{RED} cannot be found") == 1
 
 
 @pytest.mark.usefixtures("first_class_cannot_be_fitted")

@@ -34,13 +34,13 @@ def stream(learner, label, count, take, seed=1):
         learner.learn_encoded(part, [label] * len(part), take)
 
 
-def test_a_label_left_on_for_six_minutes_costs_no_robot_its_good_lessons(new, said):
+def test_a_label_left_on_for_six_minutes_costs_no_robot_its_good_lessons(new, caplog):
     learner, peer, clean = new(), new(), new()
     for each in (learner, clean):
         teach(each, GREEN), teach(each, RED, 20, label="mug")
     stream(learner, "mug", 10_008, "wrong")
     peer.merge(learner)
-    assert "mug passed max_class_frames, and was thinned by" in said.text
+    assert "mug passed max_class_frames, and was thinned by" in caplog.text
     assert [take.frames for take in peer.history[:2]] == [8, 20]
     learner.undo("wrong")
     peer.merge(learner)
@@ -82,7 +82,7 @@ def test_a_long_take_thins_itself_evenly(new):
     assert serials[0] == 0 and np.diff([*serials, 250]).max() <= 3 * 250 / len(serials)
 
 
-def test_months_of_takes_stay_bounded_and_each_keeps_a_share(new, monkeypatch, said):
+def test_months_of_takes_stay_bounded_and_each_keeps_a_share(new, monkeypatch, caplog):
     monkeypatch.setattr(selection, "KEPT_PICTURES", 40)
     learner, takes = new(max_class_frames=100, altered_views=0), []
     for seed in range(80):
@@ -93,7 +93,7 @@ def test_months_of_takes_stay_bounded_and_each_keeps_a_share(new, monkeypatch, s
     # The newest take, and one lesson that straddles the limit, come on top.
     assert learner.strategy.memory.counts[RED] <= 400 + 30 + 10
     assert len(learner.snapshot().state.ids("pictures")) <= 80 + 12
-    assert "frames than are kept" in said.text and "pictures than are kept" in said.text
+    assert "frames than are kept" in caplog.text and "pictures than are kept" in caplog.text
 
 
 def test_a_lower_limit_takes_nothing_from_a_peer(new):
@@ -179,7 +179,7 @@ def test_what_a_reset_put_aside_loads_under_a_lower_limit(tiny, tmp_path):
         assert len(rig.model.classes) == 10
 
 
-def test_a_merge_at_max_classes_still_brings_corrections(new, said):
+def test_a_merge_at_max_classes_still_brings_corrections(new, caplog):
     learner, full = new(), new(max_classes=2)
     teach(learner, RED), teach(learner, GREEN)
     wrong = teach(learner, BLUE, label=RED)
@@ -189,7 +189,7 @@ def test_a_merge_at_max_classes_still_brings_corrections(new, said):
     learner.rename(GREEN, "box")
     full.merge(learner)
     assert full.classes == {RED: 11, "box": 8}
-    assert f"8 frames of {BLUE} were not merged, as they would pass max_classes" in said.text
+    assert f"8 frames of {BLUE} were not merged, as they would pass max_classes" in caplog.text
 
 
 def test_a_node_at_max_classes_pulls_the_rest_and_what_it_declined_once_there_is_room(
