@@ -113,8 +113,6 @@ def class_name(name: Any, classes: Container[str]) -> str:
 def check_take(take: object) -> str:
     if not isinstance(take, str) or len(take) > MAX_TAKE_LENGTH:
         raise InputError(f"a take's id must be a string of at most {MAX_TAKE_LENGTH} characters")
-    if any(unicodedata.category(character) == "Cs" for character in take):
-        raise InputError(f"the take's id {take!a} is not valid Unicode")
     return str(take)
 
 

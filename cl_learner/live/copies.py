@@ -5,6 +5,7 @@ import mmap
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -60,7 +61,9 @@ class Copies:
 
     def rewrite(self, erasure: Erasure, settings: Settings) -> None:
         for path in self.holding(erasure):
-            self._rewrite(path, erasure, settings)
+            with suppress(DamagedError):  # Since it was indexed; it is then deleted as unreadable.
+                self._rewrite(path, erasure, settings)
+            self._takes = {key: takes for key, takes in self._takes.items() if key[0] != path}
 
     def delete_unreadable(self, erasure: Erasure, leftovers: list[Path]) -> list[Path]:
         """Nothing can be taken out of these, so they go whole. Return those that went."""
@@ -84,9 +87,8 @@ class Copies:
         snapshot = Snapshot.read(path, sys.maxsize)
         takes = by_take(snapshot.memory().lessons.values())
         leaving = [lesson for take in takes if erasure.covers(take[0]) for lesson in take]
-        if is_closed_form(snapshot.settings.strategy) or not _untrained(
-            snapshot, leaving, settings
-        ):
+        is_network = not is_closed_form(snapshot.settings.strategy)
+        if not (is_network and _untrained(snapshot, leaving, settings)):
             # All that was derived from them goes too, and is made again when the file is loaded.
             snapshot.memory().apply(Changes(removed=IdSet.of(each.id for each in leaving)))
             write_checkpoint(snapshot.state, {})
@@ -96,7 +98,6 @@ class Copies:
             snapshot.write(path)
             # It keeps its place among the copies, of which the oldest goes first.
             os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-        self._takes = {key: takes for key, takes in self._takes.items() if key[0] != path}
 
 
 def _first_lessons(path: Path) -> list[Lesson] | None:

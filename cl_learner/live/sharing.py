@@ -57,6 +57,7 @@ class Sharing:
 
     def _unpack(self, message: bytes, source: str) -> tuple[Tree, int]:
         limit_mb = self._autosave.core.settings.max_snapshot_mb
-        if len(message) > limit_mb << 20:
+        # An ordinary answer carries corrections, so even the lowest limit must let it in.
+        if len(message) > max(limit_mb << 20, 4 * ANSWER_BYTES):
             raise InputError(f"{source} is over max_snapshot_mb, which is {limit_mb}")
         return unpack_with_version(message, source)

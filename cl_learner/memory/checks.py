@@ -42,13 +42,11 @@ def whole_number(value: Any, least: int = 0, below: int = MAX_NUMBER + 1) -> int
 def text(value: Any) -> str:
     if type(value) is not str or len(value) > _MAX_TEXT:
         raise ValueError(f"{value!r:.80} is not a short text")
-    # No ROS message or terminal can carry a lone surrogate.
-    return value.encode(errors="replace").decode()
+    return value
 
 
 def label(value: Any) -> str:
-    text(value)
-    odd = not value.isprintable() and {"Cc", "Cs"} & set(map(unicodedata.category, value))
+    odd = not text(value).isprintable() and {"Cc", "Cs"} & set(map(unicodedata.category, value))
     if odd or not value.strip():
         raise ValueError(f"{value!r:.80} is not a label")
     return value

@@ -44,6 +44,8 @@ class Lesson:
     own: bool = False
     """Taught to this learner, not merged into it."""
     pictures: PictureState = ""
+    class_limit: int = 0
+    """Of a take's first lesson: the `max_class_frames` that the take was taught under."""
 
     def record(self) -> dict[str, Any]:
         return {
@@ -58,11 +60,12 @@ class Lesson:
             "robot": self.robot,
             "own": self.own,
             **({"pictures": self.pictures} if self.pictures else {}),
+            **({"class_limit": self.class_limit} if self.class_limit else {}),
         }
 
     @classmethod
     def from_record(cls, lesson_id: str, record: Any) -> "Lesson":
-        checks.known_fields(record, (*_FIELDS, "pictures"), "a lesson")
+        checks.known_fields(record, (*_FIELDS, "pictures", "class_limit"), "a lesson")
         if record["form"] not in ("rows", "sums", "none"):
             raise IncompatibleError(
                 f"a lesson has the form {record['form']!r:.80}: upgrade cl_learner"
@@ -84,6 +87,7 @@ class Lesson:
             renames=checks.whole_number(record["renames"]),
             own=bool(record["own"]),
             pictures=record.get("pictures", ""),
+            class_limit=checks.whole_number(record.get("class_limit", 0)),
         )
 
     def check_size(self, size: int, width: int) -> None:

@@ -15,7 +15,7 @@ from cl_learner.memory.lessons import Lesson, Lessons, oldest_first
 
 T = TypeVar("T")
 
-KEPT_PER_USED = 4
+KEPT_PER_USED = 3
 """So many times `max_class_frames` are kept, so that undo is exact even after several mistakes."""
 USED_PICTURES = 240
 KEPT_PICTURES = 480
@@ -32,7 +32,14 @@ class Selection:
         self._lessons = lessons
         self._frames = frames
         self._pictures = pictures
-        self._limit = limit
+        self._own_limit = limit
+
+    @cached_property
+    def _limit(self) -> float:
+        """No lower limit, here or on a peer, takes room that a class was once given."""
+        if self._frames <= self._own_limit:
+            return self._own_limit
+        return max(self._own_limit, *(each.class_limit for each in self._lessons.values()))
 
     @cached_property
     def used(self) -> Lessons:
@@ -68,7 +75,7 @@ class Selection:
     def without(self, takes: Collection[str]) -> "Selection":
         rest = {key: each for key, each in self._lessons.items() if each.take not in takes}
         frames = sum(lesson.frames for lesson in rest.values())
-        return Selection(rest, frames, self._pictures, self._limit)
+        return Selection(rest, frames, self._pictures, self._own_limit)
 
     def surplus(self) -> list[Lesson]:
         return [self._lessons[each] for each in self._lessons.keys() - self.kept.keys()]

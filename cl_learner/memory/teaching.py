@@ -52,6 +52,7 @@ def learning(
                 camera=command.camera,
                 robot=command.robot,
                 own=True,
+                class_limit=0 if new or label in begun else min(limit, MAX_NUMBER),
             )
             features = command.samples[members].astype("<f2").tobytes() if form == "rows" else b""
             new.append(Addition(lesson, features, [pictures[i] for i in members if i in pictures]))

@@ -185,7 +185,7 @@ def test_a_malformed_lesson_is_refused_and_changes_nothing(new):
     for each, thing in ((learner, RED), (untouched, RED), (other, GREEN), (other, YELLOW)):
         teach(each, thing)
     shared = other.share(learner.inventory(), pictures=True)
-    good, bad = shared["lessons"]
+    good, *_, bad = shared["lessons"]
     spoilt = [
         {"lessons": [good, entry]} for entry in spoilt_lessons(bad, len(other.encode(PROBES).T))
     ]

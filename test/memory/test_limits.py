@@ -91,7 +91,7 @@ def test_months_of_takes_stay_bounded_and_each_keeps_a_share(new, monkeypatch, c
     assert [take.id for take in learner.history] == takes
     assert all(take.frames and take.kept for take in learner.history)
     # The newest take, and one lesson that straddles the limit, come on top.
-    assert learner.strategy.memory.counts[RED] <= 400 + 30 + 10
+    assert learner.strategy.memory.counts[RED] <= 300 + 30 + 10
     assert len(learner.snapshot().state.ids("pictures")) <= 80 + 12
     assert "frames than are kept" in caplog.text and "pictures than are kept" in caplog.text
 
@@ -104,7 +104,33 @@ def test_a_lower_limit_takes_nothing_from_a_peer(new):
     for seed in range(6, 9):
         teach(tight, RED, 1, seed)
     roomy.merge(tight)
-    assert roomy.classes == {RED: 123} and tight.classes[RED] <= 10
+    assert roomy.classes == {RED: 123}
+    assert_same(roomy, tight)
+
+
+def test_a_limit_that_was_lowered_by_mistake_costs_no_earlier_take(new, tmp_path):
+    teach(learner := new(), RED, 50)
+    learner.save(tmp_path / "file")
+    lowered = Learner.load(tmp_path / "file", max_class_frames=10, threads=1)
+    takes = [teach(lowered, RED, 20, seed) for seed in range(1, 4)]
+    assert [take.frames for take in lowered.history] == [50, 9, 9, 9]
+    for take in takes:
+        lowered.undo(take)
+    assert_same(lowered, learner)
+
+
+def test_a_node_whose_limit_is_below_one_answer_still_gets_corrections(tiny, tmp_path):
+    with (
+        Rig(tmp_path / "a", tiny(), fleet_pictures=True) as teacher,
+        Rig(tmp_path / "b", tiny(max_snapshot_mb=1)) as full,
+    ):
+        teacher.teach(RED, pictures(RED, 2))
+        pull(full, teacher)
+        for number in range(10):
+            teacher.teach(str(number), [scene(kind) for kind in range(12)])
+        teacher.ask(Forget(RED))
+        assert pull(full, teacher) > 1 << 20
+        assert RED not in full.model.classes and 0 < len(full.model.classes) < 10
 
 
 def test_a_node_says_and_counts_what_it_thins(tiny, tmp_path):

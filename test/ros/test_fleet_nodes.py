@@ -50,7 +50,7 @@ def test_a_late_joiner_catches_up_and_corrections_spread(graph, tiny, tmp_path):
 def test_bad_contributions_are_refused(graph, tiny):
     other = Learner(**tiny())
     other.learn(pictures(GREEN, 2), [GREEN] * 2)
-    poisoned = other.share({"held": []})
+    poisoned = other.share(Learner(**tiny()).inventory())
     lesson = poisoned["lessons"][-1]
     lesson["features"] = np.full(len(lesson["features"]) // 2, np.inf, np.float16)
     answers = [b"junk", pack(poisoned)]

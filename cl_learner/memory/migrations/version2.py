@@ -44,14 +44,10 @@ def migrate(store: Store, source: str, warn: Warn | None = None) -> None:
     with reporting_damage(source):
         record = json.loads(store[DESCRIPTION])
         if "version" not in record:
-            settings, lessons = todays_settings(record["settings"]), _lessons(store)
-            # A merge could take a class past the limit, and the model then used all of it.
-            settings["max_class_frames"] = max(
-                settings["max_class_frames"], _largest_class(lessons)
-            )
+            settings = todays_settings(record["settings"])
             if warn:
                 _drop_impossible_pictures(store, warn)
-            _convert_lessons(store, lessons)
+            _convert_lessons(store, _lessons(store), settings["max_class_frames"])
             record |= {"version": 3, "settings": settings}
             store.put(*DESCRIPTION, json.dumps(record).encode())
 
@@ -71,19 +67,20 @@ def _lessons(store: Store) -> dict[str, Any]:
     return records
 
 
-def _largest_class(lessons: dict[str, Any]) -> int:
+def _convert_lessons(store: Store, lessons: dict[str, Any], limit: int) -> None:
+    pictured = {name.partition("/")[0] for name in store.ids("pictures")}
+    pictured_takes = {lessons[name]["take"] for name in pictured & lessons.keys()}
     frames: Counter[str] = Counter()
     for lesson in lessons.values():
         frames[lesson["label"]] += 0 if lesson["form"] == "sums" else lesson["frames"]
-    return max(frames.values(), default=0)
-
-
-def _convert_lessons(store: Store, lessons: dict[str, Any]) -> None:
-    pictured = {name.partition("/")[0] for name in store.ids("pictures")}
-    pictured_takes = {lessons[name]["take"] for name in pictured & lessons.keys()}
-    for name, lesson in lessons.items():
+    begun = set()
+    for name, lesson in sorted(lessons.items(), key=lambda each: each[1]["order"]):
         # Counting on from a peer's absurd order gave one that could not be read again.
         converted = lesson | {"order": min(lesson["order"], MAX_NUMBER)}
+        if (take := (lesson["take"], lesson["label"])) not in begun:
+            # A merge could take a class past the limit, and the model then used all of it.
+            converted["class_limit"] = min(max(limit, frames[lesson["label"]]), MAX_NUMBER)
+            begun.add(take)
         if not lesson["own"] and lesson["take"] not in pictured_takes:
             converted["pictures"] = "withheld"
         if converted != lesson:
