@@ -38,7 +38,7 @@ def learning(
         starts = (
             range(0, len(indices), size) if label in begun else [0, *range(1, len(indices), size)]
         )
-        new = []
+        new: list[Addition] = []
         for start, end in itertools.pairwise([*starts, len(indices)]):
             members = indices[start:end]
             lesson = Lesson(
