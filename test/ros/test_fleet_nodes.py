@@ -5,14 +5,17 @@ import pytest
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
-from cl_interfaces.msg import FleetDigest
+from cl_interfaces.msg import FleetDigest, Objects
 from cl_interfaces.srv import FleetPull
 
 from cl_learner import Learner
+from cl_learner.finding.boxes import overlap
 from cl_learner.live.sharing import ANSWER_BYTES
 from cl_learner.memory.container import pack
 from cl_learner.memory.pictures import Picture
+from cl_learner.ros import qos
 from cl_learner.ros.messages import byte_array
+from harness import rooms
 from harness.graph import Graph
 from harness.scenes import scene
 from harness.tiny import THINGS, pictures
@@ -86,3 +89,27 @@ def test_a_large_pull_comes_in_parts(graph, tiny, tmp_path):
         assert late.count("fleet_pulls") > late.count("fleet_bytes") // ANSWER_BYTES >= 1
         process.stop()
     assert [len(take.boxes) for take in Learner.load(tmp_path / "late/store").history] == [12] * 30
+
+
+def test_an_object_reaches_a_finder_through_a_peer_that_does_not_find(graph, tmp_path):
+    topic, (images, _, boxes) = f"{graph.namespace}/fleet", rooms.lesson(rooms.RED)
+    for name in ("between", "last"):
+        (tmp_path / name).mkdir()
+    with Graph(tmp_path / "between") as between, Graph(tmp_path / "last") as last:
+        teacher = join(graph, rooms.QUICK, topic)
+        assert graph.teach(rooms.RED, images[:1]).success
+        join(between, {}, topic)
+        between.until(lambda: between.classes() == {rooms.RED: 1})
+        teacher.stop()
+        objects = last.listen(Objects, "learner/objects", qos.RESULTS)
+        join(last, rooms.QUICK, topic)
+
+        def found():
+            last.show(images[0]), last.pause(0.1)
+            return objects and [each.label for each in objects[-1].objects] == [rooms.RED]
+
+        last.until(found)
+    for name in ("between", "last"):
+        ((picture,),) = [take.kept for take in Learner.load(tmp_path / name / "store").history]
+        assert overlap(picture.window, boxes[0]) > 0.7
+        assert picture.pixels().shape[1::-1] == picture.window[2:]
