@@ -16,9 +16,8 @@ from cl_learner.finding.detectors import erase_detectors
 from cl_learner.memory.checkpoints import write_checkpoint
 from cl_learner.memory.commands import Forget, Undo
 from cl_learner.memory.folder import Folder
-from cl_learner.memory.history import by_take
 from cl_learner.memory.ids import IdSet
-from cl_learner.memory.lessons import Lesson
+from cl_learner.memory.lessons import Lesson, by_take
 from cl_learner.memory.memory import Changes
 from cl_learner.memory.snapshot import Snapshot
 from cl_learner.settings import WEIGHTS_OF, MachineSettings, Settings, part_of, resolve_stored

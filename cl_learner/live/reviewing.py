@@ -7,8 +7,8 @@ from cl_learner.errors import InputError
 from cl_learner.inputs import class_name
 from cl_learner.live import requests
 from cl_learner.live.autosave import Autosave
-from cl_learner.memory.history import Take, by_take, take_of
-from cl_learner.memory.lessons import Lesson
+from cl_learner.memory.history import Take, take_of
+from cl_learner.memory.lessons import Lesson, by_take
 from cl_learner.review import ClassHealth, TakeWarning
 from cl_learner.review.left_out import LeftOutTake
 

@@ -1,11 +1,10 @@
 """The takes that a memory holds, for people to review."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cl_learner.inputs import Image, Region
-from cl_learner.memory.lessons import Lesson, oldest_first
+from cl_learner.memory.lessons import Lesson, by_take
 from cl_learner.memory.memory import Memory
 from cl_learner.memory.pictures import Picture
 
@@ -44,14 +43,6 @@ def history_of(memory: Memory, most_pictures: int | None = None) -> list[Take]:
     """Oldest first. A take with several labels has an entry for each."""
     groups = by_take(memory.lessons.values())
     return [take_of(memory, lessons, most_pictures) for lessons in groups]
-
-
-def by_take(lessons: Iterable[Lesson]) -> list[list[Lesson]]:
-    """The lessons of each entry of the history."""
-    groups = defaultdict(list)
-    for lesson in oldest_first(lessons):
-        groups[lesson.take, lesson.label].append(lesson)
-    return list(groups.values())
 
 
 def take_of(memory: Memory, lessons: Sequence[Lesson], most_pictures: int | None) -> Take:

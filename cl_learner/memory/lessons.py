@@ -1,6 +1,7 @@
 """A lesson: some samples of one class, learned together. The unit of storing and sharing."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
@@ -102,6 +103,14 @@ Lessons = dict[LessonId, Lesson]
 
 def oldest_first(lessons: Iterable[Lesson]) -> list[Lesson]:
     return sorted(lessons, key=lambda lesson: (lesson.order, lesson.id))
+
+
+def by_take(lessons: Iterable[Lesson]) -> list[list[Lesson]]:
+    """Each take's lessons of each class, oldest first."""
+    groups = defaultdict(list)
+    for lesson in oldest_first(lessons):
+        groups[lesson.take, lesson.label].append(lesson)
+    return list(groups.values())
 
 
 def feature_rows(features: bytes, width: int) -> NDArray[np.float16]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from cl_learner.memory.album import Album
 from cl_learner.memory.ids import IdSet, LessonId, new_id
-from cl_learner.memory.lessons import Lesson, Lessons, oldest_first
+from cl_learner.memory.lessons import Lesson, Lessons, by_take, oldest_first
 from cl_learner.memory.pictures import Picture
 from cl_learner.memory.selection import Selection
 from cl_learner.memory.store import Store
@@ -181,12 +181,12 @@ class Memory:
         for label in {self.lessons[each].label for each in offered}:
             members = self.by_class[label].keys()
             pictured, new = members & self.album.names.keys(), members & offered.keys()
-            lessons = oldest_first(self.lessons[each] for each in pictured | new)
-            takes = {self.lessons[each].take for each in new}
-            if takes - {self.lessons[each].take for each in pictured}:
+            takes = by_take(self.lessons[each] for each in pictured | new)
+            takes = [take for take in takes if any(each.id in new for each in take)]
+            if any(pictured.isdisjoint(each.id for each in take) for take in takes):
                 dropped[label] = self._drop_pictures(label, {each.lesson.take for each in arrived})
             for take in takes:
-                self.album.offer(offered, [lesson for lesson in lessons if lesson.take == take])
+                self.album.offer(offered, take)
         return +dropped
 
     def _drop_pictures(self, label: str, arriving_takes: Collection[str]) -> int:

@@ -5,13 +5,12 @@ displaced. The takes share the room evenly, and each keeps its first frame and i
 """
 
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TypeVar
 
 from cl_learner.memory.ids import LessonId
-from cl_learner.memory.lessons import Lesson, Lessons, oldest_first
+from cl_learner.memory.lessons import Lesson, Lessons, by_take, oldest_first
 
 T = TypeVar("T")
 
@@ -88,13 +87,13 @@ class Selection:
     def _ranked(self) -> list[tuple[Lesson, float]]:
         # Sums stand for any number of frames at a fixed size, so they neither count nor go.
         sums = [(each, -float("inf")) for each in self._lessons.values() if each.form == "sums"]
-        takes = _by_take(each for each in self._lessons.values() if each.form != "sums")
+        takes = by_take(each for each in self._lessons.values() if each.form != "sums")
         return sums + _in_turns(map(spread_out, takes), lambda each: each.frames, _lesson_key)
 
     @cached_property
     def _ranked_pictures(self) -> list[tuple[str, float]]:
         takes = []
-        for take in _by_take(self.kept[each] for each in self.kept if each in self._pictures):
+        for take in by_take(self.kept[each] for each in self.kept if each in self._pictures):
             first, *rest = (name for each in take for name in self._pictures[each.id])
             takes.append([first, *sorted(rest, key=_picture_key)])
         return _in_turns(takes, lambda name: 1, _picture_key)
@@ -125,13 +124,6 @@ def _in_turns(
         ranked.append((item, total))
         total += size(item)
     return ranked
-
-
-def _by_take(lessons: Iterable[Lesson]) -> Iterable[list[Lesson]]:
-    takes = defaultdict(list)
-    for lesson in oldest_first(lessons):
-        takes[lesson.take].append(lesson)
-    return takes.values()
 
 
 def _lesson_key(lesson: Lesson) -> tuple[int, LessonId]:

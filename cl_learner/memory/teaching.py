@@ -62,9 +62,8 @@ def learning(
             dropped = [] if label in begun else _surplus(memory, label)
             leaving += thinned + dropped
             for kind, lessons in (("samples_thinned", thinned), ("samples_dropped", dropped)):
-                losses += (
-                    [Loss(kind, label, sum(each.frames for each in lessons))] if lessons else []
-                )
+                if lessons:
+                    losses.append(Loss(kind, label, sum(each.frames for each in lessons)))
     removed = IdSet.of(lesson.id for lesson in leaving)
     kept = [each for each in added if each.lesson.id not in removed]
     return Changes(kept, removed=removed), losses

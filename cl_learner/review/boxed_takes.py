@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from cl_learner.memory.history import by_take
+from cl_learner.memory.lessons import by_take
 from cl_learner.memory.memory import Addition, Changes, Memory
 from cl_learner.memory.store import Store
 from cl_learner.review.left_out import evenly_spaced

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cl_learner.errors import InputError
-from cl_learner.memory.history import by_take
+from cl_learner.memory.lessons import by_take
 from cl_learner.review.boxed_takes import BoxedTakes
 from cl_learner.review.class_health import ClassHealth, class_health
 from cl_learner.review.left_out import LeftOutTake, leave_out
