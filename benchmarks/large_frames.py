@@ -17,7 +17,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from cl_learner.ros import qos
-from cl_learner.ros.learner.camera_input import LARGE_FRAMES_PROFILE
+from cl_learner.ros.learner.camera_input import LARGE_FRAMES_PROFILE, PROFILE_VARIABLE
 from cl_learner.ros.messages import image_message
 from harness.graph import start_ros
 
@@ -27,7 +27,7 @@ SIZES = ((640, 480), (1280, 720), (1920, 1080))
 
 def camera(topic: str, size: tuple[int, int], reliable: bool, profile: bool, frames: int) -> None:
     if profile:
-        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(LARGE_FRAMES_PROFILE)
+        os.environ[PROFILE_VARIABLE] = str(LARGE_FRAMES_PROFILE)
     rclpy.init()
     node = rclpy.create_node("camera")
     publisher = node.create_publisher(Image, topic, qos.images(reliable))

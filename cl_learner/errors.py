@@ -21,6 +21,10 @@ class ImageError(InputError):
         self.kind = kind
 
 
+class PositionError(LearnerError):
+    """Depth and calibration give no position that can be trusted."""
+
+
 class BackboneError(LearnerError):
     """A backbone, its weights or its device is not available."""
 

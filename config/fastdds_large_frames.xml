@@ -2,7 +2,8 @@
 <!--
   A Fast DDS profile for camera frames. Its default shared memory holds 0.5 MB, so a larger frame
   overwrites its own first pieces, and with best effort is lost. Start the camera with
-  FASTRTPS_DEFAULT_PROFILES_FILE set to this file's path. docs/robot.md has the details.
+  FASTRTPS_DEFAULT_PROFILES_FILE (from Kilted on, FASTDDS_DEFAULT_PROFILES_FILE) set to this file's
+  path. docs/robot.md has the details.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>

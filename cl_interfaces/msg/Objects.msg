@@ -1,6 +1,6 @@
 # The taught objects in one frame.
 
-# The header of that frame.
+# The stamp of that frame, and its camera's optical frame.
 std_msgs/Header header
 # True if this frame was searched; false if the boxes were followed from an earlier one.
 bool searched

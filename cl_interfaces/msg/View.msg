@@ -2,9 +2,9 @@
 
 # The header of that frame.
 std_msgs/Header header
-# A JPEG, at most 640 pixels a side.
+# A JPEG, at most 640 pixels a side, turned upright by the learner's `rotation`.
 sensor_msgs/CompressedImage image
-# The size of the camera's frame. Every region below is in those pixels.
+# The size of the camera's frame, once it is upright. Every region below is in those pixels.
 uint32 width
 uint32 height
 

@@ -5,9 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.finding.outline import cut_out, rounded_radius
-from cl_learner.finding.planes import on_largest_plane
 from cl_learner.inputs import Image, Region, crop
-from cl_learner.vision.depth import Depth
+from cl_learner.spatial.depth import Depth
+from cl_learner.spatial.planes import on_largest_plane
 
 _SIDE = 96
 _WINDOWS = (1.0, 0.6, 0.35)

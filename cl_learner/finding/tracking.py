@@ -2,11 +2,11 @@
 
 import itertools
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from cl_learner.finding.boxes import Corners, box_of, centres, corners_of, sizes
+from cl_learner.finding.boxes import Corners, box_of, centres, corners_of, overlaps, sizes
 from cl_learner.finding.following import Glimpse, followed
 from cl_learner.finding.found import Found
 from cl_learner.inputs import Image
@@ -16,6 +16,10 @@ KEEPING_SHARE = 0.6
 _MOST_DISTANCE = 1.0
 """Between a track and a box that continues it, in box sizes."""
 _REMEMBERED_SECONDS = 2.0
+_STILL_SHIFT = 0.003
+"""As a share of the frame's longer side."""
+_STILL_GROWTH = 0.01
+_STILL_OVERLAP = 0.6
 
 
 @dataclass
@@ -26,6 +30,10 @@ class _Track:
     corners: Corners
     found_at: float
     visible: bool = True
+    anchor: Corners | None = None
+    """Its box when it was last anchored, unless it has been lost since."""
+    drift: Corners = field(default_factory=lambda: np.zeros(4))
+    """How far the optical flow has moved each edge since. A search's jitter is no motion."""
 
 
 class Tracker:
@@ -42,9 +50,9 @@ class Tracker:
             boxes = followed(before, self._glimpse, np.array([t.corners for t in self._tracks]))
             for track, box in zip(self._tracks, boxes, strict=True):
                 if box is None:
-                    track.visible = False
+                    track.visible, track.anchor = False, None
                 else:
-                    track.corners = box
+                    track.drift, track.corners = track.drift + box - track.corners, box
 
     def correct(self, found: Sequence[Found], line: float, now: float) -> None:
         """Take in a search of the present frame, made down to `KEEPING_SHARE` of the line."""
@@ -70,6 +78,24 @@ class Tracker:
             for track in sorted(self._tracks, key=lambda track: -track.score)
             if track.visible
         }
+
+    def anchor(self, key: int) -> None:
+        track = self._track(key)
+        track.anchor, track.drift = track.corners, np.zeros(4)
+
+    def is_still(self, key: int) -> bool:
+        """Whether the object has kept its place and size in the picture since `anchor`."""
+        track = self._track(key)
+        if track.anchor is None or not self._glimpse:
+            return False
+        return bool(
+            np.abs(centres(track.drift)).max() < _STILL_SHIFT * max(self._glimpse.size)
+            and np.abs(sizes(track.drift) / sizes(track.anchor)).max() < _STILL_GROWTH
+            and overlaps(track.anchor[None], track.corners[None]).item() > _STILL_OVERLAP
+        )
+
+    def _track(self, key: int) -> _Track:
+        return next(track for track in self._tracks if track.id == key)
 
     def _matches(self, found: Sequence[Found]) -> dict[int, _Track]:
         if not found or not self._tracks:

@@ -11,6 +11,7 @@ from cl_learner.live.context import Context
 from cl_learner.live.trainer import Published
 from cl_learner.prediction import Prediction, predictions
 from cl_learner.vision.decode import decode
+from cl_learner.vision.rotation import Rotation
 
 MAX_REGIONS = 256
 MAX_WAITING_CALLS = 1024
@@ -26,7 +27,9 @@ class Classifying:
         self._waiting: dict[object, int] = {}
         self._closed = False
 
-    def submit(self, message: Any, regions: Sequence[Region | None]) -> Future[list[Prediction]]:
+    def submit(
+        self, message: Any, regions: Sequence[Region | None], rotation: Rotation
+    ) -> Future[list[Prediction]]:
         """`message` is a sensor_msgs Image or CompressedImage. None is the whole of it."""
         if len(regions) > MAX_REGIONS:
             raise InputError(f"there are {len(regions)} regions; the limit is {MAX_REGIONS}")
@@ -35,7 +38,7 @@ class Classifying:
             if calls >= MAX_WAITING_CALLS or size > MAX_WAITING_BYTES:
                 raise InputError(f"{calls} calls are waiting, with {size >> 20} MB; call again")
             self._waiting[call := object()] = len(message.data)
-        return self._worker.submit(self._answer, call, message, regions)
+        return self._worker.submit(self._answer, call, message, regions, rotation)
 
     def close(self) -> None:
         """Calls that still wait are answered with an error."""
@@ -43,12 +46,12 @@ class Classifying:
         self._worker.shutdown(wait=False)
 
     def _answer(
-        self, call: object, message: Any, regions: Sequence[Region | None]
+        self, call: object, message: Any, regions: Sequence[Region | None], rotation: Rotation
     ) -> list[Prediction]:
         with self._lock:
             del self._waiting[call]
         if self._closed:
             raise LearnerError("the node stopped before it got to this")
         image, model = decode(message), self._model()
-        encoded = model.encoder.encode([crop(image, region) for region in regions])
+        encoded = model.encoder.encode([rotation.image(crop(image, region)) for region in regions])
         return predictions(model.classifier, encoded, self._context.prediction)

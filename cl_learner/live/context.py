@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cl_learner.finding.position import NoPosition
 from cl_learner.live.depth_buffer import DepthBuffer
 from cl_learner.live.health import Health, Log
 from cl_learner.live.options import LiveOptions
 from cl_learner.live.work import Backlog, Frame
 from cl_learner.settings import PredictionSettings, Settings, part_of
-from cl_learner.vision.depth import Depth
+from cl_learner.spatial.depth import Depth
+from cl_learner.vision.rotation import Rotation
 
 _PREDICTION_RATE_WITH_FIND = 3.0
 
@@ -18,7 +18,12 @@ class Context:
     """`prediction` and `options` are replaced whole when a parameter changes."""
 
     def __init__(
-        self, given: Mapping[str, Any], options: LiveOptions, log: Log, robot: str = ""
+        self,
+        given: Mapping[str, Any],
+        options: LiveOptions,
+        log: Log,
+        robot: str = "",
+        depths: DepthBuffer | None = None,
     ) -> None:
         self.prediction = PredictionSettings(**part_of(given, PredictionSettings))
         self.given = {**given, **self.prediction.model_dump()}
@@ -27,13 +32,12 @@ class Context:
         self.robot = robot
         self.health = Health(log)
         self.backlog = Backlog(options.backlog_limit, self.health)
-        self.depths = DepthBuffer()
+        self.depths = depths or DepthBuffer()
+        self.rotation = Rotation(options.rotation)
 
-    def depth_of(self, frame: Frame, size: tuple[int, int]) -> Depth | NoPosition:
-        """For a colour frame of that width and height. It may wait a moment."""
-        header = frame.message.header
-        self.depths.wait_for(header, frame.arrived)
-        return self.depths.depth_for(header, frame.arrived, size, self.options.depth_tolerance)
+    def depth_of(self, frame: Frame, size: tuple[int, int]) -> Depth:
+        """For a colour frame of that size. It may wait a moment, or raise PositionError."""
+        return self.depths.depth_for(frame.message.header, frame.arrived, size, self.options)
 
     def prediction_rate(self, settings: Settings) -> float:
         """Naming every whole frame would take a third of the cores from the search."""

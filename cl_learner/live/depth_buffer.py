@@ -1,15 +1,20 @@
 """Recent depth images and the camera's calibration, matched to colour frames by their stamps."""
 
 import math
+import re
 import threading
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
-from cl_learner.errors import ImageError
-from cl_learner.finding.position import NoPosition, Pinhole
-from cl_learner.vision.depth import Depth, decode_depth
+from numpy.typing import NDArray
+
+from cl_learner.errors import ImageError, PositionError
+from cl_learner.live.options import LiveOptions
+from cl_learner.spatial.camera import Pinhole, Size, camera_of, is_rectified, same_shape
+from cl_learner.spatial.depth import Depth, depth_values
 
 _KEPT = 30
 _KEPT_BYTES = 64 << 20
@@ -17,20 +22,34 @@ _PATIENCE = 0.3
 """Seconds that a frame waits for its depth."""
 _SILENCE = 1.0
 """Seconds without depth after which frames no longer wait for it."""
+_ALIGNED = "use the topics that are aligned to colour"
 
 
-@dataclass(frozen=True)
+class NoDepthAtThatTime(PositionError):
+    """The stream is in order, and another frame may have a depth image."""
+
+
+@dataclass(eq=False)
 class _Arrival:
     stamp: float
     arrived: float
     message: Any
 
+    @cached_property
+    def values(self) -> NDArray:
+        return depth_values(self.message)
+
 
 class DepthBuffer:
-    """For any thread."""
+    """For any thread. What it cannot give, it explains with a PositionError."""
 
-    def __init__(self) -> None:
+    def __init__(self, image_topic: str = "image", depth_topic: str = "depth") -> None:
         self.camera_info: Any = None
+        self.no_depth = self.no_camera_info = ""
+        """Why that topic is silent, once the node can tell."""
+        self.optical_frames: dict[str, str] = {}
+        """By the name of each x-forward frame that TF shows to have one."""
+        self._named_rectified = is_rectified(image_topic), is_rectified(depth_topic)
         self._arrivals: deque[_Arrival] = deque(maxlen=_KEPT)
         self._wake = threading.Condition()
 
@@ -45,72 +64,102 @@ class DepthBuffer:
                 self._arrivals.popleft()
             self._wake.notify_all()
 
-    def wait_for(self, header: Any, arrived: float) -> None:
-        """Give a frame's depth a moment to arrive, if depth is coming at all."""
+    def depth_for(self, header: Any, arrived: float, size: Size, options: LiveOptions) -> Depth:
+        """For the colour frame with this header, time of arrival and size. It may wait a moment."""
         stamp = _stamp(header)
         with self._wake:
             if self._arrivals and arrived - self._arrivals[-1].arrived < _SILENCE:
                 seconds = arrived + _PATIENCE - time.monotonic()
                 self._wake.wait_for(lambda: self._arrivals[-1].stamp >= stamp, seconds)
+            arrivals = list(self._arrivals)
+        if not arrivals:
+            raise PositionError(self.no_depth or "no depth image has arrived")
+        nearest = _nearest(arrivals, stamp, arrived, options.depth_tolerance)
+        return self._depth(nearest, header, size, options)
 
-    def depth_for(
-        self, header: Any, arrived: float, size: tuple[int, int], tolerance: float
-    ) -> Depth | NoPosition:
-        """For the colour frame with this header, time of arrival, and width and height."""
-        stamp = _stamp(header)
-        with self._wake:
-            # Arrival decides among equal stamps, which some drivers leave at zero.
-            nearest = min(
-                self._arrivals,
-                key=lambda each: (abs(each.stamp - stamp), abs(each.arrived - arrived)),
-                default=None,
-            )
-        if nearest is None:
-            return NoPosition("no depth image has arrived")
-        if abs(nearest.stamp - stamp) > tolerance or (
-            not stamp and abs(nearest.arrived - arrived) > tolerance
-        ):
-            return NoPosition(f"no depth image is within {tolerance:g} s of this frame")
-        message = nearest.message
-        try:
-            depth = decode_depth(message)
-        except ImageError as error:
-            return NoPosition(str(error))
-        return _mismatch("the depth image", message, header, size) or depth
-
-    def camera_for(self, header: Any, size: tuple[int, int]) -> Pinhole | NoPosition:
+    def camera_for(self, header: Any, size: Size, options: LiveOptions) -> Pinhole:
         if (info := self.camera_info) is None:
-            return NoPosition("no CameraInfo has arrived")
-        fx, fy, cx, cy = (info.p[i] for i in (0, 5, 2, 6))
-        if not fx:
-            fx, fy, cx, cy = (info.k[i] for i in (0, 4, 2, 5))
-        if not (all(map(math.isfinite, (fx, fy, cx, cy))) and fx > 0 and fy > 0):
-            return NoPosition("the CameraInfo is not calibrated")
-        if info.roi.width and (info.roi.width, info.roi.height) != (info.width, info.height):
-            return NoPosition("the CameraInfo has a region of interest")
-        if mismatch := _mismatch("the CameraInfo", info, header, size):
-            return mismatch
-        scale = size[0] / info.width
-        return Pinhole(fx * scale, fy * scale, (cx + 0.5) * scale - 0.5, (cy + 0.5) * scale - 0.5)
+            raise PositionError(self.no_camera_info or "no CameraInfo has arrived")
+        self._check_frame("the CameraInfo", info, header, options)
+        return camera_of(info, size, self._rectified(options)[0])
+
+    def check(self, header: Any, size: Size, options: LiveOptions) -> None:
+        """Raises what would keep any object from having a position, whatever the stamps."""
+        with self._wake:
+            newest = self._arrivals[-1]
+        self._depth(newest, header, size, options)
+        self.camera_for(header, size, options)
+
+    def optical_frame(self, header: Any, options: LiveOptions) -> str:
+        """The frame that positions are in."""
+        own = header.frame_id
+        return options.optical_frame or self.optical_frames.get(own.lstrip("/"), own)
+
+    def doubt_about_frame(self, header: Any, options: LiveOptions) -> str:
+        """A name is no proof: an Azure Kinect's rgb_camera_link is an optical frame."""
+        name = self.optical_frame(header, options)
+        # Gazebo names a sensor MODEL/LINK/SENSOR.
+        likely = re.search(r"(^|[_/])link($|/)|::|\w/[^/]+/\w", name) and "optical" not in name
+        if options.optical_frame or not likely:
+            return ""
+        return (
+            f"Positions are in optical axes (z forward), but the images' frame, {name:.80}, is "
+            "named like one with x forward, in which TF would misplace them. Name the camera's "
+            "optical frame with optical_frame:=FRAME, even if it is this one."
+        )
+
+    def _rectified(self, options: LiveOptions) -> tuple[bool, bool]:
+        """Colour and depth. Many drivers call rectified depth raw, so only `rect` tells."""
+        colour, depth = self._named_rectified
+        colour = colour if options.rectified is None else options.rectified
+        if options.depth_rectified is not None:
+            return colour, options.depth_rectified
+        return colour, colour or (depth and options.rectified is None)
+
+    def _depth(self, arrival: _Arrival, header: Any, size: Size, options: LiveOptions) -> Depth:
+        try:
+            depth = Depth.of(arrival.values, options.depth_unit)
+        except ImageError as error:
+            raise PositionError(f"the depth image cannot be read: {error}") from None
+        self._check_frame("the depth image", arrival.message, header, options)
+        if not same_shape(depth.size, size):
+            raise PositionError(
+                f"the depth image is {depth.size[0]} x {depth.size[1]}, and the colour image "
+                f"{size[0]} x {size[1]}: {_ALIGNED}"
+            )
+        colour_rectified, depth_rectified = self._rectified(options)
+        if colour_rectified == depth_rectified:
+            return depth
+        camera = self.camera_for(header, size, options)
+        own = camera_of(self.camera_info, size, depth_rectified)
+        return replace(depth, from_colour=partial(camera.shares_in, own, size))
+
+    def _check_frame(self, name: str, message: Any, header: Any, options: LiveOptions) -> None:
+        theirs, ours = message.header.frame_id.strip("/"), header.frame_id.strip("/")
+        if ours and theirs not in ("", ours, self.optical_frame(header, options).strip("/")):
+            raise PositionError(
+                f"{name} is in the frame {theirs:.80}, and the colour image in {ours:.80}: "
+                f"{_ALIGNED}"
+            )
 
 
 def _stamp(header: Any) -> float:
     return header.stamp.sec + header.stamp.nanosec / 1e9
 
 
-def _mismatch(name: str, message: Any, header: Any, size: tuple[int, int]) -> NoPosition | None:
-    """The same view at another scale is fine. Another shape or frame means another view."""
-    theirs, ours = message.header.frame_id.strip("/"), header.frame_id.strip("/")
-    if theirs and ours and theirs != ours:
-        return NoPosition(
-            f"{name} is in the frame {theirs:.80}, and the colour image in {ours:.80}: "
-            "use the topics that are aligned to colour"
-        )
-    if not message.width or not math.isclose(
-        message.width * size[1], message.height * size[0], rel_tol=0.005
-    ):
-        return NoPosition(
-            f"{name} is {message.width} x {message.height}, and the colour image "
-            f"{size[0]} x {size[1]}: use the topics that are aligned to colour"
-        )
-    return None
+def _nearest(arrivals: list[_Arrival], stamp: float, arrived: float, tolerance: float) -> _Arrival:
+    # Arrival decides among equal stamps, which some drivers leave at zero.
+    nearest = min(arrivals, key=lambda e: (abs(e.stamp - stamp), abs(e.arrived - arrived)))
+    apart = abs(nearest.stamp - stamp) if stamp or nearest.stamp else abs(nearest.arrived - arrived)
+    if apart <= tolerance:
+        return nearest
+    if (age := arrived - arrivals[-1].arrived) > _SILENCE:
+        raise NoDepthAtThatTime(f"the last depth image came {age:.1f} s before this frame")
+    # Waiting has let newer ones in, and those would understate a constant offset.
+    offset = min(arrivals, key=lambda each: abs(each.arrived - arrived)).stamp - stamp
+    if not (stamp and nearest.stamp) and not math.isclose(offset, 0):
+        raise PositionError(f"only the {'colour' if stamp else 'depth'} images have stamps")
+    raise NoDepthAtThatTime(
+        f"the depth image that came with this frame is stamped {abs(offset) or apart:.2f} s "
+        f"{'after' if offset > 0 else 'before'} it, and depth_tolerance is {tolerance:g} s"
+    )

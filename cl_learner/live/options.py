@@ -17,5 +17,9 @@ LIVE_OPTIONS = (
     "find_threshold",
     "search_rate",
     "depth_tolerance",
+    "depth_unit",
+    "rectified",
+    "depth_rectified",
+    "optical_frame",
 )
 """These may change at any time."""

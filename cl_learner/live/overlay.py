@@ -7,14 +7,15 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw
 
-from cl_learner.finding.position import Placement
 from cl_learner.inputs import Box, Image, Region
 from cl_learner.live.boxes import Boxes
-from cl_learner.live.searcher import SeenObject, Sighting
+from cl_learner.live.placer import SeenObject
+from cl_learner.live.searcher import Sighting
 from cl_learner.live.takes import LiveTake
 from cl_learner.prediction import Prediction
 from cl_learner.vision.drawing import Colour, colour_of, with_boxes
 from cl_learner.vision.fonts import draw_text
+from cl_learner.vision.rotation import Rotation
 
 _WIDTH = 640
 _BAR = 40
@@ -22,16 +23,24 @@ _GREEN, _AMBER, _BLUE, _BLACK = (90, 220, 120), (255, 190, 60), (90, 170, 255), 
 
 
 def draw_overlay(
-    image: Image, prediction: Prediction, region: Region | None, take: LiveTake | None
+    image: Image,
+    prediction: Prediction,
+    region: Region | None,
+    take: LiveTake | None,
+    rotation: Rotation,
 ) -> Image:
     colour = _GREEN if prediction.known else _AMBER
     boxes = [(region, "", colour)] if region else []
     novelty = f"novelty {prediction.novelty:.2f}"
-    return _framed(image, boxes, take, (_verdict(prediction), novelty), colour)
+    return _framed(image, boxes, take, rotation, (_verdict(prediction), novelty), colour)
 
 
 def draw_boxes(
-    image: Image, boxes: Boxes, predictions: Sequence[Prediction | None], take: LiveTake | None
+    image: Image,
+    boxes: Boxes,
+    predictions: Sequence[Prediction | None],
+    take: LiveTake | None,
+    rotation: Rotation,
 ) -> Image:
     """Behind a detector. A box without a prediction was not usable."""
     named = [(box, guess) for box, guess in zip(boxes.regions, predictions, strict=True) if guess]
@@ -45,35 +54,42 @@ def draw_boxes(
     known = [guess.label or "" for _, guess in named if guess.known]
     verdict = ", ".join(dict.fromkeys(known)) or ("nothing known" if named else "no boxes")
     counts = f"boxes: {len(named)}, known: {len(known)}"
-    return _framed(image, drawn, take, (verdict, counts), _GREEN if known else _AMBER)
+    return _framed(image, drawn, take, rotation, (verdict, counts), _GREEN if known else _AMBER)
 
 
-def draw_without_boxes(image: Image, take: LiveTake | None) -> Image:
-    return _framed(image, [], take, ("no boxes from the detector", ""), _AMBER)
+def draw_without_boxes(image: Image, take: LiveTake | None, rotation: Rotation) -> Image:
+    return _framed(image, [], take, rotation, ("no boxes from the detector", ""), _AMBER)
 
 
-def draw_sighting(sighting: Sighting, take: LiveTake | None, classes: int) -> Image:
+def draw_sighting(
+    sighting: Sighting, take: LiveTake | None, rotation: Rotation, classes: int
+) -> Image:
     """`classes` is how many can be found."""
     objects = sighting.objects
     boxes = [(each.found.box, _caption(each), colour_of(each.found.label)) for each in objects]
     names = ", ".join(dict.fromkeys(each.found.label for each in objects))
     verdict = names or ("nothing found" if classes else "nothing taught yet")
     counts = f"{len(objects)} in view, {classes} taught"
-    return _framed(sighting.image, boxes, take, (verdict, counts), _GREEN if objects else _AMBER)
+    return _framed(
+        sighting.image, boxes, take, rotation, (verdict, counts), _GREEN if objects else _AMBER
+    )
 
 
 def _framed(
     image: Image,
     boxes: Sequence[tuple[Box, str, Colour]],
     take: LiveTake | None,
+    rotation: Rotation,
     lines: tuple[str, str],
     colour: Colour,
 ) -> Image:
-    """The picture with its boxes, between two lines of text. A take has the lower one."""
-    scale = _WIDTH / max(image.shape[:2])
-    size = (max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
+    """The upright picture with its boxes, between two lines of text. A take has the lower one."""
     if take and (taught := take.taught_region):
         boxes = [(taught, "", _BLUE), *boxes]
+    boxes = [(rotation.box(box, image.shape), caption, outline) for box, caption, outline in boxes]
+    image = rotation.image(image)
+    scale = _WIDTH / max(image.shape[:2])
+    size = (max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
     scaled = [
         ((x * scale, y * scale, width * scale, height * scale), caption, outline)
         for (x, y, width, height), caption, outline in boxes
@@ -95,7 +111,7 @@ def _framed(
 
 
 def _caption(seen: SeenObject) -> str:
-    distance = f"  {seen.place.position[2]:.2f} m" if isinstance(seen.place, Placement) else ""
+    distance = f"  {seen.place.position[2]:.2f} m" if seen.place else ""
     return f"{seen.found.label} #{seen.id}{distance}"
 
 

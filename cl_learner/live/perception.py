@@ -11,12 +11,11 @@ from functools import partial
 
 import numpy as np
 
-from cl_learner.errors import ImageError
+from cl_learner.errors import ImageError, PositionError
 from cl_learner.finding.found import is_background
 from cl_learner.finding.middle import box_by_depth, box_near_middle
-from cl_learner.finding.position import NoPosition
 from cl_learner.finding.shown_object import ShownObject
-from cl_learner.inputs import Image, Region, crop
+from cl_learner.inputs import Image, Region, clip, crop
 from cl_learner.live.boxes import Boxes, unit_fault
 from cl_learner.live.context import Context
 from cl_learner.live.searcher import Sighting
@@ -26,8 +25,8 @@ from cl_learner.live.trainer import Trainer
 from cl_learner.live.work import EncodedSample, Frame, Job, LiveSample
 from cl_learner.memory.pictures import Picture
 from cl_learner.prediction import Prediction, predictions
+from cl_learner.spatial.depth import Depth
 from cl_learner.vision.decode import decode
-from cl_learner.vision.depth import Depth
 from cl_learner.vision.resize import resize_batch
 
 MAX_WAITING_BYTES = 256 << 20
@@ -199,6 +198,9 @@ class Perception:
             self._health.refuse(f"frames_{error.kind}", error)
             raise
 
+    def _upright(self, frame: Frame, region: Region | None) -> Image:
+        return self._context.rotation.image(self._image(frame, region))
+
     def _usable(self, frame: Frame, region: Region | None) -> bool:
         try:
             self._image(frame, region)
@@ -251,8 +253,10 @@ class Perception:
         sample.box, sample.region = take.box, sample.region and take.box
 
     def _depth_of(self, frame: Frame, image: Image) -> Depth | None:
-        depth = self._context.depth_of(frame, (image.shape[1], image.shape[0]))
-        return None if isinstance(depth, NoPosition) else depth
+        try:
+            return self._context.depth_of(frame, (image.shape[1], image.shape[0]))
+        except PositionError:
+            return None
 
     def _drop(self, sample: LiveSample, counter: str, error: Exception) -> None:
         if sample.take:
@@ -264,7 +268,7 @@ class Perception:
 
     def _encode(self, parts: list[Cutout]) -> None:
         new = [(f, box) for f, box in dict.fromkeys(parts) if self._key(box) not in f.encoded]
-        results = self._model.encoder.encode([self._image(*part) for part in new])
+        results = self._model.encoder.encode([self._upright(*part) for part in new])
         for (frame, region), encoded in zip(new, results, strict=True):
             frame.encoded[self._key(region)] = encoded.copy()
 
@@ -289,9 +293,11 @@ class Perception:
         frame, region, settings = sample.frame, sample.region, self._model.settings
         picture = recorded_image = None
         if settings.keep_pictures:
-            picture = Picture.of(self._image(frame, None), sample.box or region, settings.find)
+            whole = self._image(frame, None)
+            box = self._context.rotation.box(clip(whole, sample.box or region), whole.shape)
+            picture = Picture.of(self._upright(frame, None), box, settings.find)
         if self._context.options.record_bag:
-            (recorded_image,) = resize_batch([self._image(frame, region)], settings)
+            (recorded_image,) = resize_batch([self._upright(frame, region)], settings)
         return EncodedSample(
             encoded=frame.encoded[self._key(region)],
             recipe=self._model.encoder.recipe_name,

@@ -28,6 +28,7 @@ from cl_learner.live.work import Frame, Job, LiveSample
 from cl_learner.memory.folder import Folder
 from cl_learner.pairing import AMBIGUOUS, DUPLICATE, UNMATCHED, Key, Pair, Pairer, key_of
 from cl_learner.prediction import Prediction
+from cl_learner.vision.rotation import Rotation
 
 MAX_BUFFER_BYTES = 160 << 20
 MAX_BOXES = 256
@@ -110,7 +111,7 @@ class Pipeline:
             self.health.refuse("labels_invalid", error)
             return
         if asked := self.questions.answered(key[1]):
-            pairs = [Pair(asked.frame, label, asked.in_frame(region))]
+            pairs = [Pair(asked.frame, label, asked.in_frame(region, self.context.rotation))]
         else:
             pairs = self.pairer.add_label(key, label, region, time.monotonic())
         self._perception.enqueue(self._paired(pairs))
@@ -186,7 +187,11 @@ class Pipeline:
         if not (frame := self.newest if picture is None else Frame(picture)):
             raise InputError("the call has no picture, and no frame has arrived from the camera")
         whole = self.context.options.default_region if picture is None else None
-        return frame, self._classifying.submit(frame.message, regions or [whole])
+        # A frame that comes back from the caller is as much on its side as the camera's newest.
+        camera = self.newest and self.newest.message.header.frame_id
+        is_cameras = picture is None or (camera and camera == picture.header.frame_id)
+        rotation = self.context.rotation if is_cameras else Rotation()
+        return frame, self._classifying.submit(frame.message, regions or [whole], rotation)
 
     def find(self, label: str, needs_position: bool, seconds: float) -> Future[Answer]:
         if not (finder := self.model.finder):

@@ -10,6 +10,7 @@ from cl_learner.live.takes import RepeatFilter
 from cl_learner.live.work import Frame
 from cl_learner.memory.ids import new_id
 from cl_learner.prediction import Prediction
+from cl_learner.vision.rotation import Rotation
 
 MAX_OPEN_QUESTIONS = 32
 _REPEAT_THRESHOLD = 40
@@ -18,14 +19,18 @@ _REPEAT_THRESHOLD = 40
 @dataclass(frozen=True)
 class Question:
     frame: Frame
+    shape: tuple[int, ...]
+    """Of the picture that was shown, upright."""
     box: Region | None = None
     """Behind a detector, the part of the frame that was shown."""
 
-    def in_frame(self, answer: Region | None) -> Region | None:
+    def in_frame(self, answer: Region | None, rotation: Rotation) -> Region | None:
         """An answer's region is in the pixels of the picture that was shown."""
-        if not (answer and self.box):
-            return answer or self.box
-        return self.box[0] + answer[0], self.box[1] + answer[1], answer[2], answer[3]
+        if not answer:
+            return self.box
+        x, y, width, height = rotation.back.box(answer, self.shape)
+        left, top = self.box[:2] if self.box else (0, 0)
+        return left + x, top + y, width, height
 
 
 class Questions:

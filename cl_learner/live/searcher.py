@@ -4,14 +4,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cl_learner.errors import ImageError
-from cl_learner.finding.found import Found
-from cl_learner.finding.position import NoPosition, Placement, locate
 from cl_learner.finding.tracking import KEEPING_SHARE, Tracker
 from cl_learner.inputs import Image
 from cl_learner.live.context import Context
+from cl_learner.live.placer import Placer, SeenObject
 from cl_learner.live.trainer import Trainer
 from cl_learner.live.work import Frame
 from cl_learner.vision.decode import decode
@@ -22,13 +21,6 @@ _PERIOD_WHILE_LEARNING = 1.0
 
 
 @dataclass(frozen=True)
-class SeenObject:
-    id: int
-    found: Found
-    place: Placement | NoPosition
-
-
-@dataclass(frozen=True)
 class Sighting:
     """All that is in one frame, the best first."""
 
@@ -36,6 +28,7 @@ class Sighting:
     image: Image
     objects: list[SeenObject]
     searched: bool
+    optical_frame: str
 
 
 class Searcher:
@@ -48,7 +41,7 @@ class Searcher:
         self._trainer = trainer
         self._listener = listener
         self._tracker = Tracker()
-        self._placements: dict[int, Placement] = {}
+        self._placer = Placer(context, self._tracker)
         self._frames: deque[Frame] = deque()
         self._wake = threading.Condition()
         self._closing = False
@@ -104,33 +97,16 @@ class Searcher:
     def _look_at(self, frame: Frame, search: bool) -> None:
         image, finder = decode(frame.message), self._trainer.model.finder
         assert finder is not None
+        options, rotation = self._context.options, self._context.rotation
         self._tracker.advance(image, finder.labels)
         if search:
-            line = self._context.options.find_threshold
-            self._tracker.correct(finder.search(image, line * KEEPING_SHARE), line, frame.arrived)
-            self._context.health.count("frames_searched")
-            self._placements = {}
-        objects = self._placed(frame, image, self._tracker.visible())
-        self._placements = {e.id: e.place for e in objects if isinstance(e.place, Placement)}
-        self._listener(Sighting(frame, image, objects, search))
-
-    def _placed(self, frame: Frame, image: Image, visible: dict[int, Found]) -> list[SeenObject]:
-        if not visible:
-            return []
-        depths, size = self._context.depths, (image.shape[1], image.shape[0])
-        depth = self._context.depth_of(frame, size)
-        camera = depths.camera_for(frame.message.header, size)
-        if isinstance(depth, NoPosition):
-            problem = depth
-        elif isinstance(camera, NoPosition):
-            problem = camera
-        else:
-            return [
-                SeenObject(
-                    key, each, locate(each.box, depth, camera, size, self._placements.get(key))
-                )
-                for key, each in visible.items()
+            line, upright = options.find_threshold, rotation.image(image)
+            found = [
+                replace(each, box=rotation.back.box(each.box, upright.shape))
+                for each in finder.search(upright, line * KEEPING_SHARE)
             ]
-        if depths.in_use:
-            self._context.health.refuse("frames_without_depth", problem.reason)
-        return [SeenObject(key, each, problem) for key, each in visible.items()]
+            self._tracker.correct(found, line, frame.arrived)
+            self._context.health.count("frames_searched")
+        objects = self._placer.place(frame, (image.shape[1], image.shape[0]), search)
+        optical_frame = self._context.depths.optical_frame(frame.message.header, options)
+        self._listener(Sighting(frame, image, objects, search, optical_frame))

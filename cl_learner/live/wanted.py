@@ -7,7 +7,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
 from cl_learner.errors import InputError
-from cl_learner.finding.position import NoPosition
 from cl_learner.live.searcher import Sighting
 
 MAX_WAITING = 64
@@ -71,11 +70,11 @@ class Wanted:
 def _answer(wish: _Wish, sighting: Sighting) -> Answer:
     name = wish.label or "taught object"
     seen = [each for each in sighting.objects if wish.label in ("", each.found.label)]
-    fitting = [e for e in seen if not (wish.needs_position and isinstance(e.place, NoPosition))]
+    fitting = [e for e in seen if e.place or not wish.needs_position]
     if fitting:
         message = f"Found {len(fitting)} x {name}."
-    elif seen and isinstance(place := seen[0].place, NoPosition):
-        message = f"a {name} is in view, but has no position: {place.reason}"
+    elif seen:
+        message = f"a {name} is in view, but has no position: {seen[0].no_position_reason}"
     else:
         message = f"no {name} is in view"
     return Answer(bool(fitting), message, replace(sighting, objects=fitting or seen))

@@ -12,10 +12,11 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, RegionOfInterest
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
-from cl_learner.finding.position import Pinhole, Placement
 from cl_learner.inputs import Image, Region, region_of
-from cl_learner.live.searcher import SeenObject, Sighting
+from cl_learner.live.placer import SeenObject
+from cl_learner.live.searcher import Sighting
 from cl_learner.prediction import Prediction
+from cl_learner.spatial.camera import Pinhole
 
 
 def byte_array(data: bytes) -> array.array:
@@ -82,7 +83,7 @@ def prediction_of(message: PredictionMessage) -> Prediction:
 
 def objects_message(sighting: Sighting) -> Objects:
     objects = [_object_message(each) for each in sighting.objects]
-    header = sighting.frame.message.header
+    header = Header(stamp=sighting.frame.message.header.stamp, frame_id=sighting.optical_frame)
     return Objects(header=header, searched=sighting.searched, objects=objects)
 
 
@@ -93,10 +94,10 @@ def _object_message(seen: SeenObject) -> Object:
     roi = RegionOfInterest(x_offset=left, y_offset=top, width=width, height=height)
     message = Object(id=seen.id, label=seen.found.label, score=seen.found.score, roi=roi)
     position = size = (math.nan,) * 3
-    if isinstance(seen.place, Placement):
+    if seen.place:
         message.has_position, position, size = True, seen.place.position, seen.place.size
     else:
-        message.no_position_reason = seen.place.reason
+        message.no_position_reason = seen.no_position_reason
     message.position = Point(x=position[0], y=position[1], z=position[2])
     message.size = Vector3(x=size[0], y=size[1], z=size[2])
     return message

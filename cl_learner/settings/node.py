@@ -50,9 +50,31 @@ class LiveOptions(Options):
         0.5, "The least score of a found object. 0.5 is the learner's own line.", ge=0, le=1
     )
     search_rate: float = setting(10.0, "The most searches a second. 0 is no limit.", ge=0)
+    rotation: int = setting(
+        0, "Degrees clockwise that turn the camera's picture upright: 0, 90, 180 or 270."
+    )
     depth_tolerance: float = setting(
         0.04, "Seconds by which the stamps of colour and depth may differ.", ge=0
     )
+    depth_unit: float = setting(
+        0.0, "Metres for a depth value of 1. 0 means 0.001 for 16UC1, and 1 for 32FC1.", ge=0
+    )
+    rectified: bool | None = setting(
+        None, "Whether the colour image is free of lens distortion. Unset, its topic's name tells."
+    )
+    depth_rectified: bool | None = setting(
+        None, "The same of the depth image. Unset, it is as colour, or rectified if named so."
+    )
+    optical_frame: str = setting(
+        "", "The TF frame of positions, if the images' own frame does not have z forward."
+    )
+
+    @pydantic.field_validator("rotation")
+    @classmethod
+    def _check_rotation(cls, degrees: int) -> int:
+        if degrees % 90:
+            raise ValueError("give 0, 90, 180 or 270")
+        return degrees % 360
 
     @pydantic.field_validator("region")
     @classmethod

@@ -31,7 +31,7 @@ def _is_pipeline(source: str) -> bool:
     return bool(re.search(r"!\s*appsink", source))
 
 
-def _without_password(source: str) -> str:
+def without_password(source: str) -> str:
     return re.sub(r"(://)[^/\s]*@|((?:pw|password|pwd|token)=)[^&\s]+", r"\1\2***", source)
 
 
@@ -42,7 +42,7 @@ def camera_frames(source: str, image_topic: str, warn: Callable[[str], object]) 
         empty = False
         yield frame
     if empty:
-        raise StreamError(f"no usable picture came from {_without_password(source)}")
+        raise StreamError(f"no usable picture came from {without_password(source)}")
 
 
 def _open(source: str, image_topic: str, warn: Callable[[str], object]) -> Frames:
@@ -74,7 +74,7 @@ def _stream(source: str) -> Frames:
             "pip uninstall opencv-python-headless"
         )
     is_recording = capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0
-    return _capture(capture, f"{_without_password(source)} as a stream", paced=is_recording)
+    return _capture(capture, f"{without_password(source)} as a stream", paced=is_recording)
 
 
 def _synthetic(label: str) -> Frames:

@@ -10,8 +10,9 @@ import PIL.Image
 import PIL.ImageDraw
 from numpy.typing import NDArray
 
-from cl_learner.finding.position import Pinhole, Vector
 from cl_learner.inputs import Image, Region
+from cl_learner.spatial.camera import Pinhole
+from cl_learner.spatial.position import Vector
 from cl_learner.streams.synthetic import LABELS, check_drawable, colour_of, draw_shape
 
 CAMERA = Pinhole(525.0, 525.0, 319.5, 239.5)

@@ -128,21 +128,24 @@ def _refuse_depth(encoding: str) -> None:
 
 def _decode_compressed(message: Any) -> Image:
     _refuse_depth(message.format)
-    data = np.frombuffer(message.data, np.uint8)
-    if data.size == 0:
+    # Regions and boxes refer to the pixels as stored, so EXIF must not turn them.
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+    return to_8_bits(_in_rgb(unpack(bytes(message.data), flags), message.format.lower()))
+
+
+def unpack(encoded: bytes, flags: int) -> NDArray[Any]:
+    """A JPEG or PNG, read with OpenCV's flags."""
+    if not encoded:
         raise ImageError("the compressed image is empty", "empty")
-    encoded = data.tobytes()
     # Publishers fill in the format as they please: only the bytes tell the codec.
     codec = next((name for magic, name in _CODECS.items() if encoded.startswith(magic)), None)
     if codec is None:
         raise ImageError("the data is neither JPEG nor PNG", "unsupported_encoding")
     _check_header(encoded, codec)
-    # Regions and boxes refer to the pixels as stored, so EXIF must not turn them.
-    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
-    pixels = cv2.imdecode(data, flags)
+    pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags)
     if pixels is None:
         raise ImageError(f"the {codec} data is damaged", "corrupt")
-    return to_8_bits(_in_rgb(pixels, message.format.lower()))
+    return pixels
 
 
 def _in_rgb(pixels: NDArray[Any], format_: str) -> NDArray[Any]:

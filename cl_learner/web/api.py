@@ -5,6 +5,9 @@ from functools import partial
 
 from aiohttp import web
 
+from cl_learner.errors import InputError
+from cl_learner.inputs import Region
+from cl_learner.vision.rotation import Rotation
 from cl_learner.web import bodies, documents
 from cl_learner.web.client import LearnerClient, ask
 from cl_learner.web.lessons import Lessons
@@ -47,7 +50,17 @@ class Api:
 
     async def _teach(self, request: web.Request) -> web.Response:
         lesson = await bodies.read(request, bodies.Lesson)
-        return web.json_response(await self._lessons.teach(lesson.label, lesson.box))
+        box = lesson.box and await self._in_camera_pixels(lesson.box)
+        return web.json_response(await self._lessons.teach(lesson.label, box))
+
+    async def _in_camera_pixels(self, box: Region) -> Region:
+        """A box is drawn on the view, which is turned upright."""
+        values = (await ask(self._client, "get_parameters", names=["rotation"])).values
+        if not (degrees := values[0].integer_value):
+            return box
+        if not (view := self.feed.view):
+            raise InputError("the page has no picture from the camera yet")
+        return Rotation(degrees).back.box(box, (view["height"], view["width"]))
 
     async def _cancel(self, _: web.Request) -> web.Response:
         self._lessons.cancel()

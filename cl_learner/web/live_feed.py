@@ -33,7 +33,7 @@ class LiveFeed:
         self._unsubscribe: list[Callable[[], None]] = []
         self._news = asyncio.Event()
         self._status: Document | None = None
-        self._view: Document | None = None
+        self.view: Document | None = None
         self._questions: list[Document] = []
         self._status_at = self._view_at = 0.0
         self._is_lost = False
@@ -74,7 +74,7 @@ class LiveFeed:
                 with suppress(asyncio.TimeoutError):
                     await asyncio.wait_for(self._news.wait(), _QUIET_UPDATE_SECONDS)
             news, update = self._news, self._state()
-            bulky = {"status": self._status, "view": self._view, "questions": self._questions}
+            bulky = {"status": self._status, "view": self.view, "questions": self._questions}
             update |= {
                 name: part for name, part in bulky.items() if not sent or sent[name] is not part
             }
@@ -90,12 +90,12 @@ class LiveFeed:
         return {
             "learner": self._client.learner,
             "is_lost": self._is_lost,
-            "has_picture": self._view is not None and now - self._view_at < _OLD_VIEW_SECONDS,
+            "has_picture": self.view is not None and now - self._view_at < _OLD_VIEW_SECONDS,
             "lesson": self._lessons.progress(),
         }
 
     def _subscribe(self) -> None:
-        self._status = self._view = None
+        self._status = self.view = None
         self._status_at, self._is_lost = time.monotonic(), False
         on_this_thread: Any = asyncio.get_running_loop().call_soon_threadsafe
         listeners = {
@@ -112,7 +112,7 @@ class LiveFeed:
         self._wake_viewers()
 
     def _on_view(self, message: Any) -> None:
-        self._view, self._view_at = documents.view(message), time.monotonic()
+        self.view, self._view_at = documents.view(message), time.monotonic()
         self._wake_viewers()
 
     def _on_question(self, message: Any) -> None:

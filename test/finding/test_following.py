@@ -10,8 +10,8 @@ from cl_learner.finding.found import Found
 from cl_learner.finding.middle import box_by_depth, box_near_middle
 from cl_learner.finding.shown_object import ShownObject
 from cl_learner.finding.tracking import Tracker
+from cl_learner.spatial.depth import Depth
 from cl_learner.streams.room import THINGS, held_up, room_frames
-from cl_learner.vision.depth import Depth
 
 
 @pytest.mark.parametrize("label", THINGS)

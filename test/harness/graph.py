@@ -156,10 +156,12 @@ class Graph:
         self._processes.append(process)
         return process
 
-    def start_learner(self, **parameters: Any) -> Process:
+    def start_learner(self, topics: dict[str, str] | None = None, **parameters: Any) -> Process:
         started = time.time()
+        remaps = [word for pair in (topics or {}).items() for word in ("-r", ":=".join(pair))]
+        parameters = {"snapshot_dir": self.folder / "store", **parameters}
         process = self.start(
-            "learner_node", **{"snapshot_dir": self.folder / "store", **parameters}
+            "learner_node", ["--ros-args", *remaps] if remaps else [], **parameters
         )
 
         def ready() -> bool:

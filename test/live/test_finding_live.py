@@ -34,7 +34,7 @@ def test_teach_find_crash_and_undo(tmp_path, monkeypatch):
         show(rig, RED, with_region=True)
         take = show(rig, GREEN, with_region=False)
         assert found_by(rig) == [GREEN, RED]
-        assert "no depth" in rig.sightings[-1].objects[0].place.reason
+        assert "no depth" in rig.sightings[-1].objects[0].no_position_reason
         rig.ask(Save(""))
         crashed = rig.crash_copy(tmp_path / "b")
     monkeypatch.delattr(detectors, "fit")

@@ -14,6 +14,7 @@ from cl_learner.live.takes import LiveTake, box_to_teach
 from cl_learner.memory.commands import EndSession, Forget, Rename, Undo
 from cl_learner.prediction import Prediction
 from cl_learner.streams import open_stream
+from cl_learner.vision.rotation import Rotation
 from harness.rig import Rig, message, wait_for
 from harness.tiny import THINGS, pictures
 from harness.trials import long_run
@@ -162,7 +163,9 @@ def test_which_box_is_taught():
 @pytest.mark.parametrize("size", [(1, 1), (2, 4000), (1080, 1920)])
 def test_the_debug_image_takes_any_frame(size):
     take = LiveTake("кружка é", (2**31, 0, 5, 5), frames=3)
-    drawn = draw_overlay(np.zeros((*size, 3), np.uint8), Prediction(), (0, 0, 9999, 9), take)
+    drawn = draw_overlay(
+        np.zeros((*size, 3), np.uint8), Prediction(), (0, 0, 9999, 9), take, Rotation()
+    )
     assert drawn.shape[1:] == (640, 3)
     assert drawn[:40].max() > 200
 

@@ -119,3 +119,19 @@ def test_a_second_configure_keeps_what_was_set_and_records_beside_the_first_bag(
     assert graph.teach("pen", pictures(RED, 3)).success
     assert learner.stop() == 0 and (tmp_path / "store/autosave").is_dir()
     assert [len(read_bag(tmp_path / name).sessions[0]) for name in ("bag", "bag-2")] == [2, 3]
+
+
+def test_a_bond_holds_while_the_node_is_active(graph, tiny):
+    status = pytest.importorskip("bond.msg", reason="bond is not installed").Status
+    beats = graph.listen(status, "bond")
+    graph.start("learner_node", snapshot_dir=graph.folder / "store", autostart=False, **tiny())
+    graph.change_state("configure")
+    graph.pause(0.3)
+    assert not beats
+    for _ in range(2):
+        graph.change_state("activate")
+        graph.until(lambda: len(beats) > 3 and all(each.active for each in beats[-3:]))
+        graph.change_state("deactivate")
+        graph.until(lambda: not beats[-1].active)
+    assert {each.id for each in beats} == {"learner"}
+    assert len({each.instance_id for each in beats}) == 2 == sum(not each.active for each in beats)

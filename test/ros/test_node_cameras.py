@@ -10,6 +10,7 @@ from cl_interfaces.msg import Label
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import GetParameters
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image
@@ -156,3 +157,13 @@ def test_the_camera_node(graph, tmp_path, kind):
     graph.until(lambda: len(frames) > 2)
     assert np.abs(np.reshape(frames[-1].data, PICTURE.shape) - PICTURE.astype(int)).mean() < 10
     assert camera.stop() == 0
+
+
+def test_the_camera_node_keeps_a_password_off_the_graph(graph, tmp_path):
+    (folder := tmp_path / "live?password=secret").mkdir()
+    cv2.imwrite(str(folder / "a.png"), PICTURE)
+    graph.start("camera_node", source=folder)
+    client = graph.node.create_client(GetParameters, "camera/get_parameters")
+    graph.until(client.service_is_ready)
+    (value,) = graph.result(client.call_async(GetParameters.Request(names=["source"]))).values
+    assert value.string_value.endswith("live?password=***")

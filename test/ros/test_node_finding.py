@@ -36,8 +36,9 @@ def check_optional_outputs(graph, seen):
 
         transforms = graph.listen(TFMessage, "/tf")
         graph.until(lambda: transforms)
-        (transform,) = transforms[-1].transforms
-        assert transform.child_frame_id == f"{graph.namespace[1:]}/learner/red_ring_{seen.id}"
+        transform, numbered = transforms[-1].transforms
+        assert transform.child_frame_id == f"{graph.namespace[1:]}/learner/red+ring"
+        assert numbered.child_frame_id == f"{transform.child_frame_id}/1"
         assert transform.transform.translation.z == pytest.approx(seen.position.z)
 
 
@@ -65,7 +66,8 @@ def test_from_teaching_to_a_position(graph):
     graph.until(lambda: len(objects) > 15 and pictures and markers and len(markers[-1].markers) > 1)
     assert {each.id for message in objects for each in message.objects} == {seen.id}
     assert {message.searched for message in objects} == {True, False}
-    assert markers[-1].markers[-1].text == RED
+    name = markers[-1].markers[-1]
+    assert name.text == RED and 0 < name.scale.x < name.scale.z
     assert (decode(pictures[-1]) == colour_of(RED)).all(2).sum() > 500
     check_optional_outputs(graph, seen)
     console = graph.start("teach_console", ["find", RED])

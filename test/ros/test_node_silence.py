@@ -10,7 +10,7 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.utilities import get_rmw_implementation_identifier
 from sensor_msgs.msg import CompressedImage, Image
 
-from cl_learner.ros.learner.camera_input import LARGE_FRAMES_PROFILE
+from cl_learner.ros.learner.camera_input import LARGE_FRAMES_PROFILE, PROFILE_VARIABLE
 from cl_learner.ros.messages import image_message, jpeg_message
 from harness.tiny import THINGS, pictures
 
@@ -55,7 +55,7 @@ def test_lost_frames_are_named_and_the_profile_brings_them(graph, tiny, tmp_path
 
     await_warning(graph, large_and_small, "were lost", "Best effort", str(LARGE_FRAMES_PROFILE))
     graph.node.destroy_publisher(graph.camera)
-    monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", str(LARGE_FRAMES_PROFILE))
+    monkeypatch.setenv(PROFILE_VARIABLE, str(LARGE_FRAMES_PROFILE))
     graph.start(
         "camera_node", source=f"synthetic:{THINGS[0]}", reliable=False, rate=5, frame_id="vga"
     )

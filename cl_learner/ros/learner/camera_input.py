@@ -1,5 +1,6 @@
 """Receives frames, and explains it when none come, or too few."""
 
+import os
 import time
 from collections import deque
 from collections.abc import Callable
@@ -8,18 +9,21 @@ from typing import Any
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image
 
-from cl_learner.ros.learner.following import FollowingSubscription, type_name
+from cl_learner.ros.learner.following import SILENCE_SECONDS, FollowingSubscription
 from cl_learner.settings import PRESETS
 from cl_learner.vision.decode import ASSUMED_BGR
 
-SILENCE_SECONDS = 5.0
 LARGE_FRAMES_PROFILE = PRESETS.resolve() / "fastdds_large_frames.xml"
 _LOSS_SECONDS = 10.0
 _LOSS_SHARE, _LEAST_LOST = 0.1, 3
-_TYPES = (Image, CompressedImage)
+PROFILE_VARIABLE = (
+    "FASTRTPS_DEFAULT_PROFILES_FILE"
+    if os.environ.get("ROS_DISTRO", "jazzy") in ("humble", "iron", "jazzy")
+    else "FASTDDS_DEFAULT_PROFILES_FILE"
+)
 _FOR_LARGE_FRAMES = (
     "Best effort loses large frames: make the camera reliable, use its compressed topic, or on "
-    f"Fast DDS start it with FASTRTPS_DEFAULT_PROFILES_FILE={LARGE_FRAMES_PROFILE}"
+    f"Fast DDS start it with {PROFILE_VARIABLE}={LARGE_FRAMES_PROFILE}"
 )
 
 
@@ -32,8 +36,9 @@ class CameraInput:
         self._received = 0
         self._totals: deque[tuple[float, int, int]] = deque([(time.monotonic(), 0, 0)])
         """When, and how many frames had been received and lost by then."""
+        compressed = f"{node.resolve_topic_name('image')}/compressed"
         self._subscription = FollowingSubscription(
-            node, "image", _TYPES, self._receive, other_ending="/compressed"
+            node, "image", [Image, CompressedImage], self._receive, compressed
         )
 
     @property
@@ -52,8 +57,8 @@ class CameraInput:
 
     def check(self) -> None:
         """Renews `problem`. In silence that reads the whole ROS graph, so call it sparingly."""
-        silent = time.monotonic() - self._subscription.last_message > SILENCE_SECONDS
-        silence, loss = self._explain_silence() if silent else "", self._explain_loss()
+        silence = self._explain_silence() if self._subscription.silent else ""
+        loss = self._explain_loss()
         if silence and not self._silence:
             self._node.get_logger().warning(silence)
         if loss and not self._loss:
@@ -83,16 +88,10 @@ class CameraInput:
         )
 
     def _explain_silence(self) -> str:
-        node, subscription = self._node, self._subscription
-        image_types, own = set(map(type_name, _TYPES)), node.resolve_topic_name("~/debug_image")
-        existing = [
-            name
-            for name, types in node.get_topic_names_and_types()
-            if image_types & set(types) and name != own and node.get_publishers_info_by_topic(name)
-        ]
+        subscription = self._subscription
         return (
             f"No image on {subscription.topic} for {SILENCE_SECONDS:.0f} s: "
-            f"{subscription.cause_of_silence('camera', 'image')}. "
-            f"Image topics: {', '.join(sorted(existing)) or 'none'}."
+            f"{subscription.cause_of_silence('camera')}. "
+            f"Image topics: {subscription.other_topics()}."
             + (f" {_FOR_LARGE_FRAMES}" if subscription.best_effort else "")
         )

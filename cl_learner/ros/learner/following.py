@@ -1,11 +1,13 @@
-"""A subscription that takes its type and reliability from whoever publishes."""
+"""A subscription that adapts its type and quality of service to whoever publishes."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from rclpy.node import Node
-from rclpy.qos import ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 
 from cl_learner.ros import qos
 
@@ -14,15 +16,30 @@ try:
 except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks, UnsupportedEventTypeError
 
+SILENCE_SECONDS = 5.0
+
 
 def type_name(message_type: type) -> str:
     return f"{message_type.__module__.partition('.')[0]}/msg/{message_type.__name__}"
 
 
+def is_remapped(node: Node, name: str) -> bool:
+    return node.resolve_topic_name(name) != node.resolve_topic_name(name, only_expand=True)
+
+
+class _Kind(NamedTuple):
+    type_: str
+    reliable: bool = True
+    """A reliable publisher that starts at its first subscriber would lose frames to a change."""
+    latched: bool = False
+
+
 class FollowingSubscription:
     """Reliable where it can be, as best effort loses large frames. Call `follow` regularly.
 
-    While nothing publishes the topic itself, it takes the topic with `other_ending` instead.
+    It subscribes before it has seen a publisher: a Discovery Server shows its clients only their
+    own topics, and a bridge publishes only what someone asks for. While nothing publishes the topic
+    itself, it also listens to `substitute`. The last of `types` is that of compressed topics.
     """
 
     def __init__(
@@ -31,73 +48,122 @@ class FollowingSubscription:
         name: str,
         types: Sequence[type],
         callback: Callable[[Any], None],
-        other_ending: str = "",
+        substitute: str = "",
+        latched: bool = False,
     ) -> None:
+        """With `latched`, it also gets what a latching publisher sent earlier."""
         self._node = node
+        self._name = name
         self._types = {type_name(message_type): message_type for message_type in types}
         self._callback = callback
+        self._latched = latched
         self.topic: str = node.resolve_topic_name(name)
-        # Subscribing by the resolved name would remap it a second time.
-        self._names = {self.topic + other_ending: self.topic + other_ending, self.topic: name}
-        self._subscription: Any = None
-        self._kind: tuple[str, str, bool] | None = None
-        self.last_message = time.monotonic()
+        self._substitute = "" if _is_compressed(self.topic) else substitute
+        self._subscriptions: dict[str, tuple[_Kind, Any]] = {}
+        self._heard: tuple[str, _Kind] | None = None
+        self._last_message = time.monotonic()
         self.lost = 0
         """Messages that were sent and never came, where the middleware tells."""
         self.follow()
 
     @property
     def best_effort(self) -> bool:
-        return self._kind is not None and not self._kind[2]
+        return any(not kind.reliable for kind, _ in self._subscriptions.values())
+
+    @property
+    def silent(self) -> bool:
+        return time.monotonic() - self._last_message > SILENCE_SECONDS
+
+    @property
+    def expected(self) -> bool:
+        """Someone has named the topic, or publishes it."""
+        named = is_remapped(self._node, self._name)
+        return named or any(map(self._node.get_publishers_info_by_topic, self._subscriptions))
 
     def follow(self) -> None:
-        topic, usable = self._publishers()
-        if not usable:
-            return
-        offered = [info.topic_type for info in usable]
-        chosen = self._kind[1] if self._kind and self._kind[1] in offered else offered[0]
-        policies = [info.qos_profile.reliability for info in usable if info.topic_type == chosen]
-        kind = (topic, chosen, ReliabilityPolicy.BEST_EFFORT not in policies)
-        if kind != self._kind:
-            self._subscribe(*kind)
+        publishers = self._publishers(self.topic)
+        self._adapt(self.topic, publishers)
+        if self._substitute not in ("", self.topic):
+            if publishers:
+                self._unsubscribe(self._substitute)
+            else:
+                self._adapt(self._substitute, self._publishers(self._substitute))
 
-    def cause_of_silence(self, publisher: str, argument: str) -> str:
-        """`publisher` is what should publish, and `argument` the launch argument for its topic."""
-        if self._publishers()[1]:
+    def cause_of_silence(self, publisher: str) -> str:
+        """`publisher` is what should publish. The launch argument has the topic's own name."""
+        if any(map(self._publishers, self._subscriptions)):
             return (
                 f"its publisher is silent, or the network loses its messages. Check the {publisher}"
             )
         offered = {info.topic_type for info in self._node.get_publishers_info_by_topic(self.topic)}
         if not offered:
-            return f"nothing publishes it. Start the {publisher}, or give {argument}:=TOPIC"
+            return f"nothing publishes it. Start the {publisher}, or give {self._name}:=TOPIC"
         return (
             f"it carries {', '.join(sorted(offered))}, not {' or '.join(self._types)}. "
-            f"Choose another topic with {argument}:=TOPIC"
+            f"Choose another topic with {self._name}:=TOPIC"
         )
 
-    def _publishers(self) -> tuple[str, list[Any]]:
-        for topic in sorted(self._names):
-            publishers = self._node.get_publishers_info_by_topic(topic)
-            if usable := [info for info in publishers if info.topic_type in self._types]:
-                return topic, usable
-        return self.topic, []
+    def other_topics(self) -> str:
+        """Those of its types that are published. It reads the whole graph, so call it sparingly."""
+        own = self._node.resolve_topic_name("~/debug_image")
+        existing = [
+            name
+            for name, types in self._node.get_topic_names_and_types()
+            if self._types.keys() & types and name != own and self._publishers(name)
+        ]
+        if not existing and os.environ.get("ROS_DISCOVERY_SERVER"):
+            return "hidden by the Discovery Server; list them with ROS_SUPER_CLIENT=TRUE"
+        return ", ".join(sorted(existing)) or "none"
 
-    def _subscribe(self, topic: str, type_: str, reliable: bool) -> None:
-        if self._subscription:
-            self._node.destroy_subscription(self._subscription)
-        what = (self._types[type_], self._names[topic], self._receive, qos.images(reliable))
-        events = SubscriptionEventCallbacks(message_lost=self._count_lost)
+    def _publishers(self, topic: str) -> list[Any]:
+        publishers = self._node.get_publishers_info_by_topic(topic)
+        return [info for info in publishers if info.topic_type in self._types]
+
+    def _adapt(self, topic: str, publishers: list[Any]) -> None:
+        present, _ = self._subscriptions.get(topic, (None, None))
+        kind = present or _Kind(list(self._types)[-_is_compressed(topic)])
+        if offered := [info.topic_type for info in publishers]:
+            type_ = kind.type_ if kind.type_ in offered else offered[0]
+            profiles = [info.qos_profile for info in publishers if info.topic_type == type_]
+            reliable = all(e.reliability != ReliabilityPolicy.BEST_EFFORT for e in profiles)
+            kept = all(each.durability == DurabilityPolicy.TRANSIENT_LOCAL for each in profiles)
+            kind = _Kind(type_, reliable, self._latched and kept)
+        if kind != present:
+            self._subscribe(topic, kind)
+
+    def _subscribe(self, topic: str, kind: _Kind) -> None:
+        self._unsubscribe(topic)
+        # Subscribing by the resolved name would remap it a second time.
+        name = self._name if topic == self.topic else topic
+        profile = qos.images(kind.reliable, kind.latched)
+        what = (self._types[kind.type_], name, partial(self._receive, topic, kind), profile)
+        # rclpy would warn of a mismatch that the next `follow` mends.
+        events = SubscriptionEventCallbacks(
+            message_lost=self._count_lost, incompatible_qos=lambda _: None
+        )
         try:
-            self._subscription = self._node.create_subscription(*what, event_callbacks=events)
+            subscription = self._node.create_subscription(*what, event_callbacks=events)
         except UnsupportedEventTypeError:
-            self._subscription = self._node.create_subscription(*what)
-        self._kind = (topic, type_, reliable)
-        policy = "reliable" if reliable else "best effort"
-        self._node.get_logger().info(f"Listening to {topic}: {type_}, {policy}.")
+            subscription = self._node.create_subscription(*what)
+        self._subscriptions[topic] = kind, subscription
 
-    def _receive(self, message: Any) -> None:
-        self.last_message = time.monotonic()
+    def _unsubscribe(self, topic: str) -> None:
+        if topic in self._subscriptions:
+            self._node.destroy_subscription(self._subscriptions.pop(topic)[1])
+
+    def _receive(self, topic: str, kind: _Kind, message: Any) -> None:
+        # Until the next `follow`, each frame would otherwise come twice.
+        if topic != self.topic and self._publishers(self.topic):
+            return
+        if self._heard != (topic, kind):
+            self._heard, policy = (topic, kind), "reliable" if kind.reliable else "best effort"
+            self._node.get_logger().info(f"Listening to {topic}: {kind.type_}, {policy}.")
+        self._last_message = time.monotonic()
         self._callback(message)
 
     def _count_lost(self, event: Any) -> None:
         self.lost += event.total_count_change
+
+
+def _is_compressed(topic: str) -> bool:
+    return "compressed" in topic.rpartition("/")[2]

@@ -13,8 +13,9 @@ from std_msgs.msg import String
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.pairing import key_of
 from cl_learner.ros import qos
-from cl_learner.ros.learner.camera_input import SILENCE_SECONDS, CameraInput
-from cl_learner.ros.learner.following import FollowingSubscription, type_name
+from cl_learner.ros.learner.camera_input import CameraInput
+from cl_learner.ros.learner.finding import Finding
+from cl_learner.ros.learner.following import SILENCE_SECONDS, FollowingSubscription, type_name
 from cl_learner.ros.messages import region_from
 
 _CHECK_SECONDS = 1.0
@@ -40,14 +41,17 @@ class Inputs:
     def problem(self) -> str:
         return " ".join(filter(None, [self._camera.problem, *self._problems]))
 
-    def tick(self, live: Pipeline) -> None:
+    def tick(self, live: Pipeline, finding: Finding | None) -> None:
         live.health.count("frames_lost", self._camera.tick())
         if self._boxes:
             self._boxes.follow()
+        if finding:
+            finding.tick()
         if time.monotonic() >= self._next_check:
             self._next_check = time.monotonic() + _CHECK_SECONDS
             self._camera.check()
             problems = [self._inactive(), self._no_boxes(), *map(self._unheard, _LABEL_TOPICS)]
+            problems += finding.problems(live) if finding else []
             for problem in problems:
                 if problem and problem not in self._problems:
                     self._node.get_logger().warning(problem)
@@ -60,9 +64,9 @@ class Inputs:
         return f"Input is ignored, as the node is not active: ros2 lifecycle set {name} activate."
 
     def _no_boxes(self) -> str:
-        if not self._boxes or time.monotonic() - self._boxes.last_message < SILENCE_SECONDS:
+        if not (self._boxes and self._boxes.silent):
             return ""
-        cause = self._boxes.cause_of_silence("detector", "detections")
+        cause = self._boxes.cause_of_silence("detector")
         return f"No boxes on {self._boxes.topic} for {SILENCE_SECONDS:.0f} s: {cause}."
 
     def _unheard(self, name: str) -> str:

@@ -12,7 +12,8 @@ _TEXT_HEIGHT = 0.03
 _LEAST_SIDE = 0.005
 
 
-def marker_array(message: Objects) -> MarkerArray:
+def marker_array(message: Objects, up: tuple[int, int]) -> MarkerArray:
+    """`up` is the x and y of the side on which a name goes."""
     markers = [Marker(header=message.header, action=Marker.DELETEALL)]
     for each in message.objects:
         if not each.has_position:
@@ -29,12 +30,14 @@ def marker_array(message: Objects) -> MarkerArray:
             color=ColorRGBA(r=red, g=green, b=blue, a=0.5),
             **common,
         )
+        x, y = (up[0] * (size.x / 2 + _TEXT_HEIGHT), up[1] * (size.y / 2 + _TEXT_HEIGHT))
         name = Marker(
             ns="names",
             type=Marker.TEXT_VIEW_FACING,
             text=each.label,
-            pose=Pose(position=Point(x=at.x, y=at.y - size.y / 2 - _TEXT_HEIGHT, z=at.z)),
-            scale=Vector3(z=_TEXT_HEIGHT),
+            pose=Pose(position=Point(x=at.x + x, y=at.y + y, z=at.z)),
+            # x is the width of a space. At 0, RViz sets the words over a metre apart.
+            scale=Vector3(x=_TEXT_HEIGHT / 2, z=_TEXT_HEIGHT),
             color=ColorRGBA(r=red, g=green, b=blue, a=1.0),
             **common,
         )

@@ -1,5 +1,6 @@
 """The lifecycle node that ties the pipeline to ROS."""
 
+import importlib.util
 import socket
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +15,7 @@ from rclpy.parameter import Parameter
 
 from cl_learner.errors import LearnerError, SettingsError
 from cl_learner.live.context import Context
+from cl_learner.live.depth_buffer import DepthBuffer
 from cl_learner.live.options import LiveOptions
 from cl_learner.live.perception import Listeners
 from cl_learner.live.pipeline import Pipeline
@@ -22,6 +24,7 @@ from cl_learner.memory.folder import default_folder
 from cl_learner.ros.learner.configuration import Configuration
 from cl_learner.ros.learner.finding import Finding
 from cl_learner.ros.learner.fleet import Fleet
+from cl_learner.ros.learner.following import is_remapped
 from cl_learner.ros.learner.inputs import Inputs
 from cl_learner.ros.learner.mailbox import Mailbox
 from cl_learner.ros.learner.outputs import Outputs
@@ -52,6 +55,11 @@ class LearnerNode(LifecycleNode):
         self._why_unconfigured = self._waiting_for_manager()
         self._outputs = Outputs(self)
         self._reporter = Reporter(self)
+        self._bond = None
+        if not self.options.autostart and importlib.util.find_spec("bond"):
+            from cl_learner.ros.learner.bond import Bond
+
+            self._bond = Bond(self)
         self.add_on_set_parameters_callback(self._change_parameters)
         change_state = self._service_change_state
         change_state.callback = partial(self._answer_transition, change_state.callback)
@@ -75,7 +83,6 @@ class LearnerNode(LifecycleNode):
                 self._connect()
             if live.model.finder and not self._outputs.finding:
                 self._outputs.finding = Finding(self, lambda: self._pipeline)
-                self._tickers.append(self._outputs.finding.tick)
         except Exception as error:
             reason = explain_import(error) if isinstance(error, ImportError) else error
             self._why_unconfigured = f"Cannot start: {reason}"
@@ -151,7 +158,8 @@ class LearnerNode(LifecycleNode):
             sighting=lambda sighting: outputs.publish_sighting(pipeline, sighting),
         )
         robot = f"{socket.gethostname()}:{self.get_fully_qualified_name()}"
-        context = Context(self._configuration.given, options, self.get_logger(), robot)
+        depths = DepthBuffer(self.resolve_topic_name("image"), self.resolve_topic_name("depth"))
+        context = Context(self._configuration.given, options, self.get_logger(), robot, depths)
         pipeline = Pipeline(context, folder, listeners)
         return pipeline
 
@@ -187,8 +195,8 @@ class LearnerNode(LifecycleNode):
             ("detections", "use_detections", self.options.use_detections),
             ("depth", "find", settings.find),
         ):
-            remapped = self.resolve_topic_name(topic)
-            if not is_on and remapped != self.resolve_topic_name(topic, only_expand=True):
+            if not is_on and is_remapped(self, topic):
+                remapped = self.resolve_topic_name(topic)
                 log.warning(f"{remapped} is not used: that takes {switch}:=true.")
 
     def _live(self) -> Pipeline:
@@ -202,11 +210,13 @@ class LearnerNode(LifecycleNode):
         return self._live()
 
     def _tick(self) -> None:
+        if self._bond:
+            self._bond.beat(self._active)
         if not (live := self._pipeline) or not self._inputs:
             self._reporter.tick_unconfigured(self._why_unconfigured)
             return
         live.tick()
-        self._inputs.tick(live)
+        self._inputs.tick(live, self._outputs.finding)
         self._configuration.show(live.model.settings)
         for tick in self._tickers:
             tick()

@@ -11,7 +11,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
-from cl_learner.inputs import Image, clip, crop
+from cl_learner.inputs import Image, Region, clip, crop
 from cl_learner.live.boxes import Boxes
 from cl_learner.live.overlay import draw_boxes, draw_overlay, draw_sighting, draw_without_boxes
 from cl_learner.live.pipeline import Pipeline
@@ -50,15 +50,17 @@ class Outputs:
             if frame.arrived - self._last_boxes > _BOXES_PATIENCE:
                 self._view.show_objects(live, header, image, [])
                 if self._watched:
-                    self._debug.publish(image_message(draw_without_boxes(image, live.take), header))
+                    drawn = draw_without_boxes(image, live.take, live.context.rotation)
+                    self._debug.publish(image_message(drawn, header))
             return
         if not live.model.finder:
             self._view.show_prediction(live, header, image, prediction)
             if self._watched:
-                drawn = draw_overlay(image, prediction, options.default_region, live.take)
+                region, rotation = options.default_region, live.context.rotation
+                drawn = draw_overlay(image, prediction, region, live.take, rotation)
                 self._debug.publish(image_message(drawn, header))
         if self._may_ask(live):
-            self._ask(live, Question(frame), image, prediction)
+            self._ask(live, frame, None, image, prediction)
 
     def publish_boxes(
         self,
@@ -77,26 +79,27 @@ class Outputs:
             return
         image = picture()
         if self._watched:
-            drawn = draw_boxes(image, boxes, guesses, live.take)
+            drawn = draw_boxes(image, boxes, guesses, live.take, live.context.rotation)
             self._debug.publish(image_message(drawn, boxes.frame.message.header))
         if self._may_ask(live):
             named = [(b, guess) for b, guess in zip(boxes.regions, guesses, strict=True) if guess]
             for box, guess in sorted(named, key=lambda each: -each[1].novelty):
-                self._ask(live, Question(boxes.frame, clip(image, box)), image, guess)
+                self._ask(live, boxes.frame, clip(image, box), image, guess)
 
     def publish_sighting(self, live: Pipeline, sighting: Sighting) -> None:
         message, behind_detector = objects_message(sighting), live.context.options.use_detections
         if self.finding:
-            self.finding.publish(message)
+            self.finding.publish(message, live.context.rotation)
         if self.vision:
             # Behind a detector, ~/detections carries that detector's boxes.
             self.vision.publish_objects(message, in_2d=not behind_detector)
         if behind_detector:
             return
-        self._view.show_objects(live, message.header, sighting.image, message.objects)
+        header = sighting.frame.message.header
+        self._view.show_objects(live, header, sighting.image, message.objects)
         if (finder := live.model.finder) and self._watched:
-            drawn = draw_sighting(sighting, live.take, len(finder.labels))
-            self._debug.publish(image_message(drawn, message.header))
+            drawn = draw_sighting(sighting, live.take, live.context.rotation, len(finder.labels))
+            self._debug.publish(image_message(drawn, header))
 
     @property
     def _watched(self) -> bool:
@@ -106,13 +109,16 @@ class Outputs:
         wanted = live.context.options.ask_period and not live.take
         return bool(wanted and self._request.get_subscription_count())
 
-    def _ask(self, live: Pipeline, about: Question, image: Image, guess: Prediction) -> None:
-        header, options = about.frame.message.header, live.context.options
-        view = crop(image, about.box or options.default_region)
-        if question := live.questions.ask(about, view, guess, options):
+    def _ask(
+        self, live: Pipeline, frame: Frame, box: Region | None, image: Image, guess: Prediction
+    ) -> None:
+        header, options = frame.message.header, live.context.options
+        view = crop(image, box or options.default_region)
+        shown = live.context.rotation.image(crop(image, box))
+        if question := live.questions.ask(Question(frame, shown.shape, box), view, guess, options):
             request = LabelRequest(
                 header=Header(stamp=header.stamp, frame_id=question),
-                image=jpeg_message(crop(image, about.box), header),
+                image=jpeg_message(shown, header),
                 prediction=prediction_message(guess, header),
             )
             self._request.publish(request)

@@ -1,12 +1,45 @@
-"""The optional tf2_msgs interface: a TF frame for each object that has a position."""
+"""The optional tf2_msgs interface: frames for the objects, and which frames are optical ones."""
 
-import re
+import math
+from collections import defaultdict
+from typing import Any
+from urllib.parse import quote_plus
 
-from cl_interfaces.msg import Objects
+from cl_interfaces.msg import Object, Objects
 from geometry_msgs.msg import Transform, TransformStamped, Vector3
 from rclpy.node import Node
 
 from cl_learner.ros import qos
+
+MOST_OF_A_CLASS = 8
+
+
+class FrameNames:
+    """Every listener keeps each TF frame for ever, so names are few, and are used again.
+
+    LABEL is one object of the class, and LABEL/1, LABEL/2 and so on are each of them. An object
+    keeps its names while it has a position.
+    """
+
+    def __init__(self) -> None:
+        self._holders: dict[str, int] = {}
+
+    def assign(self, objects: list[Object]) -> dict[str, Object]:
+        by_class: defaultdict[str, dict[int, Object]] = defaultdict(dict)
+        for each in objects:
+            if each.has_position:
+                # Unlike dropping odd letters, this never gives two classes one name.
+                by_class[quote_plus(each.label)][each.id] = each
+        named = {}
+        for label, members in by_class.items():
+            for names in ([label], [f"{label}/{n + 1}" for n in range(MOST_OF_A_CLASS)]):
+                held = {n: self._holders[n] for n in names if self._holders.get(n) in members}
+                free = (name for name in names if name not in held)
+                waiting = (key for key in members if key not in held.values())
+                for name, key in [*held.items(), *zip(free, waiting, strict=False)]:
+                    named[name] = members[key]
+        self._holders = {name: each.id for name, each in named.items()}
+        return named
 
 
 class Transforms:
@@ -17,22 +50,30 @@ class Transforms:
         self._publisher = node.create_publisher(TFMessage, "/tf", qos.RESULTS)
         # Several learners may share /tf.
         self._prefix = node.get_fully_qualified_name().strip("/")
+        self._names = FrameNames()
+        self.optical_frames: dict[str, str] = {}
+        """By the name of the x-forward frame that each belongs to."""
+        node.create_subscription(TFMessage, "/tf_static", self._on_static, qos.STATIC_TRANSFORMS)
 
     def publish(self, message: Objects) -> None:
         transforms = [
             TransformStamped(
                 header=message.header,
-                child_frame_id=f"{self._prefix}/{_plain(each.label)}_{each.id}",
+                child_frame_id=f"{self._prefix}/{name}",
                 transform=Transform(
                     translation=Vector3(x=each.position.x, y=each.position.y, z=each.position.z)
                 ),
             )
-            for each in message.objects
-            if each.has_position
+            for name, each in self._names.assign(message.objects).items()
         ]
         if transforms and message.header.frame_id:
             self._publisher.publish(self._message_type(transforms=transforms))
 
-
-def _plain(label: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]+", "_", label).strip("_") or "object"
+    def _on_static(self, message: Any) -> None:
+        for each in message.transforms:
+            shift, turn = each.transform.translation, each.transform.rotation
+            # REP 103's turn from x forward to z forward, of either sign, to within a degree.
+            likeness = abs(turn.w - turn.x + turn.y - turn.z) / 2
+            in_place = math.hypot(shift.x, shift.y, shift.z) < 0.001
+            if in_place and likeness > math.cos(math.radians(0.5)):
+                self.optical_frames[each.header.frame_id.lstrip("/")] = each.child_frame_id

@@ -1,19 +1,20 @@
-"""Publishes ~/view: small, a few times a second, and only while someone subscribes."""
+"""Publishes ~/view: small, upright, a few times a second, and only while someone subscribes."""
 
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from copy import copy
 
 from cl_interfaces.msg import Object, View
 from rclpy.node import Node
+from sensor_msgs.msg import RegionOfInterest
 from std_msgs.msg import Header
 
 from cl_learner.inputs import Image, Region, shrunk
 from cl_learner.live.boxes import Boxes
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.prediction import Prediction
-from cl_learner.ros.messages import jpeg_message, prediction_message, roi_message
+from cl_learner.ros.messages import jpeg_message, prediction_message, region_from, roi_message
 
 _SIDE = 640
 _QUALITY = 75
@@ -33,13 +34,15 @@ class ViewPublisher:
         if self._due:
             region = roi_message(live.context.options.default_region)
             said = prediction_message(prediction, header)
-            self._publish(header, image, _taught(live), prediction=said, region=region)
+            view = View(header=header, prediction=said, region=region)
+            self._publish(live, view, image, _taught(live))
 
     def show_objects(
         self, live: Pipeline, header: Header, image: Image, objects: list[Object]
     ) -> None:
         if self._due:
-            self._publish(header, image, _taught(live), has_objects=True, objects=objects)
+            view = View(header=header, has_objects=True, objects=list(map(copy, objects)))
+            self._publish(live, view, image, _taught(live))
 
     def show_boxes(
         self,
@@ -52,21 +55,29 @@ class ViewPublisher:
         if self._due:
             named = zip(boxes.regions, guesses, strict=True)
             objects = [_named_box(box, guess) for box, guess in named if guess]
-            header, taught = boxes.frame.message.header, boxes.taught if live.take else None
-            self._publish(header, picture(), taught, has_objects=True, objects=objects)
+            view = View(header=boxes.frame.message.header, has_objects=True, objects=objects)
+            self._publish(live, view, picture(), boxes.taught if live.take else None)
 
     @property
     def _due(self) -> bool:
         is_time = time.monotonic() - self._last >= _PERIOD
         return is_time and bool(self._publisher.get_subscription_count())
 
-    def _publish(self, header: Header, image: Image, taught: Region | None, **fields: Any) -> None:
-        self._last = time.monotonic()
-        height, width = image.shape[:2]
+    def _publish(self, live: Pipeline, view: View, image: Image, taught: Region | None) -> None:
+        self._last, rotation, shape = time.monotonic(), live.context.rotation, image.shape
+
+        def upright(region: Region | None) -> RegionOfInterest:
+            return roi_message(region and rotation.box(region, shape))
+
+        view.region, view.taught = upright(region_from(view.region)), upright(taught)
+        for each in view.objects:
+            each.roi = upright(region_from(each.roi))
+        image = rotation.image(image)
+        view.height, view.width = height, width = image.shape[:2]
         if (scale := _SIDE / max(width, height)) < 1:
             image = shrunk(image, (max(1, round(width * scale)), max(1, round(height * scale))))
-        fields |= {"image": jpeg_message(image, header, _QUALITY), "taught": roi_message(taught)}
-        self._publisher.publish(View(header=header, width=width, height=height, **fields))
+        view.image = jpeg_message(image, view.header, _QUALITY)
+        self._publisher.publish(view)
 
 
 def _taught(live: Pipeline) -> Region | None:

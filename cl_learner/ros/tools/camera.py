@@ -14,10 +14,10 @@ from cl_learner.errors import StreamError
 from cl_learner.ros import qos
 from cl_learner.ros.messages import camera_info_message, depth_message, image_message, jpeg_message
 from cl_learner.ros.options import CameraOptions
-from cl_learner.ros.parameters import read_options
+from cl_learner.ros.parameters import declare, given_values
 from cl_learner.ros.runner import spin, spin_pending, stopping
 from cl_learner.streams import room
-from cl_learner.streams.camera_sources import Frames, camera_frames, is_stream
+from cl_learner.streams.camera_sources import Frames, camera_frames, is_stream, without_password
 
 _RETRY_SECONDS = 2.0
 
@@ -86,4 +86,7 @@ def play(node: Node, options: CameraOptions, wait_for_subscriber: bool = False) 
 
 def run() -> int:
     node = Node("camera")
-    return play(node, read_options(node, CameraOptions))
+    options = CameraOptions(**given_values(node, CameraOptions))
+    # The whole graph can read parameters.
+    declare(node, options.changed({"source": without_password(options.source)}))
+    return play(node, options)

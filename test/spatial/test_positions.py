@@ -1,14 +1,17 @@
 """A position is right, or it is said that there is none."""
 
-from types import SimpleNamespace
+import json
+from contextlib import suppress
 
+import cv2
 import numpy as np
 import pytest
 
-from cl_learner.finding.position import NoPosition, Pinhole, Placement, locate
-from cl_learner.live.depth_buffer import DepthBuffer
-from cl_learner.vision.depth import Depth
-from harness.depth import camera_info, depth_message, header, ycb_errors
+from cl_learner.errors import PositionError
+from cl_learner.spatial.camera import Pinhole
+from cl_learner.spatial.depth import Depth
+from cl_learner.spatial.position import locate
+from harness.depth import pen_errors, ycb_errors
 from harness.tiny import SHARED_DATA
 
 SIZE, CAMERA, BOX = (320, 240), Pinhole(300, 300, 159.5, 119.5), (190, 60, 60, 60)
@@ -36,7 +39,8 @@ def test_an_earlier_placement_is_used_only_while_it_fits():
     metres[60:120, 190:250] = 1.01
     assert locate(BOX, Depth(metres, 1.0), CAMERA, SIZE, earlier) == place(metres)
     metres[60:120, 190:250] = 0
-    assert isinstance(locate(BOX, Depth(metres, 1.0), CAMERA, SIZE, earlier), NoPosition)
+    with pytest.raises(PositionError):
+        locate(BOX, Depth(metres, 1.0), CAMERA, SIZE, earlier)
 
 
 def test_a_loose_box_does_not_make_the_object_larger():
@@ -58,7 +62,8 @@ def test_a_flat_thing_lies_on_its_wall():
 def test_an_object_without_readings_has_no_position(nothing):
     metres = wall_and_object()
     metres[60:120, 190:250] = nothing
-    assert isinstance(place(metres), NoPosition)
+    with pytest.raises(PositionError, match="too little depth"):
+        place(metres)
 
 
 def test_holes_and_occluders_never_give_a_wrong_position():
@@ -71,9 +76,9 @@ def test_holes_and_occluders_never_give_a_wrong_position():
         x, y = random.integers((190, 60), (250, 120)) - (width // 2, height // 2)
         metres[max(y, 0) : y + height, x : x + width] = random.choice([0, random.uniform(0.3, 0.8)])
         metres[random.random(metres.shape) < random.uniform(0, 0.4)] = 0
-        if isinstance(found := place(metres), Placement):
+        with suppress(PositionError):
+            assert place(metres).position == pytest.approx(TRUE_POSITION, abs=0.085)
             placed += 1
-            assert found.position == pytest.approx(TRUE_POSITION, abs=0.085)
     assert placed > 240
 
 
@@ -84,37 +89,25 @@ def test_true_boxes_on_ycb():
     assert np.median(errors) < 0.015 and np.percentile(errors, 90) < 0.035
 
 
-@pytest.mark.parametrize("encoding", ["16UC1", "32FC1"])
-@pytest.mark.parametrize("big_endian", [False, True])
-def test_both_encodings_give_metres(encoding, big_endian):
-    buffer = DepthBuffer()
-    buffer.add(depth_message(wall_and_object(), header(5), encoding, big_endian))
-    depth = buffer.depth_for(header(5), 0, SIZE, tolerance=0.04)
-    assert locate(BOX, depth, CAMERA, SIZE).position == pytest.approx(TRUE_POSITION, abs=0.005)
+@pytest.mark.parametrize("how", ["alone", "in a loose box", "in a hand", "without readings"])
+def test_a_pen_is_never_placed_at_the_wall_behind_it(how):
+    errors = pen_errors(lambda _: np.full((480, 640), 2000, np.uint16), how, count=60)
+    assert not (errors > 0.05).any()
+    assert how != "alone" or (errors < 0.005).all()
 
 
-@pytest.mark.parametrize(
-    ("changes", "cause"),
-    [
-        ({"header": header(4)}, "within 0.04 s"),
-        ({"header": header(5, "depth_optical")}, "in the frame depth_optical"),
-        ({"height": 180}, "320 x 180"),
-        ({"encoding": "rgb8"}, "16UC1 or 32FC1"),
-        ({"data": b"short"}, "bytes"),
-    ],
-)
-def test_depth_that_does_not_fit_says_why(changes, cause):
-    buffer = DepthBuffer()
-    assert "no depth" in buffer.depth_for(header(5), 0, SIZE, 0.04).reason
-    buffer.add(SimpleNamespace(**vars(depth_message(wall_and_object(), header(5))) | changes))
-    assert cause in buffer.depth_for(header(5), 0, SIZE, 0.04).reason
+def test_a_pen_in_front_of_a_real_kitchen():
+    if not (folder := SHARED_DATA / "walk").is_dir():
+        pytest.skip("walk is not in ../shared/data")
+    frames = json.loads((folder / "frames.json").read_text())["frames"]
+
+    def kitchen(random):
+        return cv2.imread(str(folder / random.choice(frames)["depth"]), cv2.IMREAD_UNCHANGED)
+
+    assert (pen_errors(kitchen, "alone", count=60) < 0.005).mean() > 0.95
+    assert (pen_errors(kitchen, "in a hand", count=60) > 0.05).mean() < 0.05
 
 
-def test_calibration_is_scaled_or_refused():
-    buffer = DepthBuffer()
-    assert "no CameraInfo" in buffer.camera_for(header(5), SIZE).reason
-    buffer.camera_info = camera_info(Pinhole(600, 600, 319.5, 239.5), (640, 480))
-    assert buffer.camera_for(header(5), SIZE) == CAMERA
-    assert "640 x 480" in buffer.camera_for(header(5), (320, 180)).reason
-    buffer.camera_info = camera_info(Pinhole(0, 0, 0, 0), SIZE)
-    assert "not calibrated" in buffer.camera_for(header(5), SIZE).reason
+def test_a_pen_that_lies_on_a_table_is_placed_there():
+    errors = pen_errors(lambda _: np.full((480, 640), 410, np.uint16), "alone", 30, (0.4, 0.4))
+    assert (errors < 0.011).all()

@@ -1,0 +1,1 @@
+"""Where things are in 3D: calibration, depth and positions."""

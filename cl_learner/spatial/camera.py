@@ -1,0 +1,164 @@
+"""A camera's geometry, and how sensor_msgs/CameraInfo gives it."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cl_learner.errors import PositionError
+
+Size = tuple[int, int]
+"""Width and height."""
+
+_OPENCV_MODELS = ("plumb_bob", "rational_polynomial", "")
+_FISHEYE_MODELS = ("equidistant", "fisheye")
+_OPENCV_LENGTHS = (4, 5, 8, 12, 14)
+_ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.01)
+# OpenCV's default of five iterations leaves a wide lens centimetres off. Version 5 has one name.
+_undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
+_FOCAL_LENGTHS = (0.05, 200.0)
+"""In picture widths: fields of view from 170 degrees down to 0.3."""
+_OFF_CENTRE = (0.1, 0.15)
+"""A principal point this far along the diagonal, in shares of the size, is another resolution's."""
+
+
+@dataclass(frozen=True)
+class Pinhole:
+    """Focal lengths and principal point in one picture's pixels, and its lens."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    distortion: tuple[float, ...] = ()
+    """OpenCV's coefficients. A rectified picture has none."""
+    fisheye: bool = False
+    origin: tuple[float, float] = (0.0, 0.0)
+    """A stereo pair's second camera stands here in the first one's frame, in metres."""
+
+    def rays(self, columns: NDArray, rows: NDArray) -> NDArray:
+        """x and y at a depth of 1 m, or NaN. A whole number is a pixel's middle."""
+        if not self.distortion:
+            return np.array([(columns - self.cx) / self.fx, (rows - self.cy) / self.fy])
+        pixels = np.stack([columns, rows], -1).reshape(-1, 1, 2).astype(float)
+        if self.fisheye:
+            found = cv2.fisheye.undistortPoints(pixels, *self._lens)
+        else:
+            found = _undistort(pixels, *self._lens, R=None, P=None, criteria=_ITERATIONS)
+        rays = found.reshape(-1, 2).T.reshape(2, *columns.shape)
+        # Where a model folds back on itself, OpenCV gives an answer all the same.
+        return np.where(np.abs(self.pixels(rays) - [columns, rows]).max(0) < 1, rays, np.nan)
+
+    def pixels(self, rays: NDArray) -> NDArray:
+        """The reverse of `rays`."""
+        if not self.distortion:
+            return np.array([rays[0] * self.fx + self.cx, rays[1] * self.fy + self.cy])
+        points, still = np.stack([*rays, np.ones_like(rays[0])], -1).reshape(-1, 1, 3), np.zeros(3)
+        project = cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints
+        return project(points, still, still, *self._lens)[0].reshape(-1, 2).T.reshape(rays.shape)
+
+    def shares_in(self, other: "Pinhole", size: Size, across: NDArray, down: NDArray) -> NDArray:
+        """Where another picture of this camera shows those points, in shares of the size."""
+        columns, rows = other.pixels(self.rays(across * size[0] - 0.5, down * size[1] - 0.5))
+        return np.array([(columns + 0.5) / size[0], (rows + 0.5) / size[1]])
+
+    @property
+    def _lens(self) -> tuple[NDArray, NDArray]:
+        matrix = np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
+        return matrix, np.array(self.distortion, float)
+
+
+def is_rectified(topic: str) -> bool:
+    """By CameraInfo's definition only the name tells: `image` and `image_color` are distorted."""
+    return bool({"rect", "rectified", "undistorted"} & set(re.split("[/_]", topic.lower())))
+
+
+def camera_of(info: Any, size: Size, rectified: bool) -> Pinhole:
+    """The geometry of a picture of that size. Raises PositionError if `info` cannot be its own."""
+    k, p = np.array(info.k, float), np.array(info.p, float)
+    if not (k[0] or p[0]):
+        raise PositionError("the CameraInfo is not calibrated")
+    # Simulators and hand-written drivers often fill in only one of the two.
+    by_projection = bool(p[0]) and (rectified or not k[0])
+    fx, fy, cx, cy = (p[[0, 5, 2, 6]] if by_projection else k[[0, 4, 2, 5]]).tolist()
+    _check_intrinsics(fx, fy, cx, cy, (info.width, info.height))
+    origin = (float(-p[3] / fx), float(-p[7] / fy)) if by_projection else (0.0, 0.0)
+    if not math.hypot(*origin) < 2:
+        raise PositionError(f"the CameraInfo's P gives a baseline of {math.hypot(*origin):g} m")
+    (left, top), (across, down) = _window(info, size)
+    return Pinhole(
+        fx * across,
+        fy * down,
+        (cx - left + 0.5) * across - 0.5,
+        (cy - top + 0.5) * down - 0.5,
+        *(((), False) if rectified else _distortion(info)),
+        origin,
+    )
+
+
+def same_shape(first: tuple[float, float], second: tuple[float, float]) -> bool:
+    """The same view at another scale is fine. Another shape means another view."""
+    return min(first) > 0 and math.isclose(
+        first[0] * second[1], first[1] * second[0], rel_tol=0.005
+    )
+
+
+def _check_intrinsics(fx: float, fy: float, cx: float, cy: float, size: Size) -> None:
+    width, height = size
+    if not (width and height):
+        raise PositionError("the CameraInfo does not say at which width and height it was made")
+    least, most = (width * share for share in _FOCAL_LENGTHS)
+    if not (least < fx < most and fx / 3 < fy < fx * 3):
+        raise PositionError(
+            f"the CameraInfo's focal lengths, {fx:g} and {fy:g} pixels, cannot be true of a "
+            f"{width} x {height} picture: calibrate the camera"
+        )
+    across, down = cx / width - 0.5, cy / height - 0.5
+    scaled = across * down > 0 and (np.sort(np.abs([across, down])) > _OFF_CENTRE).all()
+    if scaled or not math.hypot(across, down) < 2:
+        raise PositionError(
+            f"the CameraInfo's principal point, {cx:g}, {cy:g}, is far from the middle of its "
+            f"{width} x {height} picture: calibrate at this resolution, or state a crop in its roi"
+        )
+
+
+def _window(info: Any, size: Size) -> tuple[tuple[int, int], tuple[float, float]]:
+    """Where the picture begins on the sensor, and its pixels for each of the sensor's."""
+    whole, roi = (info.width, info.height), info.roi
+    left, top = roi.x_offset, roi.y_offset
+    width, height = roi.width or whole[0], roi.height or whole[1]
+    if left + width > whole[0] or top + height > whole[1]:
+        raise PositionError(
+            f"the CameraInfo's roi, {width} x {height} at {left}, {top}, does not lie in its "
+            f"{whole[0]} x {whole[1]} picture"
+        )
+    bins = max(info.binning_x, 1), max(info.binning_y, 1)
+    stated = width // bins[0], height // bins[1]
+    # A picture of the whole sensor's size says that the roi is not in force, or is zoomed.
+    if size != stated and (size == whole or not same_shape(stated, size)):
+        how = " by its roi and binning" * (stated != whole)
+        raise PositionError(
+            f"the CameraInfo is for {stated[0]} x {stated[1]}{how}, and the colour image is "
+            f"{size[0]} x {size[1]}: use the colour camera's own CameraInfo"
+        )
+    return (left, top), (size[0] / stated[0] / bins[0], size[1] / stated[1] / bins[1])
+
+
+def _distortion(info: Any) -> tuple[tuple[float, ...], bool]:
+    model, values = info.distortion_model.lower(), np.trim_zeros(np.array(info.d, float), "b")
+    fisheye = model in _FISHEYE_MODELS
+    if not (len(values) or fisheye):
+        return (), False
+    if not (fisheye or model in _OPENCV_MODELS):
+        raise PositionError(
+            f"the CameraInfo's distortion model, {model!r:.80}, is not plumb_bob, "
+            "rational_polynomial or equidistant: use a rectified image"
+        )
+    lengths = [length for length in ((4,) if fisheye else _OPENCV_LENGTHS) if length >= len(values)]
+    if not (lengths and np.isfinite(values).all()):
+        raise PositionError(f"the CameraInfo's D cannot be true of {model}: {values!s:.200}")
+    return tuple(np.pad(values, (0, lengths[0] - len(values))).tolist()), fisheye
