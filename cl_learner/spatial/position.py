@@ -214,8 +214,10 @@ def _without_neighbours(members: Mask, distances: NDArray) -> Mask:
     """What leans on the object is about as far, but a step parts them, and it sticks out."""
     known = np.where(members, distances, 1e3).astype(np.float32)
     smooth = members & (known - cv2.erode(known, np.ones((3, 3), np.uint8)) < _STEP * known)
-    count, pieces = cv2.connectedComponents(smooth.astype(np.uint8), connectivity=4)
-    inside, outside = (np.bincount(pieces[part], minlength=count) for part in (_INSIDE, _BAND))
+    pieces: NDArray = cv2.connectedComponents(smooth.astype(np.uint8), connectivity=4)[1]
+    inside, outside = (
+        np.bincount(pieces[part], minlength=pieces.max() + 1) for part in (_INSIDE, _BAND)
+    )
     own = smooth & (outside < _STICKING_OUT * inside)[pieces]
     # What a found box cuts off counts too, so that the position does not follow the box's errors.
     return own if own[_INSIDE].mean() > _LEAST_SHARE else members & _INSIDE

@@ -119,6 +119,7 @@ class Lens:
         )
 
 
+PENS = ("alone", "in a loose box", "in a hand", "without readings")
 PLAIN = Lens(*[(CAMERA.fx, CAMERA.fy, CAMERA.cx, CAMERA.cy)] * 2)
 # The calibration that usb_cam ships as its sample.
 WEBCAM = Lens(
@@ -146,6 +147,12 @@ def ycb_errors(folder, pattern="**/*.json"):
                     except PositionError:
                         errors.append(1.0)
     return errors
+
+
+def real_backgrounds(folder):
+    """For `pen_errors`: any depth image of a set that has a frames.json."""
+    frames = json.loads((folder / "frames.json").read_text())["frames"]
+    return lambda random: np.array(PIL.Image.open(folder / random.choice(frames)["depth"]))
 
 
 def pen_errors(background, how, count, distances=(0.3, 0.55), seed=1):

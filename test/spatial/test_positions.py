@@ -1,9 +1,7 @@
 """A position is right, or it is said that there is none."""
 
-import json
 from contextlib import suppress
 
-import cv2
 import numpy as np
 import pytest
 
@@ -11,7 +9,7 @@ from cl_learner.errors import PositionError
 from cl_learner.spatial.camera import Pinhole
 from cl_learner.spatial.depth import Depth
 from cl_learner.spatial.position import locate
-from harness.depth import pen_errors, ycb_errors
+from harness.depth import PENS, pen_errors, real_backgrounds, ycb_errors
 from harness.tiny import SHARED_DATA
 
 SIZE, CAMERA, BOX = (320, 240), Pinhole(300, 300, 159.5, 119.5), (190, 60, 60, 60)
@@ -89,7 +87,7 @@ def test_true_boxes_on_ycb():
     assert np.median(errors) < 0.015 and np.percentile(errors, 90) < 0.035
 
 
-@pytest.mark.parametrize("how", ["alone", "in a loose box", "in a hand", "without readings"])
+@pytest.mark.parametrize("how", PENS)
 def test_a_pen_is_never_placed_at_the_wall_behind_it(how):
     errors = pen_errors(lambda _: np.full((480, 640), 2000, np.uint16), how, count=60)
     assert not (errors > 0.05).any()
@@ -99,11 +97,7 @@ def test_a_pen_is_never_placed_at_the_wall_behind_it(how):
 def test_a_pen_in_front_of_a_real_kitchen():
     if not (folder := SHARED_DATA / "walk").is_dir():
         pytest.skip("walk is not in ../shared/data")
-    frames = json.loads((folder / "frames.json").read_text())["frames"]
-
-    def kitchen(random):
-        return cv2.imread(str(folder / random.choice(frames)["depth"]), cv2.IMREAD_UNCHANGED)
-
+    kitchen = real_backgrounds(folder)
     assert (pen_errors(kitchen, "alone", count=60) < 0.005).mean() > 0.95
     assert (pen_errors(kitchen, "in a hand", count=60) > 0.05).mean() < 0.05
 
