@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,11 +62,6 @@ class Pinhole:
         project = cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints
         return project(points, still, still, *self._lens)[0].reshape(-1, 2).T.reshape(rays.shape)
 
-    def shares_in(self, other: "Pinhole", size: Size, across: NDArray, down: NDArray) -> NDArray:
-        """Where another picture of this camera shows those points, in shares of the size."""
-        columns, rows = other.pixels(self.rays(across * size[0] - 0.5, down * size[1] - 0.5))
-        return np.array([(columns + 0.5) / size[0], (rows + 0.5) / size[1]])
-
     @property
     def _lens(self) -> tuple[NDArray, NDArray]:
         matrix = np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
@@ -98,6 +94,22 @@ def camera_of(info: Any, size: Size, rectified: bool) -> Pinhole:
         *(((), False) if rectified else _distortion(info)),
         origin,
     )
+
+
+def between_pictures(
+    info: Any, size: Size, rectified: bool
+) -> Callable[[NDArray, NDArray], NDArray]:
+    """From shares of the rectified picture's size to those of the raw one's, or else back."""
+    start, end = camera_of(info, size, rectified), camera_of(info, size, not rectified)
+    turn = np.reshape(info.r, (3, 3)) if any(info.r) else np.eye(3)
+
+    def convert(across: NDArray, down: NDArray) -> NDArray:
+        rays = start.rays(across * size[0] - 0.5, down * size[1] - 0.5)
+        turned = np.tensordot(turn.T if rectified else turn, [*rays, np.ones_like(across)], 1)
+        columns, rows = end.pixels(turned[:2] / turned[2])
+        return np.array([(columns + 0.5) / size[0], (rows + 0.5) / size[1]])
+
+    return convert
 
 
 def same_shape(first: tuple[float, float], second: tuple[float, float]) -> bool:

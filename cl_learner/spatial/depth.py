@@ -13,7 +13,7 @@ from cl_learner.errors import ImageError, PositionError
 from cl_learner.inputs import check_size
 from cl_learner.vision.decode import message_rows, unpack
 
-_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
+_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4", "64FC1": "f8"}
 _RANGE = (0.02, 60.0)
 """In metres. Outside it lie the values that drivers write for no reading."""
 _FAR = 20.0

@@ -83,6 +83,7 @@ class Lens:
             "d": list(map(float, self.d)),
             "k": [fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0],
             "p": [px, 0.0, qx, 0.0, 0.0, py, qy, 0.0, 0.0, 0.0, 1.0, 0.0],
+            "r": [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0],
             "binning_x": binning[0],
             "binning_y": binning[1],
             "roi": SimpleNamespace(**dict(zip(names, roi, strict=True))),

@@ -60,7 +60,7 @@ def test_a_position_through_a_lens_cropped_and_turned(folder, rectified, degrees
     assert turn[:, :2] @ (0, -1) == pytest.approx(Rotation(degrees).up)
     with Rig(folder, {}, rotation=degrees, rectified=rectified, search_rate=0) as rig:
         for left, top, width, height in [(0, 0, 640, 480), (60, 20, 520, 450)]:
-            rig.context.depths.camera_info = WEBCAM.info(roi=(left, top, width, height))
+            rig.context.depths.add_camera_info(WEBCAM.info(roi=(left, top, width, height)))
             window = np.s_[top : top + height, left : left + width]
             (seen,) = show(rig, image[window], depth[window])
             assert math.dist(seen.place.position, truth) < 0.01
@@ -71,7 +71,7 @@ def test_a_position_through_a_lens_cropped_and_turned(folder, rectified, degrees
 def test_only_a_still_object_keeps_its_position_between_depth_images(folder, monkeypatch):
     monkeypatch.setattr("cl_learner.live.depth_buffer._PATIENCE", 0)
     with Rig(folder, {}, search_rate=0) as rig:
-        rig.context.depths.camera_info = PLAIN.info()
+        rig.context.depths.add_camera_info(PLAIN.info())
         for number in range(6):
             (seen,) = show(rig, ROOM.image, None if number % 3 else ROOM.depth)
             assert math.dist(seen.place.position, ROOM.things[0].position) < 0.01
@@ -87,14 +87,14 @@ def test_only_a_still_object_keeps_its_position_between_depth_images(folder, mon
 def test_the_status_names_a_wrong_set_up_with_nothing_in_view(folder):
     empty = next(room_frames([]))
     with Rig(folder, {}) as rig:
-        rig.context.depths.camera_info = PLAIN.info()
+        rig.context.depths.add_camera_info(PLAIN.info())
         assert show(rig, empty.image, empty.depth * 1000.0) == []
         assert "depth_unit" in rig.health.warning()
 
 
 def test_the_status_names_an_object_that_stays_without_a_position(folder):
     with Rig(folder, {}) as rig:
-        rig.context.depths.camera_info = PLAIN.info()
+        rig.context.depths.add_camera_info(PLAIN.info())
         glass = np.where(ROOM.depth == ROOM.depth.min(), 0, ROOM.depth)
         assert not show(rig, ROOM.image, glass)[0].place and not rig.health.warning()
         wait_for(lambda: show(rig, ROOM.image, glass) and rig.health.warning())

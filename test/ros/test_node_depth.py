@@ -119,6 +119,10 @@ class SidewaysCamera:
         self.frame_id = "camera"
         self.objects = graph.listen(Objects, "learner/objects", qos.RESULTS)
 
+    @property
+    def seen(self):
+        return self.objects[-1].objects if self.objects else []
+
     def start_depth(self):
         topic = "eye/depth/compressedDepth"
         self._depth = self._depth or self._graph.node.create_publisher(CompressedImage, topic, 10)
@@ -138,8 +142,8 @@ class SidewaysCamera:
 
     def until_placed(self):
         self.objects.clear()
-        self.until(lambda: self.objects and any(e.has_position for e in self.objects[-1].objects))
-        (seen,) = self.objects[-1].objects
+        self.until(lambda: any(each.has_position for each in self.seen))
+        (seen,) = self.seen
         assert math.dist((seen.position.x, seen.position.y, seen.position.z), TRUTH) < 0.01
         return seen
 
@@ -176,7 +180,7 @@ def test_a_depth_topic_that_is_silent_or_of_another_type_is_named(sideways):
 
     def await_cause(cause):
         camera.until(lambda: f"eye/depth for 5 s: {cause}" in graph.statuses[-1].error)
-        camera.until(lambda: cause in camera.objects[-1].objects[0].no_position_reason)
+        camera.until(lambda: any(cause in e.no_position_reason for e in camera.seen))
         assert cause in graph.learner.output
 
     await_cause("nothing publishes it")

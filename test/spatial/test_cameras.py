@@ -48,7 +48,7 @@ def scene():
 def position(depth=None, info=None, box=BOX, size=SIZE, topics=(), stamped=None, **options):
     buffer, options, stamped = DepthBuffer(*topics), LiveOptions(**options), stamped or header(5)
     buffer.add(depth or depth_message(scene(), header(5)))
-    buffer.camera_info = info or PLAIN.info()
+    buffer.add_camera_info(info or PLAIN.info())
     # It arrived long enough ago not to wait for later depth.
     arrived = time.monotonic() - 0.3
     depth = buffer.depth_for(stamped, arrived, size, options)
@@ -168,6 +168,25 @@ def test_a_calibration_that_cannot_be_true_is_named(info, cause):
         position(info=info)
 
 
+def test_each_frame_gets_its_own_camera_info_or_else_the_newest():
+    buffer = DepthBuffer()
+    for second in (1, 2, 3):
+        buffer.add_camera_info(PLAIN.info((10 * second, 0, 320, 240), header=header(second)))
+        buffer.add_camera_info(WEBCAM.info(header=header(second, "another camera")))
+    found = [buffer.camera_for(header(second), (320, 240), LiveOptions()) for second in (1, 2, 9)]
+    assert [each.cx for each in found] == [309.5, 299.5, 289.5]
+
+
+def test_a_stereo_cameras_raw_picture_finds_its_rectified_depth():
+    centre, (turn, _) = (0.3, 0.1, 1.0), cv2.Rodrigues(np.array([0.02, -0.1, 0.0]))
+    seen = disc(WEBCAM, centre, False, WINDOWS["whole"])
+    x, y, z = turn @ centre
+    metres = np.where(disc(WEBCAM, (x / z, y / z, 1), True, WINDOWS["whole"]), 1.0, 2.5)
+    message, info = depth_message(metres, header(5)), WEBCAM.info(r=turn.ravel().tolist())
+    found = position(message, info, cv2.boundingRect(seen), depth_rectified=True)
+    assert found.position == pytest.approx(centre, abs=0.005)
+
+
 def test_a_crop_may_be_worked_into_the_intrinsics():
     info = Lens(*[(525, 525, 299.5, 139.5)] * 2).info(width=480, height=360)
     stated = camera_of(PLAIN.info(roi=(20, 100, 480, 360)), (480, 360), False)
@@ -267,6 +286,15 @@ def test_an_offset_is_not_understated_by_the_depth_that_came_later():
     assert buffer.depth_for(header(5), arrived, SIZE, LiveOptions(depth_tolerance=0.7))
     with pytest.raises(PositionError, match="the last depth image came"):
         buffer.depth_for(header(15), arrived + 10, SIZE, LiveOptions())
+
+
+@pytest.mark.parametrize("stamp", [0, 77])
+def test_depth_that_has_stopped_is_not_used_for_ever_under_a_constant_stamp(stamp):
+    buffer = DepthBuffer()
+    buffer.add(depth_message(scene(), header(stamp)))
+    assert buffer.depth_for(header(stamp), time.monotonic(), SIZE, LiveOptions(depth_tolerance=1))
+    with pytest.raises(PositionError, match="the last depth image came"):
+        buffer.depth_for(header(stamp), time.monotonic() + 5, SIZE, LiveOptions())
 
 
 @pytest.mark.parametrize(

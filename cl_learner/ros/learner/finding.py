@@ -1,15 +1,13 @@
 """Finding's side of the node: depth in, and objects out in each of their forms."""
 
 import importlib.util
-from collections.abc import Callable
-from typing import Any
 
 from cl_interfaces.msg import Objects
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from visualization_msgs.msg import MarkerArray
 
-from cl_learner.live.pipeline import Pipeline
+from cl_learner.live.depth_buffer import DepthBuffer
 from cl_learner.ros import qos
 from cl_learner.ros.learner.following import SILENCE_SECONDS, FollowingSubscription, is_remapped
 from cl_learner.ros.learner.markers import marker_array
@@ -18,32 +16,30 @@ from cl_learner.vision.rotation import Rotation
 
 
 class Finding:
-    def __init__(self, node: Node, live: Callable[[], Pipeline | None]) -> None:
+    def __init__(self, node: Node, depths: DepthBuffer) -> None:
         self._objects = node.create_publisher(Objects, "~/objects", qos.RESULTS)
         self._markers = node.create_publisher(MarkerArray, "~/markers", 10)
-        self._transforms = Transforms(node) if importlib.util.find_spec("tf2_msgs") else None
-        self._live = live
-        self._camera_info: CameraInfo | None = None
-        """It may have been sent only once, so it must outlast a cleanup."""
+        has_tf = importlib.util.find_spec("tf2_msgs")
+        self._transforms = Transforms(node, depths.optical_frames) if has_tf else None
+        self._depths = depths
         compressed = f"{node.resolve_topic_name('depth')}/compressedDepth"
         self._depth = FollowingSubscription(
-            node, "depth", [Image, CompressedImage], self._on_depth, compressed
+            node, "depth", [Image, CompressedImage], depths.add, compressed
         )
         # By convention it lies beside the image.
         folder = node.resolve_topic_name("image").removesuffix("/compressed").rpartition("/")[0]
         beside = "" if is_remapped(node, "camera_info") else f"{folder}/camera_info"
         self._info = FollowingSubscription(
-            node, "camera_info", [CameraInfo], self._on_camera_info, beside, latched=True
+            node, "camera_info", [CameraInfo], depths.add_camera_info, beside, latched=True
         )
 
     def tick(self) -> None:
         self._depth.follow()
         self._info.follow()
-        self._hand_over()
 
-    def problems(self, live: Pipeline) -> list[str]:
+    def problems(self) -> list[str]:
         """A robot without a depth camera has none."""
-        depths, waited = live.context.depths, f"for {SILENCE_SECONDS:.0f} s"
+        depths, waited = self._depths, f"for {SILENCE_SECONDS:.0f} s"
         expected = depths.in_use or self._depth.expected
         no_depth = no_info = ""
         if expected and self._depth.silent:
@@ -52,7 +48,7 @@ class Finding:
                 f"{self._depth.cause_of_silence('depth camera')}. "
                 f"Image topics: {self._depth.other_topics()}."
             )
-        if expected and self._info.silent and self._camera_info is None:
+        if expected and self._info.silent and not depths.has_camera_info:
             no_info = (
                 f"No CameraInfo on {self._info.topic} {waited}: "
                 f"{self._info.cause_of_silence('camera')}. "
@@ -67,17 +63,3 @@ class Finding:
             self._markers.publish(marker_array(message, rotation.up))
         if self._transforms:
             self._transforms.publish(message)
-
-    def _on_depth(self, message: Any) -> None:
-        if live := self._live():
-            live.context.depths.add(message)
-
-    def _on_camera_info(self, message: CameraInfo) -> None:
-        self._camera_info = message
-        self._hand_over()
-
-    def _hand_over(self) -> None:
-        if live := self._live():
-            live.context.depths.camera_info = self._camera_info
-            if self._transforms:
-                live.context.depths.optical_frames = self._transforms.optical_frames

@@ -60,7 +60,7 @@ class FollowingSubscription:
         self.topic: str = node.resolve_topic_name(name)
         self._substitute = "" if _is_compressed(self.topic) else substitute
         self._subscriptions: dict[str, tuple[_Kind, Any]] = {}
-        self._heard: tuple[str, _Kind] | None = None
+        self._said = ""
         self._last_message = time.monotonic()
         self.lost = 0
         """Messages that were sent and never came, where the middleware tells."""
@@ -155,9 +155,10 @@ class FollowingSubscription:
         # Until the next `follow`, each frame would otherwise come twice.
         if topic != self.topic and self._publishers(self.topic):
             return
-        if self._heard != (topic, kind):
-            self._heard, policy = (topic, kind), "reliable" if kind.reliable else "best effort"
-            self._node.get_logger().info(f"Listening to {topic}: {kind.type_}, {policy}.")
+        policy = "reliable" if kind.reliable else "best effort"
+        if (news := f"Listening to {topic}: {kind.type_}, {policy}.") != self._said:
+            self._said = news
+            self._node.get_logger().info(news)
         self._last_message = time.monotonic()
         self._callback(message)
 

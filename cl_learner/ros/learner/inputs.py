@@ -51,7 +51,7 @@ class Inputs:
             self._next_check = time.monotonic() + _CHECK_SECONDS
             self._camera.check()
             problems = [self._inactive(), self._no_boxes(), *map(self._unheard, _LABEL_TOPICS)]
-            problems += finding.problems(live) if finding else []
+            problems += finding.problems() if finding else []
             for problem in problems:
                 if problem and problem not in self._problems:
                     self._node.get_logger().warning(problem)

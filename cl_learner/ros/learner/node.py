@@ -53,6 +53,8 @@ class LearnerNode(LifecycleNode):
         self._active = False
         self._learning = True
         self._why_unconfigured = self._waiting_for_manager()
+        self._depths = DepthBuffer(*map(self.resolve_topic_name, ("image", "depth")))
+        """It outlasts a cleanup, as the CameraInfo may have been sent only once."""
         self._outputs = Outputs(self)
         self._reporter = Reporter(self)
         self._bond = None
@@ -82,7 +84,7 @@ class LearnerNode(LifecycleNode):
             if not self._inputs:
                 self._connect()
             if live.model.finder and not self._outputs.finding:
-                self._outputs.finding = Finding(self, lambda: self._pipeline)
+                self._outputs.finding = Finding(self, self._depths)
         except Exception as error:
             reason = explain_import(error) if isinstance(error, ImportError) else error
             self._why_unconfigured = f"Cannot start: {reason}"
@@ -158,8 +160,9 @@ class LearnerNode(LifecycleNode):
             sighting=lambda sighting: outputs.publish_sighting(pipeline, sighting),
         )
         robot = f"{socket.gethostname()}:{self.get_fully_qualified_name()}"
-        depths = DepthBuffer(self.resolve_topic_name("image"), self.resolve_topic_name("depth"))
-        context = Context(self._configuration.given, options, self.get_logger(), robot, depths)
+        context = Context(
+            self._configuration.given, options, self.get_logger(), robot, self._depths
+        )
         pipeline = Pipeline(context, folder, listeners)
         return pipeline
 

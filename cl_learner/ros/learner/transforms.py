@@ -43,7 +43,8 @@ class FrameNames:
 
 
 class Transforms:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, optical_frames: dict[str, str]) -> None:
+        """It fills in `optical_frames`, by the name of the x-forward frame of each."""
         from tf2_msgs.msg import TFMessage
 
         self._message_type = TFMessage
@@ -51,8 +52,7 @@ class Transforms:
         # Several learners may share /tf.
         self._prefix = node.get_fully_qualified_name().strip("/")
         self._names = FrameNames()
-        self.optical_frames: dict[str, str] = {}
-        """By the name of the x-forward frame that each belongs to."""
+        self._optical_frames = optical_frames
         node.create_subscription(TFMessage, "/tf_static", self._on_static, qos.STATIC_TRANSFORMS)
 
     def publish(self, message: Objects) -> None:
@@ -76,4 +76,4 @@ class Transforms:
             likeness = abs(turn.w - turn.x + turn.y - turn.z) / 2
             in_place = math.hypot(shift.x, shift.y, shift.z) < 0.001
             if in_place and likeness > math.cos(math.radians(0.5)):
-                self.optical_frames[each.header.frame_id.lstrip("/")] = each.child_frame_id
+                self._optical_frames[each.header.frame_id.lstrip("/")] = each.child_frame_id
