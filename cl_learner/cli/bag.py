@@ -7,6 +7,7 @@ import typer
 from rich.progress import Progress
 
 from cl_learner.cli.stream_options import (
+    BoxesOnOption,
     ImageTopicOption,
     LabelTopicOption,
     RunOption,
@@ -28,13 +29,16 @@ def bag(
     image_topic: ImageTopicOption = None,
     label_topic: LabelTopicOption = None,
     top_folders: TopFoldersOption = None,
+    boxes_on: BoxesOnOption = None,
 ) -> None:
     """Write a stream as a rosbag2, with its labels, session ends and test set."""
     from cl_learner.streams import StreamOptions, open_stream
     from cl_learner.streams.bags import write_bag
     from cl_learner.streams.summary import describe
 
-    options = StreamOptions(scenario, run, sessions, image_topic, label_topic, top_folders)
+    options = StreamOptions(
+        scenario, run, sessions, image_topic, label_topic, top_folders, boxes_on
+    )
     stream = open_stream(source, options)
     print(*describe(stream), *stream.notes, sep="\n", flush=True)
     total = sum(map(len, stream.sessions)) + len(stream.test) + len(stream.unknown)

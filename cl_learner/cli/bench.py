@@ -52,25 +52,29 @@ def bench(
     image_topic: stream_options.ImageTopicOption = None,
     label_topic: stream_options.LabelTopicOption = None,
     top_folders: stream_options.TopFoldersOption = None,
+    boxes_on: stream_options.BoxesOnOption = None,
 ) -> None:
     """Score strategies on a stream and write a report. Repeat the command to resume it."""
     from cl_learner.evaluation.ownership import check_report_folder
     from cl_learner.evaluation.plan import plan_rows
     from cl_learner.settings import parse_assignments
-    from cl_learner.streams import StreamOptions, hold_out, is_detection_source, open_stream
+    from cl_learner.streams import StreamOptions, hold_out, open_stream
+    from cl_learner.streams.detection import BoxStream
     from cl_learner.streams.summary import describe, score_warnings
 
     overrides = parse_assignments(assignments or [])
     plan = plan_rows(config or [], _split(strategy), overrides, _seeds(seed))
     check_report_folder(out)
-    options = StreamOptions(scenario, run, sessions, image_topic, label_topic, top_folders)
+    options = StreamOptions(
+        scenario, run, sessions, image_topic, label_topic, top_folders, boxes_on
+    )
     stream = open_stream(source, options)
     console = plain_console()
     console.print("\n".join(describe(stream)), soft_wrap=True)
-    if any(runs[0].find for runs in plan.values()) and is_detection_source(source):
+    if any(runs[0].find for runs in plan.values()) and isinstance(stream, BoxStream):
         from cl_learner.cli.bench_finding import bench_finding
 
-        bench_finding(source, plan, holdout, out, console)
+        bench_finding(stream.scenes, plan, holdout, out, console)
         return
     if not stream.test and any(stream.sessions):
         console.print(f"{stream.name} has no test set, so some of its takes are held out.")

@@ -18,18 +18,21 @@ from cl_learner.evaluation.finding import (
 from cl_learner.evaluation.scoring import match_names
 from cl_learner.learner import Learner
 from cl_learner.settings import Settings
-from cl_learner.streams.detection import DetectionSet, open_detection_set
+from cl_learner.streams.detection import DetectionSet
 from cl_learner.streams.detection.scenes import taught_labels
 
 
 def bench_finding(
-    source: str, plan: dict[str, list[Settings]], holdout: bool, out: Path, console: Console
+    scenes: DetectionSet,
+    plan: dict[str, list[Settings]],
+    holdout: bool,
+    out: Path,
+    console: Console,
 ) -> None:
     if others := [name for name, runs in plan.items() if not runs[0].find]:
         raise SettingsError(f"{others[0]} does not find objects, so score it in another run")
     if any(len(runs) > 1 for runs in plan.values()):
         raise SettingsError("finding gives the same result with every seed, so give only one")
-    scenes = open_detection_set(source)
     if holdout or not taught_labels(scenes.test):
         scenes = scenes.held_out()
     print_notes(console, scenes.notes)
@@ -42,8 +45,9 @@ def bench_finding(
     _report(scenes, rows, out, console)
 
 
-def score_finding(source: str, learner: Learner, name: str, out: Path, console: Console) -> None:
-    scenes = open_detection_set(source)
+def score_finding(
+    scenes: DetectionSet, learner: Learner, name: str, out: Path, console: Console
+) -> None:
     names, notes = match_names(taught_labels(scenes.frames_to_test), learner.classes)
     scenes = scenes.to_test(names)
     scenes = replace(scenes, notes=[*scenes.notes, f"Scored on {len(scenes.test)} frames.", *notes])

@@ -1,5 +1,6 @@
 """The `cl-learner` command."""
 
+import signal
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -60,6 +61,10 @@ for command in (
 def main() -> None:
     # A name that the terminal's encoding lacks must not end a command.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Exit as on Ctrl-C, so that an unpacked zip file is removed.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         app()
     except (LearnerError, OSError) as error:

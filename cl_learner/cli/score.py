@@ -13,7 +13,8 @@ from cl_learner.cli.snapshots import SnapshotArgument
 from cl_learner.cli.terminal import plain_console, print_notes, progress_bar
 from cl_learner.learner import Learner
 from cl_learner.settings import parse_assignments
-from cl_learner.streams import Stream, StreamOptions, is_detection_source, open_stream
+from cl_learner.streams import Stream, StreamOptions, open_stream
+from cl_learner.streams.detection import BoxStream
 
 _CLASSES_SHOWN = 10
 
@@ -30,6 +31,7 @@ def score(
     image_topic: stream_options.ImageTopicOption = None,
     label_topic: stream_options.LabelTopicOption = None,
     top_folders: stream_options.TopFoldersOption = None,
+    boxes_on: stream_options.BoxesOnOption = None,
 ) -> None:
     """Test a saved learner on labelled pictures without teaching it, and write a report.
 
@@ -38,14 +40,14 @@ def score(
     from cl_learner.evaluation.ownership import check_report_folder
 
     check_report_folder(out)
-    options = StreamOptions(scenario, run, None, image_topic, label_topic, top_folders)
+    options = StreamOptions(scenario, run, None, image_topic, label_topic, top_folders, boxes_on)
     stream = open_stream(source, options)
     learner = Learner.load(snapshot, **parse_assignments(assignments or []))
     console, name = plain_console(), snapshot.resolve().name
-    if learner.settings.find and is_detection_source(source):
+    if learner.settings.find and isinstance(stream, BoxStream):
         from cl_learner.cli.bench_finding import score_finding
 
-        score_finding(source, learner, name, out, console)
+        score_finding(stream.scenes, learner, name, out, console)
     else:
         _score_naming(stream, learner, name, out, console)
 

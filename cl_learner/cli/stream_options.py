@@ -12,7 +12,8 @@ def _option(name: str, metavar: str, description: str) -> Any:
 StreamArgument = Annotated[
     str,
     typer.Argument(
-        metavar="STREAM", help="A data set in any known layout, a bag, or the word synthetic."
+        metavar="STREAM",
+        help="A data set in any known layout, zipped or not, a bag, or the word synthetic.",
     ),
 ]
 ScenarioOption = Annotated[
@@ -35,6 +36,10 @@ ImageTopicOption = Annotated[
 ]
 LabelTopicOption = Annotated[
     str | None, _option("--label-topic", "TOPIC", "A bag's label topic, if it has several.")
+]
+BoxesOnOption = Annotated[
+    str | None,
+    _option("--boxes-on", "PIXELS", "Where an EXIF-turned photo's boxes lie: upright or stored."),
 ]
 TopFoldersOption = Annotated[
     str | None,

@@ -14,8 +14,8 @@ from cl_learner.errors import StorageError
 from cl_learner.learner import Learner
 from cl_learner.memory.ids import new_id
 from cl_learner.memory.repeats import repeated_samples
-from cl_learner.streams import Stream, StreamOptions, check_stream, is_detection_source, open_stream
-from cl_learner.streams.detection import open_detection_set, teach_boxes
+from cl_learner.streams import Stream, StreamOptions, check_stream, open_stream
+from cl_learner.streams.detection import BoxStream, teach_boxes
 from cl_learner.streams.summary import describe, listed
 
 _MOST_CLASSES_CHECKED = 100
@@ -32,13 +32,14 @@ def teach(
     config: ConfigOption = None,
     assignments: SetOption = None,
     top_folders: stream_options.TopFoldersOption = None,
+    boxes_on: stream_options.BoxesOnOption = None,
     image_topic: stream_options.ImageTopicOption = None,
     label_topic: stream_options.LabelTopicOption = None,
 ) -> None:
     """Learn from pictures or videos, and save a snapshot."""
     values, take = given_settings(config, strategy, assignments), new_id()
     options = StreamOptions(
-        image_topic=image_topic, label_topic=label_topic, top_folders=top_folders
+        image_topic=image_topic, label_topic=label_topic, top_folders=top_folders, boxes_on=boxes_on
     )
     stream = open_stream(folder, options)
     untaught = ["The pictures to test are not taught."] if stream.test else []
@@ -48,10 +49,9 @@ def teach(
         raise StorageError(f"{snapshot} is a folder; --snapshot names a file")
     with sole_writer(snapshot):
         learner = Learner.load(snapshot, **values) if snapshot.exists() else Learner(**values)
-        if learner.settings.find and is_detection_source(folder):
-            scenes = open_detection_set(folder)
-            for label in track(scenes.labels, "classes", transient=True):
-                teach_boxes(learner, scenes.train, label, take)
+        if learner.settings.find and isinstance(stream, BoxStream):
+            for label in track(stream.scenes.labels, "classes", transient=True):
+                teach_boxes(learner, stream.scenes.train, label, take)
         else:
             _teach_stream(learner, stream, take)
         learner.save(snapshot)

@@ -2,7 +2,7 @@
 
 from cl_learner.streams.check import check_stream
 from cl_learner.streams.holdout import hold_out
-from cl_learner.streams.layouts import is_detection_source, open_stream
+from cl_learner.streams.layouts import open_stream
 from cl_learner.streams.options import StreamOptions
 from cl_learner.streams.stream import Sample, Stream
 
@@ -12,6 +12,5 @@ __all__ = [
     "StreamOptions",
     "check_stream",
     "hold_out",
-    "is_detection_source",
     "open_stream",
 ]

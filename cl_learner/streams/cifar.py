@@ -136,7 +136,10 @@ def _read_archive(path: Path) -> tuple[_Edition, dict[str, bytes]]:
 def _names(edition: _Edition, content: bytes, source: str) -> list[str]:
     names: object
     if edition.label_bytes:
-        names = content.decode("utf-8-sig", errors="replace").split()
+        try:
+            names = content.decode("utf-8-sig").split()
+        except UnicodeDecodeError as error:
+            raise StreamError(f"{source} is not UTF-8 text") from error
     else:
         fields = unpickle(content, source)
         names = fields.get("label_names", fields.get("fine_label_names"))

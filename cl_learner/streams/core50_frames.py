@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from cl_learner.errors import ImageError, StreamError
+from cl_learner.errors import ImageError
 from cl_learner.inputs import Image
+from cl_learner.streams.archives import is_zip, open_zip
 from cl_learner.vision.files import decode_image_file, read_image
 
 CATEGORIES = (
@@ -41,9 +42,9 @@ class Core50File:
 def has_frames(path: Path) -> bool:
     if path.is_dir():
         return _place(path) is not None
-    if path.suffix.lower() != ".zip":
+    if not is_zip(path):
         return False
-    with _open_zip(path) as archive:
+    with open_zip(path) as archive:
         return any(_NAME.fullmatch(PurePosixPath(name).name) for name in archive.namelist())
 
 
@@ -52,7 +53,7 @@ def find_frames(path: Path) -> dict[str, Core50File]:
     if path.is_dir():
         files = path.glob(f"{_place(path)}[Cc]_*")
         return _index((file.name, partial(read_image, file), str(file)) for file in files)
-    archive = _open_zip(path)  # It stays open for as long as a frame refers to it.
+    archive = open_zip(path)  # It stays open for as long as a frame refers to it.
     return _index(
         (PurePosixPath(name).name, partial(_read_member, archive, name), f"{path}: {name}")
         for name in archive.namelist()
@@ -73,13 +74,6 @@ def _place(folder: Path) -> str | None:
         if any(_NAME.fullmatch(file.name) for file in folder.glob(f"{place}[Cc]_*")):
             return place
     return None
-
-
-def _open_zip(path: Path) -> zipfile.ZipFile:
-    try:
-        return zipfile.ZipFile(path)
-    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-        raise StreamError(f"{path} is damaged or cut short ({error})") from error
 
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> Image:

@@ -39,28 +39,27 @@ def table_files(tree: Tree, with_boxes: bool) -> list[Path]:
 
 
 def located(tree: Tree, files: list[Path], notes: list[str]) -> Iterator[tuple[Entry, Path, str]]:
-    """Each row, with its picture and its part. What is left over goes into `notes`."""
-    listed = set()
+    """Each row, with its picture and its part."""
     for path in files:
         table = Table.read(path, tree.has_picture_named)
         notes += table.notes
         for entry in table.entries():
-            picture = _picture(tree, entry, path)
-            listed.add(picture)
-            yield entry, picture, entry.part or tree.part_of_row(path, picture)
-    folders = {picture.parent for picture in listed}
-    unlisted = (p for p in tree.pictures if p.parent in folders and p not in listed)
-    notes += left_out("pictures that no row names", (p.relative_to(tree.root) for p in unlisted))
+            if not (picture := tree.picture_named(entry.picture, path)):
+                raise StreamError(f"{entry.source}: the picture {entry.picture!r:.200} is missing")
+            yield entry, picture, entry.part or tree.part_in(path) or tree.part_in(picture.parent)
 
 
 def read(path: Path, options: StreamOptions) -> Stream:
-    tree = Tree(path if path.is_dir() else path.parent)
-    files = table_files(tree, with_boxes=False) if path.is_dir() else [path]
+    tree = Tree.around(path)
+    files = table_files(tree, with_boxes=False) if path.is_dir() else [tree.given]
     parts: defaultdict[str, list[Sample]] = defaultdict(list)
     skipped: defaultdict[str, list[str]] = defaultdict(list)
     notes: list[str] = []
     labels: dict[Path, list[str]] = {}
-    for entry, picture, part in located(tree, files, notes):
+    rows = list(located(tree, files, notes))
+    unused = tree.pictures_beside({picture for _, picture, _ in rows})
+    notes += left_out("pictures that no row names", map(tree.short, unused))
+    for entry, picture, part in rows:
         if len(entry.labels) != 1:
             skipped["with several labels" if entry.labels else "without a label"].append(
                 entry.picture
@@ -71,10 +70,10 @@ def read(path: Path, options: StreamOptions) -> Stream:
             skipped["that repeat another"].append(entry.picture)
         else:
             labels[picture] = entry.labels
-            parts[part].append(
+            parts[part or "train"].append(
                 lazy_sample(entry.labels[0], partial(read_image, picture), entry.source)
             )
-    notes += [note for why, rows in skipped.items() for note in left_out(f"rows {why}", rows)]
+    notes += [note for why, names in skipped.items() for note in left_out(f"rows {why}", names)]
     notes += spelling_notes(label for (label,) in labels.values())
     # One part alone, whatever its name, is there to be taught.
     train = parts["train"] or parts.pop("val", []) or parts.pop("test", [])
@@ -84,12 +83,3 @@ def read(path: Path, options: StreamOptions) -> Stream:
         notes.append(f"The {len(parts['val'])} validation pictures are not used.")
     name = path.resolve().name if path.is_dir() else path.stem
     return Stream(name, [train], parts["test"] or parts["val"], notes=notes)
-
-
-def _picture(tree: Tree, entry: Entry, table: Path) -> Path:
-    as_written = table.parent / Path(entry.picture.replace("\\", "/")).expanduser()
-    if as_written.is_file():
-        return as_written
-    if entry.picture and (found := tree.picture_named(entry.picture, table)):
-        return found
-    raise StreamError(f"{entry.source}: the picture {entry.picture!r:.200} is missing")

@@ -16,6 +16,7 @@ from cl_learner.streams.videos import is_video
 from cl_learner.vision.files import files_below, is_picture, is_stray, natural_order
 
 _ANNOTATION_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".txt", ".xlsx")
+_MASK_FOLDER = re.compile(r"masks?|labels?|annotations?|segmentations?", re.IGNORECASE)
 _SESSION_NAME = re.compile(
     r"(session|sess|s|day|week|batch|exp|experience|task)?[-_ ]?[0-9]+([-_ ].*)?", re.IGNORECASE
 )
@@ -153,15 +154,28 @@ def _cut(classes: list[list[Sample]], count: int) -> list[list[Sample]]:
     return [_flat(part(samples, index) for samples in classes) for index in range(count)]
 
 
+def unknown_annotations(folder: Path) -> str:
+    """For the end of a refusal: a file that may hold the labels, if there is one."""
+    files = files_below(folder) if folder.is_dir() else []
+    found = [path for path in files if path.suffix.lower() in _ANNOTATION_SUFFIXES]
+    return (
+        f"; the labels seem to be in files such as {found[0].relative_to(folder)}, whose format is "
+        "not known. COCO, YOLO, VOC, labelme, CVAT and CSV are; give a file's own path to learn "
+        "what it lacks"
+        if found
+        else ""
+    )
+
+
 def _refuse_export(labels: set[str], folder: Path) -> None:
     """Annotations in a format that we do not know must not end as the one class `images`."""
-    if not labels or not all(map(names_no_class, labels)):
+    masks = {label for label in labels if _MASK_FOLDER.fullmatch(label)}
+    if not labels - masks or not all(map(names_no_class, labels - masks)):
         return
-    if found := [p for p in files_below(folder) if p.suffix.lower() in _ANNOTATION_SUFFIXES]:
+    cause = f"; masks are read only from SegmentationClass/, not {min(masks)}/" if masks else ""
+    if cause := cause or unknown_annotations(folder):
         raise StreamError(
-            f"{folder}: the classes would be {listed(sorted(labels))}, so the labels seem to be in "
-            f"files such as {found[0].relative_to(folder)}, whose format is not known. COCO, YOLO, "
-            "VOC and CSV are; give a CSV file's own path to learn what it lacks. If those are the "
+            f"{folder}: the classes would be {listed(sorted(labels))}{cause}. If those are the "
             "classes, give --top-folders classes"
         )
 

@@ -16,6 +16,7 @@ from cl_learner.streams import (
     soda,
     soda_crops,
 )
+from cl_learner.streams.archives import Archive, is_zip
 from cl_learner.streams.options import StreamOptions
 from cl_learner.streams.stream import Stream
 from cl_learner.streams.synthetic import synthetic_stream
@@ -34,7 +35,7 @@ def _read_bag(path: Path, options: StreamOptions) -> Stream:
 
 
 def _read_boxes(path: Path, options: StreamOptions) -> Stream:
-    return detection.open_detection_set(path).as_stream()
+    return detection.open_detection_set(path, options).as_stream()
 
 
 class _Layout(NamedTuple):
@@ -52,7 +53,7 @@ _LAYOUTS = (
     _Layout("CORe50", core50.recognises, core50.read, ("scenario", "run")),
     _Layout("CIFAR", cifar.recognises, cifar.read, ("scenario",)),
     _Layout("a bag", _is_bag, _read_bag, ("image_topic", "label_topic")),
-    _Layout("a detection set", detection.is_detection_set, _read_boxes),
+    _Layout("a detection set", detection.is_detection_set, _read_boxes, ("boxes_on",)),
     _Layout("a CSV of files and labels", csv_labels.recognises, csv_labels.read),
     _Layout("a folder of classes", folders.recognises, folders.read, ("sessions", "top_folders")),
 )
@@ -74,22 +75,37 @@ def open_stream(source: str | Path, options: StreamOptions | None = None) -> Str
         raise StreamError(f"{error.filename or source}: {error.strerror or error}") from error
 
 
-def is_detection_source(source: str | Path) -> bool:
-    """Whether `open_stream` would read it as a detection set. Soda10M has COCO files too."""
-    path = Path(source).expanduser()
-    matches = (layout for layout in _LAYOUTS if path.exists() and layout.recognises(path))
-    return (first := next(matches, None)) is not None and first.read is _read_boxes
-
-
 def _open_path(path: Path, options: StreamOptions) -> Stream:
     if not path.exists():
         raise StreamError(f"{path} does not exist")
-    for layout in _LAYOUTS:
-        if layout.recognises(path):
-            _refuse_other_options(options, layout.options, layout.name)
-            return replace(layout.read(path, options), layout=layout.name)
+    if layout := _layout_of(path, options):
+        _refuse_other_options(options, layout.options, layout.name)
+        return replace(layout.read(path, options), layout=layout.name)
+    if is_zip(path):
+        return _open_zip(path, options)
     known = ", ".join(layout.name for layout in _LAYOUTS)
-    raise StreamError(f"{path} is in none of the known layouts: {known} (one subfolder each)")
+    raise StreamError(
+        f"{path} is in none of the known layouts: {known} (one subfolder each)"
+        + folders.unknown_annotations(path)
+    )
+
+
+def _layout_of(path: Path, options: StreamOptions) -> _Layout | None:
+    # Whoever says what the folders are wants them read, whatever annotation files lie in them.
+    skipped = (_read_boxes, csv_labels.read) if options.top_folders and path.is_dir() else ()
+    return next(
+        (each for each in _LAYOUTS if each.read not in skipped and each.recognises(path)), None
+    )
+
+
+def _open_zip(path: Path, options: StreamOptions) -> Stream:
+    archive = Archive(path)
+    stream = archive.read(
+        lambda top: _open_path(top, options), lambda top: bool(_layout_of(top, options))
+    )
+    if isinstance(stream, detection.BoxStream):
+        return replace(stream.scenes.held_by(archive).as_stream(), layout=stream.layout)
+    return archive.stream(stream)
 
 
 def _refuse_other_options(options: StreamOptions, allowed: tuple[str, ...], layout: str) -> None:

@@ -20,6 +20,13 @@ class TopFolders(str, Enum):
     SESSIONS = "sessions"
 
 
+class BoxesOn(str, Enum):
+    """The pixels that boxes were drawn on, for a photo with an EXIF orientation."""
+
+    UPRIGHT = "upright"
+    STORED = "stored"
+
+
 @dataclass(frozen=True)
 class StreamOptions:
     scenario: str | None = None
@@ -35,6 +42,8 @@ class StreamOptions:
     label_topic: str | None = None
     top_folders: str | None = None
     """Whether a folder's subfolders are `classes` or `sessions`. By default their names decide."""
+    boxes_on: str | None = None
+    """Whether a turned photo's boxes are on its `upright` or its `stored` pixels."""
 
     def __post_init__(self) -> None:
         if self.scenario not in (None, *Scenario):
@@ -42,6 +51,8 @@ class StreamOptions:
             raise StreamError(f"unknown scenario {self.scenario!r}; choose from {known}")
         if self.top_folders not in (None, *TopFolders):
             raise StreamError(f"top folders are classes or sessions, not {self.top_folders!r}")
+        if self.boxes_on not in (None, *BoxesOn):
+            raise StreamError(f"boxes are on upright or stored pixels, not {self.boxes_on!r}")
         if self.run < 0:
             raise StreamError(f"the run must be 0 or more, not {self.run}")
         if self.sessions is not None and self.sessions < 1:

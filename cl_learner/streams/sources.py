@@ -1,17 +1,36 @@
 """Reading a data set's files, with errors that say where the fault lies."""
 
+import io
+import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
+from xml.etree import ElementTree
+
+from pydantic import BaseModel, ValidationError
 
 from cl_learner.errors import InputError, StreamError
 from cl_learner.inputs import Image, check_label
 from cl_learner.streams.stream import Sample
 
+MAX_BYTES = 256 << 20
+_START = 1 << 20
+_XML_ERRORS = (ElementTree.ParseError, ValueError, LookupError)
 
-def read_text(path: Path) -> str:
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    check_file_size(path, limit)
+    return read_start(path, -1)
+
+
+def read_start(path: Path, characters: int = _START) -> str:
+    """Enough of a file to tell its format."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(characters)
     except UnicodeDecodeError as error:
         raise StreamError(f"{path} is not UTF-8 text; save it again as UTF-8") from error
     except OSError as error:
@@ -19,6 +38,58 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         raise StreamError(f"{path} is not UTF-8 text; save it again as UTF-8")
     return text
+
+
+def check_file_size(path: Path, limit: int) -> None:
+    if path.is_file() and path.stat().st_size > limit:
+        raise StreamError(f"{path} is over the limit of {limit >> 20} MB")
+
+
+def read_json(path: Path, model: type[Model], tool: str, limit: int = MAX_BYTES) -> Model:
+    source = f"{path} is not in {tool}'s format"
+    try:
+        return validated(model, json.loads(read_text(path, limit)), source)
+    except (ValueError, RecursionError) as error:
+        raise StreamError(f"{source}: {error}") from error
+
+
+def read_xml(path: Path, limit: int = MAX_BYTES) -> ElementTree.Element:
+    """With each tag in lower case, and without its namespace."""
+    check_file_size(path, limit)
+    try:
+        root = ElementTree.fromstring(path.read_bytes().lstrip())
+    except _XML_ERRORS as error:
+        raise StreamError(f"{path} is not valid XML: {error}") from error
+    for element in root.iter():
+        element.tag = _plain(element.tag)
+    return root
+
+
+def xml_root(path: Path) -> str | None:
+    """The first tag, or None if the file is broken before it."""
+    with path.open("rb") as file:
+        start = io.BytesIO(file.read(1 << 14).lstrip())
+    try:
+        return _plain(next(ElementTree.iterparse(start, ["start"]))[1].tag)
+    except _XML_ERRORS:
+        return None
+
+
+def _plain(tag: str) -> str:
+    return tag.rpartition("}")[2].lower()
+
+
+def validated(model: type[Model], fields: Any, source: str) -> Model:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if not first["loc"]:
+            raise StreamError(f"{source}: expected named fields, in braces") from None
+        fault = (
+            "is missing" if first["type"] == "missing" else f"cannot hold {first['input']!r:.80}"
+        )
+        raise StreamError(f"{source}: `{first['loc'][0]}` {fault}") from None
 
 
 def numbered_lines(path: Path) -> list[tuple[int, str]]:

@@ -10,10 +10,9 @@ from pathlib import Path
 
 from cl_learner.errors import StreamError
 from cl_learner.streams.parts import part_named
-from cl_learner.streams.sources import class_name, read_text
+from cl_learner.streams.sources import class_name, read_start, read_text
 from cl_learner.vision.files import IMAGE_SUFFIXES
 
-MAX_BYTES = 256 << 20
 SUFFIXES = (".csv", ".tsv")
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 1 << 16
@@ -58,17 +57,14 @@ class Table:
 
     @classmethod
     def read(cls, path: Path, is_picture: Callable[[str], bool]) -> "Table":
-        if path.stat().st_size > MAX_BYTES:
-            raise StreamError(f"{path} is over the limit of {MAX_BYTES >> 20} MB")
         return cls(path, read_text(path), is_picture)
 
     @classmethod
     def glance(cls, path: Path, is_picture: Callable[[str], bool]) -> "Table | None":
-        """From its start alone. UTF-16 is recognised too, so that reading refuses it by name."""
-        with path.open("rb") as file:
-            start = file.read(_SAMPLE_CHARACTERS).replace(b"\0", b"")
+        """From its start alone. None if it is a table of something else."""
+        start = read_start(path, _SAMPLE_CHARACTERS)
         try:
-            return cls(path, start.decode("utf-8-sig", "ignore"), is_picture)
+            return cls(path, start, is_picture)
         except StreamError:
             return None
 

@@ -1,97 +1,204 @@
-"""The files of a set with annotation files, and which part of the set each belongs to."""
+"""The files of a set with annotation files: finds them by name, and tells each one's part."""
 
 import operator
 import os
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.parts import PARTS
+from cl_learner.streams.parts import PARTS, names_no_class, part_named
 from cl_learner.streams.sources import numbered_lines
 from cl_learner.vision.files import is_picture, is_stray, natural_order
 
-_DEPTH = 4
+DEPTH = 6
+# Exports put masks and previews here, under the names of the frames.
+_DERIVED = re.compile(r"/(Segmentation(Class|Object)\w*|\w*Visualization)/")
 
 
 class Tree:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.files: list[Path] = []
-        for folder, subfolders, names in os.walk(root, followlinks=True):
-            relative = Path(folder).relative_to(root)
-            deeper = len(relative.parts) < _DEPTH
-            subfolders[:] = [name for name in subfolders if deeper and not is_stray(Path(name))]
-            self.files += [Path(folder, name) for name in names if not is_stray(Path(name))]
-        self.files.sort(key=natural_order)
+    """Letter case does not count in a name, nor how an accent is composed."""
+
+    def __init__(self, root: Path, file: Path | None = None) -> None:
+        self.root = root.resolve()
+        self.given = file or self.root
+        """What the user named."""
+        self.too_deep: list[Path] = []
+        self._listings: dict[Path, dict[str, Path]] = {}
+        above = (self.root, *self.root.parents)
+        self._archive = next((each for each in above if each.suffix.lower() == ".zip"), None)
+
+    @classmethod
+    def around(cls, path: Path) -> "Tree":
+        """A folder, or the set that an annotation file lies in."""
+        if path.is_dir():
+            return cls(path)
+        folder = path.parent.resolve()
+        return cls(
+            folder.parent if fold(folder.name) == "annotations" else folder, folder / path.name
+        )
+
+    @cached_property
+    def files(self) -> list[Path]:
+        found = []
+        for folder, subfolders, names in os.walk(self.root, followlinks=True):
+            here = Path(folder)
+            below = [here / name for name in subfolders if not is_stray(Path(name))]
+            if len(here.relative_to(self.root).parts) == DEPTH:
+                self.too_deep, below = self.too_deep + below, []
+            subfolders[:] = [each.name for each in below if not _leads_back(each)]
+            found += [here / name for name in names if not is_stray(Path(name))]
+        return sorted(found, key=natural_order)
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [path for path in self.files if path.suffix.lower() in suffixes]
 
     @cached_property
     def pictures(self) -> list[Path]:
-        return [path for path in self.files if is_picture(path)]
+        found = filter(is_picture, self.files)
+        return [path for path in found if not _DERIVED.search("/" + self.short(path))]
+
+    def pictures_beside(self, used: Collection[Path]) -> list[Path]:
+        """The others in the folder that was given or, if a file was, in the same folders."""
+        near = (path for each in {path.parent for path in used} for path in each.iterdir())
+        found = self.pictures if self.given == self.root else filter(is_picture, near)
+        return sorted((path for path in found if path not in used), key=natural_order)
+
+    def short(self, path: Path | str) -> str:
+        return str(path).removeprefix(f"{self.root}/")
+
+    def find(self, folder: Path, name: str) -> Path | None:
+        """What a path leads to from that folder, if anything. None leads out of a zip file."""
+        path = Path(os.path.normpath(folder / os.path.expanduser(name.replace("\\", "/"))))  # noqa: PTH111
+        if self._archive and not path.is_relative_to(self._archive):
+            return None
+        found = Path(path.anchor)
+        if os.path.exists(path):  # noqa: PTH110 (Path's own raises for a long name.)
+            return path
+        for part in path.parts[1:]:
+            if os.path.exists(exact := found / part):  # noqa: PTH110
+                found = exact
+            elif alike := self._listing(found).get(fold(part)):
+                found = alike
+            else:
+                return None
+        return found
 
     def has_picture_named(self, name: str) -> bool:
-        return bool(self._pictures_by_name.get(PurePosixPath(name.replace("\\", "/").lower()).name))
+        return _written(name).name in self._pictures_by_name
 
     def picture_named(self, name: str, named_in: Path) -> Path | None:
         """Files name their pictures from another folder, another machine, or with no suffix."""
-        written = PurePosixPath(name.replace("\\", "/").lower())
-        found = self._pictures_by_name.get(written.name) or self._pictures_by_name[written.stem]
+        above = (each for each in named_in.parents[1:] if each.is_relative_to(self.root))
+        for folder in (named_in.parent, *above):
+            if (path := self.find(folder, name)) and path.is_file():
+                return path
+        written, by_name = _written(name), self._pictures_by_name
+        found = by_name.get(written.name) or by_name.get(written.stem, [])
+        if written.parent.name in self._picture_folders:
+            # Its folder is here, so a namesake in another one is another picture.
+            found = [path for path in found if written.parent.name in map(fold, path.parts)]
 
-        def likeness(path: Path) -> tuple[int, bool, int]:
-            own = [part.lower() for part in path.parts]
+        def likeness(path: Path) -> tuple[int, ...]:
             return (
-                _shared_start(own[::-1], written.parts[::-1]),
-                self._part_in_path(path) == self._part_in_path(named_in),
+                _shared_start(_written(str(path)).parts[-2::-1], written.parts[-2::-1]),
+                self.part_in(path.parent) == self.part_in(named_in),
                 _shared_start(path.parts, named_in.parts),
+                names_no_class(path.parent.name),
+                name.endswith(path.name),
             )
 
-        best = sorted(found, key=likeness)[-2:]
+        best = sorted(found, key=likeness)[-2:] if len(found) > 1 else found
         if len(best) == 2 and likeness(best[0]) == likeness(best[1]):
             raise StreamError(f"{named_in}: {name!r:.200} could be {best[0]} or {best[1]}")
         return best[-1] if best else None
 
-    def part_of(self, path: Path) -> str:
-        """By the name of a folder, or else by a list such as val.txt."""
-        return self._part_in_path(path.parent) or self._listed.get(path.stem.lower(), "train")
-
-    def part_named_by(self, path: Path) -> str:
-        return self._part_in_path(path) or "train"
-
-    def part_of_row(self, table: Path, picture: Path) -> str:
-        inside = picture.is_relative_to(self.root)
-        return (
-            self._part_in_path(table) or (inside and self._part_in_path(picture.parent)) or "train"
-        )
-
-    def _part_in_path(self, path: Path) -> str:
-        words = re.findall("[a-z]+", path.relative_to(self.root).as_posix().lower())
+    def part_in(self, path: Path) -> str:
+        """The last of train, val and test that is a word of the path, if any."""
+        words = re.findall("[a-z]+", self.short(path).lower()) if self.root in path.parents else []
         return next((PARTS[word] for word in reversed(words) if word in PARTS), "")
 
-    @cached_property
-    def _pictures_by_name(self) -> defaultdict[str, list[Path]]:
-        by_name = defaultdict(list)
-        for path in self.pictures:
-            by_name[path.name.lower()].append(path)
-            by_name[path.stem.lower()].append(path)
-        return by_name
+    def part_of(self, picture: Path, annotation_file: Path) -> str | None:
+        """By a list such as val.txt, or else by a folder's name. None if the lists omit it."""
+        if part := self._listed.get(picture):
+            return part
+        part = self.part_in(picture.parent) or self.part_in(annotation_file.parent) or "train"
+        scopes = (_scope(path) for path, listed in self._lists.items() if listed == "train")
+        return None if part == "train" and any(map(picture.is_relative_to, scopes)) else part
+
+    def _listing(self, folder: Path) -> dict[str, Path]:
+        if folder not in self._listings:
+            readable = folder.is_dir() and os.access(folder, os.R_OK)
+            entries = sorted(folder.iterdir()) if readable else []
+            self._listings[folder] = {fold(path.name): path for path in entries}
+        return self._listings[folder]
 
     @cached_property
-    def _listed(self) -> dict[str, str]:
-        listed = {}
+    def _pictures_by_name(self) -> dict[str, list[Path]]:
+        by_name = defaultdict(list)
+        for path in self.pictures:
+            by_name[fold(path.name)].append(path)
+            by_name[fold(path.stem)].append(path)
+        return dict(by_name)
+
+    @cached_property
+    def _picture_folders(self) -> set[str]:
+        return {fold(path.parent.name) for path in self.pictures if path.parent != self.root}
+
+    @cached_property
+    def _lists(self) -> dict[Path, str]:
+        lists = {}
         for path in self.with_suffix(".txt"):
-            # VOC's other lists, for segmentation and layout, split the pictures in other ways.
-            other_task = path.parent.parent.name == "ImageSets" and path.parent.name != "Main"
-            if (part := PARTS.get(path.stem.lower())) and not other_task:
-                for _, line in numbered_lines(path):
-                    name = PurePosixPath(line.replace("\\", "/").lower())
-                    listed[name.stem if is_picture(name) else name.name] = part
-        return listed
+            name = path.stem.lower().removeprefix("autosplit_").replace("trainval", "train")
+            if (part := part_named(name)) and not self.has_picture_named(path.stem):
+                # VOC's lists for other tasks split the pictures in other ways.
+                main = path.parent.parent / "Main"
+                if (
+                    path.parent.parent.name != "ImageSets"
+                    or path.parent == main
+                    or not main.exists()
+                ):
+                    lists[path] = part
+        return lists
+
+    @cached_property
+    def _listed(self) -> dict[Path, str]:
+        """A picture on several lists is not taught."""
+        return {
+            picture: part
+            for part in ("train", "val", "test")
+            for path in self._lists
+            if self._lists[path] == part
+            for name in listed_names(path)
+            if (picture := self.picture_named(name, path))
+        }
+
+
+def listed_names(path: Path) -> list[str]:
+    """The pictures of a list such as val.txt."""
+    return [name for _, line in numbered_lines(path) if (name := line.strip("\"',; \t"))]
+
+
+def fold(name: str) -> str:
+    return unicodedata.normalize("NFC", name).lower()
+
+
+def _written(name: str) -> PurePosixPath:
+    return PurePosixPath(fold(name).replace("\\", "/"))
+
+
+def _scope(list_file: Path) -> Path:
+    """The folder whose pictures a list splits."""
+    return list_file.parents[2 if list_file.parent.parent.name == "ImageSets" else 0]
+
+
+def _leads_back(folder: Path) -> bool:
+    above = (each.resolve() for each in folder.parents)
+    return folder.is_symlink() and folder.resolve() in above
 
 
 def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:

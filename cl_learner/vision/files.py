@@ -10,6 +10,7 @@ import numpy as np
 import pi_heif
 import PIL.Image
 import PIL.ImageOps
+from PIL.ExifTags import Base as Tag
 
 from cl_learner.errors import ImageError
 from cl_learner.inputs import MAX_PIXELS, Image, check_size
@@ -53,6 +54,22 @@ def decode_image_file(file: IO[bytes], name: str) -> Image:
         raise ImageError(f"{name}: not a picture in a known format") from error
     except Exception as error:  # Pillow's decoders share no error class.
         raise ImageError(f"{name}: the picture is damaged ({error})") from error
+
+
+def stored_shape(file: IO[bytes]) -> tuple[tuple[int, int], int]:
+    """The width and height as stored, and the EXIF orientation (1 to 8), from the header alone."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            picture = PIL.Image.open(file)
+            # PNG's own method would decode the whole picture.
+            exif = PIL.Image.Image.getexif(picture)
+        # Pillow gives a TIFF's size as it is when upright.
+        size = (exif[Tag.ImageWidth], exif[Tag.ImageLength]) if picture.format == "TIFF" else None
+        orientation = exif.get(Tag.Orientation, 1)
+    except Exception as error:
+        raise ImageError(f"the picture's header cannot be read ({error})") from error
+    return size or picture.size, int(orientation) if orientation in range(1, 9) else 1
 
 
 def _to_rgb(picture: PIL.Image.Image) -> Image:

@@ -1,7 +1,8 @@
 import pytest
 
 from cl_learner.errors import StreamError
-from cl_learner.streams import is_detection_source, open_stream
+from cl_learner.streams import open_stream
+from cl_learner.streams.detection import BoxStream
 
 CLEAN = "file,label\nimages/a.png,mug\nimages/b.png,red pen\nimages/c.png,mug\n"
 TAUGHT = [("mug", 1), ("red pen", 2), ("mug", 3)]
@@ -98,8 +99,9 @@ def test_utf_16_is_named_and_its_pictures_are_not_one_class(table):
 def test_a_table_of_boxes_is_a_detection_set(table, text):
     file = table(text)
     for source in (file, file.parent):
-        crops = [(s.label, s.load().shape[:2]) for (s,) in open_stream(source).sessions]
-        assert is_detection_source(source) and crops == [("mug", (3, 2)), ("pen", (2, 1))]
+        stream = open_stream(source)
+        crops = [(s.label, s.load().shape[:2]) for (s,) in stream.sessions]
+        assert isinstance(stream, BoxStream) and crops == [("mug", (3, 2)), ("pen", (2, 1))]
 
 
 def test_beside_class_folders_a_table_is_only_named(tmp_path, picture, seen):

@@ -1,84 +1,142 @@
 """COCO's layout: JSON files of images, annotations and categories."""
 
-import json
 import re
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.detection.scenes import Annotation, Contents, Scene
-from cl_learner.streams.sources import class_name, read_text
+from cl_learner.streams.detection.contents import Contents
+from cl_learner.streams.detection.exif import Tool
+from cl_learner.streams.detection.outlines import Piece, Polygon, RunLengths, affine
+from cl_learner.streams.detection.scenes import Annotation, same_shape
+from cl_learner.streams.sources import class_name, read_json, read_start, validated
 from cl_learner.streams.tree import Tree
-from cl_learner.vision.files import read_image
 
 MAX_BYTES = 1 << 30
-_OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_")
-_OWN_KEY = re.compile(rb'"(annotations|categories|bbox|file_name)"\s*:')
+_OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
+_OWN_KEY = re.compile(r'"(images|annotations|categories|category_id|file_name)"\s*:')
+
+_Id = Annotated[int | str, Field(union_mode="left_to_right")]
+
+
+class _File(BaseModel):
+    images: list[Any]
+    categories: list[Any]
+    annotations: list[Any] = []
+    info: Any = None
+
+
+class _Category(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    id: _Id
+    name: str
+
+
+class _Image(BaseModel):
+    id: _Id
+    file_name: str
+    width: FiniteFloat | None = None
+    height: FiniteFloat | None = None
+
+
+class _Annotation(BaseModel):
+    image_id: _Id
+    category_id: _Id
+    bbox: list[FiniteFloat] | None = None
+    segmentation: Any = None
+    iscrowd: bool | None = None
+
+
+class _RunLengths(BaseModel):
+    counts: str | list[int]
+    size: tuple[int, int]
+
+
+def is_own(path: Path) -> bool:
+    start = read_start(path).lstrip()
+    return start.startswith("{") and len(set(_OWN_KEY.findall(start))) > 1
 
 
 def annotation_files(tree: Tree) -> list[Path]:
-    near = [
-        path
-        for path in tree.with_suffix(".json")
-        if len(path.relative_to(tree.root).parts) <= 2 and not path.name.startswith(_OTHER_TASKS)
-    ]
-    files = list(filter(_looks_like_coco, near))
+    found = tree.with_suffix(".json")
+    files = list(filter(is_own, found))
+    files = [path for path in files if not path.name.startswith(_OTHER_TASKS)] or files
     # An empty one beside them is a failed export, and must be refused, not passed over.
-    return files and files + [path for path in near if not path.stat().st_size]
+    return files and files + [path for path in found if not path.stat().st_size]
 
 
-def read(tree: Tree, files: list[Path]) -> Contents:
-    contents = Contents()
+def read(contents: Contents, files: list[Path]) -> None:
     for path in files:
-        if path.stat().st_size > MAX_BYTES:
-            raise StreamError(f"{path} is over the limit of {MAX_BYTES >> 20} MB")
-        try:
-            _read_file(tree, path, json.loads(read_text(path)), contents)
-        except StreamError:
-            raise
-        except KeyError as error:
-            raise StreamError(f"{path} is not in COCO's format: {error} is missing") from error
-        except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-            raise StreamError(f"{path} is not in COCO's format: {error}") from error
-    return contents
+        _read_file(contents, path, read_json(path, _File, "COCO", MAX_BYTES))
 
 
-def _looks_like_coco(path: Path) -> bool:
-    """From its two ends alone, as it may be large, or be something else."""
-    with path.open("rb") as file:
-        start = file.read(1 << 16)
-        file.seek(max(0, path.stat().st_size - (1 << 16)))
-        # Without its zero bytes, UTF-16 is recognised too, and then refused by name.
-        return len(set(_OWN_KEY.findall((start + file.read()).replace(b"\0", b"")))) > 1
-
-
-def _text(name: object) -> str:
-    return "" if name is None else str(name)
-
-
-def _read_file(tree: Tree, path: Path, content: Any, contents: Contents) -> None:
-    names = {
-        str(each["id"]): class_name(_text(each["name"]), f"{path}, category {each['id']}")
-        for each in content["categories"]
-    }
+def _read_file(contents: Contents, path: Path, file: _File) -> None:
+    names: dict[int | str, str] = {}
+    for source, entry in _entries(file.categories, f"{path}, category"):
+        category = validated(_Category, entry, source)
+        name = class_name(category.name, source)
+        if names.setdefault(category.id, name) != name:
+            raise StreamError(f"{source}: {names[category.id]!r} has this id too")
     contents.labels += names.values()
+    images: dict[int | str, _Image] = {}
+    for source, entry in _entries(file.images, f"{path}, image"):
+        image = validated(_Image, entry, source)
+        if images.setdefault(image.id, image) != image:
+            raise StreamError(f"{source}: {images[image.id].file_name!r:.200} has this id too")
     by_image = defaultdict(list)
-    for number, entry in enumerate(content.get("annotations", ()), 1):
-        source = f"{path}, annotation {entry.get('id', number)}"
-        if (label := names.get(str(entry["category_id"]))) is None:
-            raise StreamError(f"{source}: there is no category {entry['category_id']!r:.80}")
-        box, ignored = list(map(float, entry["bbox"])), bool(int(entry.get("iscrowd") or 0))
-        by_image[str(entry["image_id"])].append(Annotation.checked(label, box, ignored, source))
-    for image in content["images"]:
-        if not (picture := tree.picture_named(image["file_name"], path)):
-            raise StreamError(f"{path}: the picture {image['file_name']!r:.200} is missing")
-        size = float(image.get("width") or 0), float(image.get("height") or 0)
-        boxes = by_image.pop(str(image["id"]), [])
-        scene = Scene(
-            partial(read_image, picture), str(picture), boxes, size if min(size) > 0 else None
-        )
-        contents.parts[tree.part_named_by(path)].append(scene)
-    if by_image:
-        raise StreamError(f"{path} has boxes for image {min(by_image):.80}, and no such image")
+    for source, entry in _entries(file.annotations, f"{path}, annotation"):
+        each = validated(_Annotation, entry, source)
+        if each.category_id not in names:
+            raise StreamError(f"{source}: there is no category {each.category_id!r:.80}")
+        if each.image_id not in images:
+            raise StreamError(f"{source}: there is no image {each.image_id!r:.80}")
+        try:
+            outline = _outline(each.segmentation, images[each.image_id])
+        except (ValueError, TypeError, OverflowError):
+            outline = []
+            contents.leave_out("broken outlines, whose boxes are kept", source)
+        if not (each.bbox or outline):
+            raise StreamError(f"{source} has no `bbox`, and no outline that can be read")
+        label, box = names[each.category_id], each.bbox or ()
+        annotation = Annotation.checked(label, source, box, outline, bool(each.iscrowd))
+        by_image[each.image_id].append(annotation)
+    # Label Studio states the stored size of a photo that it showed upright.
+    label_studio = isinstance(file.info, dict) and file.info.get("contributor") == "Label Studio"
+    tool = Tool.DRAWS_UPRIGHT if label_studio else Tool.UNKNOWN
+    tree = contents.tree
+    for image in images.values():
+        if not (picture := tree.picture_named(image.file_name, path)):
+            raise StreamError(f"{path}: the picture {image.file_name!r:.200} is missing")
+        size, source = (image.width or 0, image.height or 0), f"{path} ({image.file_name:.200})"
+        contents.add(picture, tree.part_in(path), by_image[image.id], source, size, tool)
+
+
+def _entries(entries: list[Any], kind: str) -> list[tuple[str, Any]]:
+    """Each with what a message calls it: its id, or else its place."""
+    return [
+        (f"{kind} {entry.get('id', place) if isinstance(entry, dict) else place!s:.80}", entry)
+        for place, entry in enumerate(entries, 1)
+    ]
+
+
+def _outline(segmentation: Any, image: _Image) -> list[Piece]:
+    if isinstance(segmentation, dict) and segmentation:
+        runs = _RunLengths.model_validate(segmentation)
+        height, width = runs.size
+        whole = RunLengths.of_counts(runs.counts, height, width, affine())
+        size = image.width or width, image.height or height
+        if not same_shape(size, (width, height)):
+            raise ValueError("it was drawn on another picture")
+        return [whole.moved(affine(size[0] / width, size[1] / height))]
+    if not segmentation or segmentation == [[]]:
+        return []
+    # Some tools write a lone polygon without the list around it.
+    lists = segmentation if isinstance(segmentation[0], list) else [segmentation]
+    polygons = [each for each in map(Polygon.through, lists) if len(each.points) > 2]
+    if not polygons or not all(np.isfinite(each.points).all() for each in polygons):
+        raise ValueError("it has no area")
+    return [*polygons]

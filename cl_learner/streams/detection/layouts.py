@@ -1,68 +1,75 @@
-"""Recognises a detection set's layout, and says how it was read."""
+"""Recognises a detection set's layout."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.csv_labels import is_table
-from cl_learner.streams.detection import coco, csv_boxes, voc, yolo
-from cl_learner.streams.detection.scenes import Contents, DetectionSet, taught_labels
-from cl_learner.streams.summary import spelling_notes
-from cl_learner.streams.table import Table
+from cl_learner.streams.archives import Archive, is_zip
+from cl_learner.streams.detection import coco, csv_boxes, cvat, labelme, voc, yolo
+from cl_learner.streams.detection.contents import Contents
+from cl_learner.streams.detection.scenes import DetectionSet
+from cl_learner.streams.options import StreamOptions
+from cl_learner.streams.table import SUFFIXES
 from cl_learner.streams.tree import Tree
 
-_LAYOUTS = {"COCO": coco, "VOC": voc, "YOLO": yolo, "CSV": csv_boxes}
+
+class _Layout(NamedTuple):
+    name: str
+    files_in: Callable[[Tree], list[Path]]
+    read: Callable[[Contents, list[Path]], None]
+    suffixes: tuple[str, ...] = ()
+    """Of a file that can be given by itself."""
+    is_own: Callable[[Path], bool] = lambda _: True
+
+
+# The first match wins. A folder may hold a set in several forms, and a data.yaml knows its parts.
+_LAYOUTS = (
+    _Layout("YOLO", yolo.config_files, yolo.read, yolo.CONFIG_SUFFIXES),
+    _Layout("COCO", coco.annotation_files, coco.read, (".json",), coco.is_own),
+    _Layout("CVAT", cvat.annotation_files, cvat.read, (".xml",), cvat.is_own),
+    _Layout("VOC", voc.annotation_files, voc.read, (".xml",), voc.is_own),
+    _Layout("YOLO", yolo.label_files, yolo.read),
+    _Layout("labelme", labelme.annotation_files, labelme.read, (".json",), labelme.is_own),
+    _Layout("CSV", csv_boxes.annotation_files, csv_boxes.read, SUFFIXES, csv_boxes.is_own),
+    _Layout("VOC masks", voc.mask_files, voc.read_masks),
+)
 
 
 def is_detection_set(path: Path) -> bool:
-    return _recognise(path) is not None
+    return _recognise(Tree.around(path)) is not None
 
 
-def open_detection_set(source: str | Path) -> DetectionSet:
-    """Open a set's folder, its data.yaml, or one COCO or CSV file. No picture is read yet."""
+def open_detection_set(source: str | Path, options: StreamOptions | None = None) -> DetectionSet:
+    """Open a set's folder or zip file, or one annotation file. No picture is decoded yet."""
     path = Path(source).expanduser()
     if not path.exists():
         raise StreamError(f"{path} does not exist")
-    if not (recognised := _recognise(path)):
-        raise StreamError(f"{path} has no boxes in a known layout: {', '.join(_LAYOUTS)}")
-    layout, read = recognised
-    contents = read()
-    parts, notes = contents.parts, contents.notes
-    train = parts["train"]
-    test_part = "test" if taught_labels(parts["test"]) else "val"
-    if not train:
-        # One part alone, whatever its name, is there to be taught.
-        train = parts.pop(test_part)
-    elif test_part == "test" and parts["val"]:
-        notes.append(f"The {len(parts['val'])} validation frames are not used.")
-    if not (taught := taught_labels(train)):
-        raise StreamError(f"{path} has no box to teach")
-    labels = [label for label in dict.fromkeys([*contents.labels, *taught]) if label in taught]
-    if untaught := [label for label in taught_labels(parts[test_part]) if label not in taught]:
-        notes.append(f"Only the test frames have: {', '.join(untaught)}.")
-    notes += spelling_notes(labels)
-    summary = (
-        f"Read as {layout}: {len(labels)} classes, {len(train)} frames to teach and "
-        f"{len(parts[test_part])} to test."
-    )
-    name = path.resolve().name if path.is_dir() else path.stem
-    return DetectionSet(name, labels, train, parts[test_part], [summary, *notes])
+    if is_zip(path):
+        archive = Archive(path)
+        scenes = archive.read(lambda top: open_detection_set(top, options), is_detection_set)
+        return scenes.held_by(archive)
+    tree = Tree.around(path)
+    if not (recognised := _recognise(tree)):
+        known = ", ".join(dict.fromkeys(layout.name for layout in _LAYOUTS))
+        raise StreamError(f"{path} has no boxes in a known layout: {known}")
+    layout, files = recognised
+    contents = Contents(tree)
+    layout.read(contents, files)
+    if path.is_dir():
+        others = set(tree.with_suffix(".json", ".xml", *SUFFIXES)) - set(files)
+        contents.leave_out(f"files that are not this set's {layout.name}", *sorted(others))
+    return contents.as_set(layout.name, options.boxes_on if options else None)
 
 
-def _recognise(path: Path) -> tuple[str, Callable[[], Contents]] | None:
-    if path.is_file() and path.suffix.lower() == ".json":
-        folder = path.absolute().parent
-        tree = Tree(folder.parent if folder.name.lower() == "annotations" else folder)
-        return "COCO", partial(coco.read, tree, [path.absolute()])
-    if is_table(path):
-        tree = Tree(path.parent)
-        table = Table.glance(path, tree.has_picture_named)
-        return ("CSV", partial(csv_boxes.read, tree, [path])) if table and table.has_boxes else None
-    if not path.is_dir() and path.suffix.lower() not in (".yaml", ".yml"):
-        return None
-    tree = Tree(path if path.is_dir() else path.parent)
-    for name, layout in _LAYOUTS.items():
-        if files := layout.annotation_files(tree):
-            return name, partial(layout.read, tree, files)
+def _recognise(tree: Tree) -> tuple[_Layout, list[Path]] | None:
+    if tree.given != tree.root:
+        fitting = [each for each in _LAYOUTS if tree.given.suffix.lower() in each.suffixes]
+        own = [each for each in fitting if each.is_own(tree.given)]
+        # A JSON or XML file can be nothing else, so the usual reader may say what it lacks.
+        found = own or [each for each in fitting if each.name in ("COCO", "VOC")]
+        return (found[0], [tree.given]) if found else None
+    for layout in _LAYOUTS:
+        if files := layout.files_in(tree):
+            return layout, files
     return None

@@ -1,15 +1,26 @@
 """What every detection set becomes."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import IO
+
+import numpy as np
 
 from cl_learner.errors import InputError, StreamError
-from cl_learner.finding.boxes import region_of_box
+from cl_learner.finding.boxes import box_of, corners_of, region_of_box
 from cl_learner.inputs import Box, Image, Region, clip, crop
+from cl_learner.streams.archives import Archive
+from cl_learner.streams.detection.outlines import Affine, Mask, Piece, affine, moved_box
 from cl_learner.streams.stream import Sample, Stream
+from cl_learner.vision.files import decode_image_file
+
+Size = tuple[float, float]
+"""Width and height."""
+
+SHARES = (1.0, 1.0)
+"""The size of a picture whose boxes are in shares of it."""
 
 _HELD_OUT_SHARE = 3
 _HELD_OUT_RUN = 5
@@ -21,39 +32,67 @@ class Annotation:
     box: Box
     ignored: bool = False
     """A crowd, or marked as difficult: it is neither taught nor scored."""
+    outline: tuple[Piece, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
-    def checked(cls, label: str, box: Sequence[float], ignored: bool, source: str) -> "Annotation":
+    def checked(
+        cls,
+        label: str,
+        source: str,
+        box: Sequence[float] = (),
+        outline: Sequence[Piece] = (),
+        ignored: bool = False,
+    ) -> "Annotation":
+        """Without a box, it gets that of its outline."""
+        if outline and not box:
+            box = _enclosing([piece.box for piece in outline])
         if len(box) != 4 or not all(abs(value) < 1e9 for value in box) or min(box[2:]) < 0:
             raise StreamError(f"{source}: {list(box)!s:.80} is not a box")
         x, y, width, height = box
-        return cls(label, (x, y, width, height), ignored or not (width and height))
+        return cls(label, (x, y, width, height), ignored or not (width and height), tuple(outline))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Annotation"]) -> "Annotation":
+        """One object that was drawn in several shapes."""
+        parts = [each for each in parts if not each.ignored] or parts
+        outline = tuple(piece for each in parts for piece in each.outline)
+        return replace(parts[0], box=_enclosing([each.box for each in parts]), outline=outline)
 
     @property
     def region(self) -> Region:
         return region_of_box(self.box)
+
+    def mask(self, image: Image) -> Mask | None:
+        """For an annotation and a picture from `Scene.load`. None if it has no outline."""
+        masks = [piece.mask(*image.shape[:2]) for piece in self.outline]
+        return np.any(masks, axis=0) if masks else None
+
+    def moved(self, matrix: Affine) -> "Annotation":
+        outline = tuple(piece.moved(matrix) for piece in self.outline)
+        return replace(self, box=moved_box(self.box, matrix), outline=outline)
 
 
 @dataclass(frozen=True)
 class Scene:
     """One frame, and what is in it."""
 
-    read_picture: Callable[[], Image]
+    open_picture: Callable[[], IO[bytes]]
     source: str
     annotations: Sequence[Annotation]
-    size: tuple[float, float] | None = None
-    """The width and height that the boxes were drawn at, where the file says."""
+    size: Size | None = None
+    """That of the upright picture when the boxes were drawn, where the file says."""
 
     def load(self) -> tuple[Image, list[Annotation]]:
-        """The picture, and its boxes in its own pixels."""
+        """The upright picture, and its annotations in its own pixels."""
         try:
-            image = self.read_picture()
-            across, down = self._scale(image)
-            scaled = [
-                replace(each, box=(x * across, y * down, width * across, height * down))
-                for each in self.annotations
-                for x, y, width, height in [each.box]
-            ]
+            with self.open_picture() as file:
+                image = decode_image_file(file, self.source)
+        except OSError as error:
+            raise StreamError(f"{self.source}: {error.strerror or error}") from error
+        except InputError as error:
+            raise StreamError(str(error)) from error
+        try:
+            scaled = [each.moved(self._scale(image)) for each in self.annotations]
             for each in scaled:
                 if not each.ignored:
                     clip(image, each.region)
@@ -61,28 +100,18 @@ class Scene:
             raise StreamError(f"{self.source}: {error}") from error
         return image, scaled
 
-    def _scale(self, image: Image) -> tuple[float, float]:
+    def _scale(self, image: Image) -> Affine:
         height, width = image.shape[:2]
-        if not self.size:
-            return 1.0, 1.0
-        across, down = width / self.size[0], height / self.size[1]
-        if self.size != (1, 1) and not math.isclose(across, down, rel_tol=0.02):
+        size = self.size or (width, height)
+        if size != SHARES and not same_shape(size, (width, height)):
+            turned = same_shape(size, (height, width))
             raise InputError(
                 f"the picture is {width} x {height} when upright, but its boxes were drawn on "
-                f"{self.size[0]:g} x {self.size[1]:g}"
+                f"{size[0]:g} x {size[1]:g}"
+                + turned
+                * ". It was turned since then, or has lost its EXIF orientation"
             )
-        return across, down
-
-
-@dataclass
-class Contents:
-    """What a reader found."""
-
-    parts: defaultdict[str, list[Scene]] = field(default_factory=lambda: defaultdict(list))
-    """Under train, val and test."""
-    labels: list[str] = field(default_factory=list)
-    """In the set's own order, where it has one."""
-    notes: list[str] = field(default_factory=list)
+        return affine(width / size[0], height / size[1])
 
 
 @dataclass(frozen=True)
@@ -118,11 +147,38 @@ class DetectionSet:
     def frames_to_test(self) -> Sequence[Scene]:
         return self.test if taught_labels(self.test) else self.train
 
-    def as_stream(self) -> Stream:
-        """For naming, not finding: each box is a picture, and each class a session."""
-        train = _crops(self.train)
-        sessions = [[each for each in train if each.label == label] for label in self.labels]
-        return Stream(self.name, sessions, _crops(self.test), notes=self.notes)
+    def held_by(self, archive: Archive) -> "DetectionSet":
+        """A set that was read from the archive's files, and now keeps them."""
+
+        def held(scenes: Sequence[Scene]) -> list[Scene]:
+            return [
+                Scene(
+                    archive.holding(s.open_picture), archive.named(s.source), s.annotations, s.size
+                )
+                for s in scenes
+            ]
+
+        notes = list(map(archive.named, self.notes))
+        return replace(self, train=held(self.train), test=held(self.test), notes=notes)
+
+    def as_stream(self) -> "BoxStream":
+        sessions: dict[str, list[Sample]] = {label: [] for label in self.labels}
+        for sample in _crops(self.train):
+            sessions[sample.label].append(sample)
+        test = _crops(self.test)
+        return BoxStream(self.name, list(sessions.values()), test, notes=self.notes, scenes=self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoxStream(Stream):
+    """A detection set for naming: each box is a picture, and each class a session."""
+
+    scenes: DetectionSet
+    """The same set, for finding."""
+
+
+def same_shape(first: Size, second: Size) -> bool:
+    return math.isclose(first[0] * second[1], first[1] * second[0], rel_tol=0.02)
 
 
 def taught_labels(scenes: Sequence[Scene]) -> dict[str, None]:
@@ -134,16 +190,21 @@ def _renamed(annotations: Sequence[Annotation], names: Mapping[str, str]) -> lis
     return [replace(each, label=names[each.label]) for each in annotations if each.label in names]
 
 
+def _enclosing(boxes: Sequence[Box]) -> Box:
+    corners = corners_of(boxes)
+    return box_of(np.concatenate([corners[:, :2].min(0), corners[:, 2:].max(0)]))
+
+
 def _crops(scenes: Sequence[Scene]) -> list[Sample]:
     return [
-        Sample(each.label, partial(_crop, scene, index), scene.source)
+        Sample(each.label, partial(_crop, scene, each), scene.source)
         for scene in scenes
-        for index, each in enumerate(scene.annotations)
+        for each in scene.annotations
         if not each.ignored
     ]
 
 
-def _crop(scene: Scene, index: int) -> Image:
-    image, annotations = scene.load()
+def _crop(scene: Scene, annotation: Annotation) -> Image:
+    image, (annotation,) = replace(scene, annotations=[annotation]).load()
     # A view would keep the whole frame in RAM.
-    return crop(image, annotations[index].region).copy()
+    return crop(image, annotation.region).copy()

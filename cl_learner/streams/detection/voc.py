@@ -1,78 +1,160 @@
-"""Pascal VOC's layout: an XML file for each picture."""
+"""Pascal VOC's layouts: an XML file for each picture, or a picture of each one's classes."""
 
-from functools import partial
-from pathlib import Path
-from xml.etree import ElementTree
+import re
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+from xml.etree.ElementTree import Element
+
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+from scipy import ndimage
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.detection.scenes import Annotation, Contents, Scene
-from cl_learner.streams.sources import class_name
+from cl_learner.inputs import check_size
+from cl_learner.streams.detection.contents import Contents
+from cl_learner.streams.detection.outlines import Polygon, RunLengths, affine
+from cl_learner.streams.detection.scenes import Annotation
+from cl_learner.streams.sources import class_name, numbered_lines, read_xml, xml_root
 from cl_learner.streams.tree import Tree
-from cl_learner.vision.files import read_image
+from cl_learner.vision.files import is_picture
 
 MAX_BYTES = 16 << 20
+_CLASSES, _OBJECTS = "SegmentationClass", "SegmentationObject"
+_BORDER = 255
+
+
+def is_own(path: Path) -> bool:
+    return xml_root(path) == "annotation"
 
 
 def annotation_files(tree: Tree) -> list[Path]:
-    return [path for path in tree.with_suffix(".xml") if _looks_like_voc(path)]
+    """Once there is one, a broken one is refused with it."""
+    roots = {path: xml_root(path) for path in tree.with_suffix(".xml")}
+    files = [path for path, root in roots.items() if root in ("annotation", None)]
+    return files if "annotation" in roots.values() else []
 
 
-def read(tree: Tree, files: list[Path]) -> Contents:
-    contents, used = Contents(), set()
+def read(contents: Contents, files: list[Path]) -> None:
+    tree = contents.tree
     for path in files:
-        root = _parse(path)
-        # The name inside the file is often that from before a renaming.
-        picture = tree.picture_named(path.name, path)
-        picture = picture or tree.picture_named(_text(root, "filename"), path)
-        if not picture:
+        root = read_xml(path, MAX_BYTES)
+        # VOC's tools pair files by name. The name inside is often that from before a renaming.
+        inside = PureWindowsPath(_text(root, "filename"))
+        picture = _namesake(tree, path, inside.suffix if is_picture(inside) else ".jpg")
+        if not (picture := picture or tree.picture_named(str(inside), path)):
             raise StreamError(f"{path}: its picture is missing")
-        used.add(picture)
-        boxes = [_annotation(element, str(path)) for element in root.findall("object")]
-        width, height = (
-            _number(root, f"size/{side}", str(path), 0) for side in ("width", "height")
-        )
-        size = (width, height) if min(width, height) > 0 else None
-        scene = Scene(partial(read_image, picture), str(picture), boxes, size)
-        contents.parts[tree.part_of(path)].append(scene)
-    folders = {picture.parent for picture in used}
-    if left := [path for path in tree.pictures if path.parent in folders and path not in used]:
-        contents.notes.append(f"{len(left)} pictures have no XML file, and were left out.")
-    return contents
+        objects = enumerate(root.findall("object"), 1)
+        boxes = [_annotation(element, f"{path}, object {number}") for number, element in objects]
+        width, height = (_number(root, f"size/{side}", path, 0) for side in ("width", "height"))
+        contents.add(picture, tree.part_of(picture, path), boxes, path, (width, height))
 
 
-def _looks_like_voc(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(1024).replace(b"\0", b"").lower()
-    return b"<annotation>" in start or b"<annotation " in start
+def _namesake(tree: Tree, path: Path, suffix: str) -> Path | None:
+    return tree.picture_named(tree.short(path.with_suffix(suffix)), path)
 
 
-def _parse(path: Path) -> ElementTree.Element:
-    if path.stat().st_size > MAX_BYTES:
-        raise StreamError(f"{path} is over the limit of {MAX_BYTES >> 20} MB")
-    try:
-        root = ElementTree.fromstring(path.read_bytes().lstrip())
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise StreamError(f"{path} is not valid XML: {error}") from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    return root
-
-
-def _annotation(element: ElementTree.Element, source: str) -> Annotation:
+def _annotation(element: Element, source: str) -> Annotation:
     label = class_name(_text(element, "name"), source)
     left, top, right, bottom = (
         _number(element, f"bndbox/{edge}", source) for edge in ("xmin", "ymin", "xmax", "ymax")
     )
+    # Roboflow adds outlines, as x1, y1, x2 and so on.
+    polygons = [
+        [[_number(each, f"{axis}{n + 1}", source) for axis in "xy"] for n in range(len(each) // 2)]
+        for each in element.findall("polygon[x3]")
+    ]
+    outline = list(map(Polygon.through, polygons))
     difficult = _text(element, "difficult").lower() in ("1", "true")
-    return Annotation.checked(label, (left, top, right - left, bottom - top), difficult, source)
+    box = left, top, right - left, bottom - top
+    return Annotation.checked(label, source, box, outline, difficult)
 
 
-def _text(element: ElementTree.Element, name: str) -> str:
+def _text(element: Element, name: str) -> str:
     return element.findtext(name, "").replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
-def _number(element: ElementTree.Element, name: str, source: str, empty: object = "") -> float:
+def _number(element: Element, name: str, source: Path | str, empty: object = "") -> float:
     try:
-        return float(text := _text(element, name) or str(empty))
+        if np.isfinite(number := float(text := _text(element, name) or str(empty))):
+            return number
     except ValueError:
-        raise StreamError(f"{source}: {name} must be a number, not {text!r:.80}") from None
+        pass
+    raise StreamError(f"{source}: {name} must be a number, not {text!r:.80}")
+
+
+def mask_files(tree: Tree) -> list[Path]:
+    """labelme once kept its pictures apart from its arrays, in a folder that ends in PNG."""
+    files = tree.with_suffix(".png")
+    return [path for path in files if re.search(f"(^|/){_CLASSES}(PNG)?/", tree.short(path))]
+
+
+def read_masks(contents: Contents, files: list[Path]) -> None:
+    tree = contents.tree
+    for path in files:
+        folder = next(each for each in path.parents if each.name.startswith(_CLASSES))
+        names = _mask_names(tree, folder.parent)
+        contents.labels += names.values()
+        name = path.relative_to(folder)
+        if not (picture := tree.picture_named(f"JPEGImages/{name.with_suffix('.jpg')}", path)):
+            raise StreamError(f"{path}: its picture is missing")
+        classes = _values(path)
+        beside = tree.find(folder.parent, f"{folder.name.replace(_CLASSES, _OBJECTS)}/{name}")
+        if (objects := _values(beside) if beside else None) is not None and (
+            objects.shape != classes.shape
+        ):
+            raise StreamError(f"{beside} and {path} differ in size")
+        annotations = list(_objects(classes, objects, names, str(path)))
+        size = classes.shape[1], classes.shape[0]
+        contents.add(picture, tree.part_of(picture, path), annotations, path, size)
+
+
+def _mask_names(tree: Tree, folder: Path) -> dict[int, str]:
+    """By index, as labelme gives them, and by colour too, as CVAT does. The background is left out."""
+    if not (path := tree.find(folder, "class_names.txt") or tree.find(folder, "labelmap.txt")):
+        raise StreamError(f"{folder}: {_CLASSES}/ needs a class_names.txt or labelmap.txt")
+    names = {}
+    for index, (number, line) in enumerate(numbered_lines(path)):
+        coloured = re.fullmatch(r"(.*?):(\d{1,3}),(\d{1,3}),(\d{1,3})(:.*)?", line)
+        names[index] = class_name(coloured[1] if coloured else line, f"{path}, line {number}")
+        if coloured:
+            names[int(_colour(np.array(coloured.group(2, 3, 4), int)))] = names[index]
+    if names.get(0, "").strip("_").lower() != "background":
+        raise StreamError(f"{path} must start with the background, which is class 0")
+    return {value: name for value, name in names.items() if name != names[0]}
+
+
+def _objects(
+    classes: NDArray, objects: NDArray | None, names: dict[int, str], source: str
+) -> Iterator[Annotation]:
+    """Without a picture of the objects, each connected patch of a class is one."""
+    for value in np.unique(classes).tolist():
+        if value not in names:
+            if value in (0, _BORDER, _colour(np.zeros(3, int))):
+                continue
+            raise StreamError(f"{source} has a value or colour that no class has")
+        inside = classes == value
+        if objects is None:
+            numbered, _ = ndimage.label(inside, np.ones((3, 3)))
+        else:
+            numbered = np.zeros(classes.shape, np.int32)
+            numbered[inside] = np.unique(objects[inside], return_inverse=True)[1] + 1
+        for number, (rows, columns) in enumerate(ndimage.find_objects(numbered), 1):
+            place = affine(left=columns.start, top=rows.start)
+            piece = RunLengths.of_mask(numbered[rows, columns] == number, place)
+            yield Annotation.checked(names[value], source, outline=[piece])
+
+
+def _values(path: Path) -> NDArray:
+    try:
+        with PIL.Image.open(path) as picture:
+            check_size(*picture.size)
+            values = np.asarray(picture, np.int32)
+    except Exception as error:  # Pillow's decoders share no error class.
+        raise StreamError(f"{path}: the mask cannot be read ({error})") from error
+    return values if values.ndim == 2 else _colour(values)
+
+
+def _colour(rgb: NDArray) -> NDArray:
+    """One number, above any index."""
+    return (rgb[..., :3] << np.array([16, 8, 0])[: rgb.shape[-1]]).sum(-1) + (1 << 24)

@@ -1,128 +1,321 @@
-"""YOLO's layout: a text file for each picture, with a class number and a box on each line."""
+"""YOLO's layout: a text file for each picture, with a class number and a shape on each line.
+
+A config, which is Ultralytics' data.yaml or Darknet's obj.data, names the classes and says where
+each part's pictures are. Without one, as in labelImg, the nearest list of names counts.
+"""
 
 import re
-from functools import partial
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
 import yaml
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.detection.scenes import Annotation, Contents, Scene
-from cl_learner.streams.sources import class_name, numbered_lines, read_text
-from cl_learner.streams.tree import Tree
-from cl_learner.vision.files import read_image
+from cl_learner.streams.detection.contents import Contents
+from cl_learner.streams.detection.exif import Tool
+from cl_learner.streams.detection.scenes import SHARES
+from cl_learner.streams.detection.yolo_lines import LabelFile, Names, annotations_in
+from cl_learner.streams.parts import PARTS, part_named
+from cl_learner.streams.sources import class_name, numbered_lines, read_start, read_text
+from cl_learner.streams.summary import listed
+from cl_learner.streams.tree import Tree, fold, listed_names
+from cl_learner.vision.files import image_files
 
-_NAME_FILES = ("classes.txt", "classes.names", "obj.names", "_darknet.labels")
-_MOST_OUTSIDE = 0.5
+CONFIG_SUFFIXES = (".yaml", ".yml", ".data")
+_MAX_CONFIG_BYTES = 1 << 20
+_NAME_FILE = re.compile(r"classes\.txt|_darknet\.labels|.*\.names", re.IGNORECASE)
+_NAMES_KEY = re.compile(r"""(^|[{,])\s*["']?(names|nc)["']?\s*[:=]""", re.IGNORECASE | re.MULTILINE)
 
 
-def annotation_files(tree: Tree) -> list[Path]:
+class _Frame(NamedTuple):
+    picture: Path
+    part: str | None
+    labels: Path | None
+    names: Names
+
+
+@dataclass(frozen=True)
+class _Config:
+    path: Path
+    fields: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> "_Config":
+        text = read_text(path, _MAX_CONFIG_BYTES)
+        try:
+            if path.suffix.lower() == ".data":
+                fields = dict(re.findall(r"^\s*(\w+)[ \t]*=[ \t]*(.*?)\s*$", text, re.MULTILINE))
+            else:
+                # This loader leaves a class named `no` or `007` as it was typed.
+                fields = yaml.load(text.expandtabs(2), yaml.BaseLoader)
+        except (yaml.YAMLError, RecursionError) as error:
+            raise StreamError(f"{path} is not valid YAML: {error}") from error
+        items = fields.items() if isinstance(fields, dict) else ()
+        return cls(path, {k.lower(): v for k, v in items if v not in ("", "~", "null", "None")})
+
+    @property
+    def places(self) -> list[tuple[str, str]]:
+        """Each part, with a folder or a list of its pictures. Those to teach come first."""
+        found = [
+            (part, place)
+            for key, part in PARTS.items()
+            for value in [self.fields.get(key, [])]
+            for place in (value if isinstance(value, list) else [value])
+        ]
+        if not all(
+            isinstance(each, str) for _, each in (*found, ("", self.fields.get("path", "")))
+        ):
+            raise StreamError(f"{self.path}: `path`, `train`, `val` and `test` must hold paths")
+        return found
+
+    def names(self, tree: Tree) -> Names:
+        given, count = self.fields.get("names"), self.fields.get("nc", self.fields.get("classes"))
+        if isinstance(given, str):
+            if not (file := _locate(tree, given, may_have_moved=True)):
+                raise StreamError(f"{self.path}: `names` must be a list, or a file that exists")
+            given = _read_names(file).by_number
+        if not (given or count):
+            raise StreamError(f"{self.path} is not a YOLO config: it has no `names`")
+        try:
+            count = int(float(count)) if count else len(given or ())
+            given = given or [f"class_{number}" for number in range(min(count, 100_000))]
+            numbered = given.items() if isinstance(given, dict) else enumerate(given)
+            names = {int(number): class_name(name, str(self.path)) for number, name in numbered}
+            shape = self.fields.get("kpt_shape", (0, 0))
+            points, values = map(int, () if isinstance(shape, str) else shape)
+        except (ValueError, TypeError, OverflowError):
+            raise StreamError(
+                f"{self.path}: `nc`, `kpt_shape` and the keys of `names` must be whole numbers"
+            ) from None
+        if count != len(names):
+            raise StreamError(f"{self.path} says {count} classes, and has {len(names)} names")
+        return Names(self.path, names, points * values)
+
+
+def config_files(tree: Tree) -> list[Path]:
+    """One that lies beside other annotations, and no label file, is for a later conversion."""
+    configs = _configs(tree)
+    converted = configs and (_pairs(tree) or not tree.with_suffix(".json", ".xml", ".csv"))
+    return [each.path for each in configs] if converted else []
+
+
+def label_files(tree: Tree) -> list[Path]:
     """A text file beside a picture may be a caption, so that alone does not make a YOLO set."""
-    pairs = _label_files(tree)
+    pairs = _pairs(tree)
     apart = any(picture.parent != path.parent for picture, path in pairs.items())
-    return list(pairs.values()) if pairs and (apart or _names(tree)) else []
+    named = any(_NAME_FILE.fullmatch(path.name) for path in tree.files)
+    return list(pairs.values()) if apart or named or any(map(_has_box, pairs.values())) else []
 
 
-def read(tree: Tree, files: list[Path]) -> Contents:
-    contents, names, pairs = Contents(), _names(tree), _label_files(tree)
-    contents.labels = list(names.values())
-    if not names:
-        contents.notes.append("No data.yaml or classes.txt names the classes, so numbers do.")
-    # As in YOLO itself, a picture without a file holds no object.
-    folders = {picture.parent for picture in pairs}
-    for picture in tree.pictures:
-        if picture.parent in folders:
-            boxes = _annotations(pairs[picture], names, contents.notes) if picture in pairs else []
-            scene = Scene(partial(read_image, picture), str(picture), boxes, (1, 1))
-            contents.parts[tree.part_of(picture)].append(scene)
-    label_folders = {path.parent for path in files} - folders
-    unused = {path for path in tree.with_suffix(".txt") if path.parent in label_folders}
-    if lone := [path for path in unused - set(files) if path.name.lower() not in _NAME_FILES]:
-        contents.notes.append(f"{len(lone)} label files have no picture, such as {min(lone).name}.")
-    return contents
+def read(contents: Contents, files: list[Path]) -> None:
+    tree = contents.tree
+    configs = _chosen([_Config.read(p) for p in files if p.suffix.lower() in CONFIG_SUFFIXES])
+    frames = [frame for config in configs for frame in _configured(contents, config)]
+    if tree.given == tree.root:
+        # A set that lies beside those with a config counts too, if it has names of its own.
+        taken, homes = {frame.picture for frame in frames}, [each.path.parent for each in configs]
+        rest = [
+            p for p in tree.pictures if p not in taken and not any(map(p.is_relative_to, homes))
+        ]
+        frames += (each for each in _unconfigured(tree, rest) if each.names.source or not configs)
+    used = {LabelFile(frame.labels, frame.names): None for frame in frames if frame.labels}
+    for folder, names in dict.fromkeys((file.path.parent, file.names) for file in used):
+        _check_names_beside(contents, folder, names)
+    annotations = annotations_in(list(used), contents)
+    for picture, part, labels, names in frames:
+        # As in YOLO itself, a picture without a file holds no object.
+        boxes = annotations[LabelFile(labels, names)] if labels else []
+        contents.add(picture, part, boxes, names.source or tree.root, SHARES, Tool.DRAWS_UPRIGHT)
+    if bare := [tree.short(frame.picture) for frame in frames if frame.part and not frame.labels]:
+        note = f"Taken as empty, for lack of a label file: {len(bare)} ({listed(bare)})."
+        contents.notes.append(note)
+    paths = {file.path for file in used}
+    near = {path for folder in {each.parent for each in paths} for path in folder.glob("*.txt")}
+    near.update(tree.with_suffix(".txt") if tree.given == tree.root else ())
+    unused = filter(_has_box, sorted(near - paths))
+    contents.leave_out("label files whose picture is missing or not listed", *unused)
 
 
-def _label_files(tree: Tree) -> dict[Path, Path]:
-    """By picture: the file beside it, or at the same place below `labels`."""
-
-    def key(path: Path) -> str:
-        return path.relative_to(tree.root).with_suffix("").as_posix().lower()
-
-    texts = {key(path): path for path in tree.with_suffix(".txt")}
-    pairs = {}
-    for picture in tree.pictures:
-        apart = re.sub(r"(^|.*/)images/", r"\1labels/", key(picture), count=1)
-        if path := texts.get(apart) or texts.get(key(picture)):
-            pairs[picture] = path
-    return pairs
+def _check_names_beside(contents: Contents, folder: Path, names: Names) -> None:
+    """labelImg numbers each folder's classes afresh, and a config may have been typed later."""
+    tree, known = contents.tree, set(names.by_number.values())
+    if (path := tree.find(folder, "classes.txt")) and path != names.source:
+        own = _read_names(path).by_number
+        if any(name in known and names.by_number.get(n) != name for n, name in own.items()):
+            clash = f"{path} numbers the classes differently from {names.source}"
+            if tree.given == tree.root:
+                raise StreamError(f"{clash}. Remove the wrong one, or give the config's path")
+            contents.notes.append(f"{clash}, which was given and so decides.")
 
 
-def _names(tree: Tree) -> dict[int, str]:
-    for path in tree.with_suffix(".yaml", ".yml"):
-        if path.parent == tree.root and (names := _names_in_yaml(path)):
-            return names
-    for path in tree.files:
-        if path.name.lower() in _NAME_FILES:
-            lines = enumerate(numbered_lines(path))
-            return {index: class_name(line, f"{path}, line {n}") for index, (n, line) in lines}
-    return {}
+def _configs(tree: Tree) -> list[_Config]:
+    """One below another's folder is a leftover, such as a copy with a training run."""
+    found = [
+        config
+        for path in tree.with_suffix(*CONFIG_SUFFIXES)
+        if _is_config(path) and (config := _Config.read(path))
+        # A model's own YAML file has `nc` too.
+        if "names" in config.fields or ("nc" in config.fields and config.places)
+    ]
+    homes = {config.path.parent for config in found}
+    return [config for config in found if homes.isdisjoint(config.path.parents[1:])]
 
 
-def _names_in_yaml(path: Path) -> dict[int, str]:
-    try:
-        # This loader leaves a class named `no` or `007` as it was typed.
-        content = yaml.load(read_text(path).expandtabs(2), yaml.BaseLoader)
-        fields = content.items() if isinstance(content, dict) else ()
-        names: Any = next((value for key, value in fields if key.lower() == "names"), [])
-        if isinstance(names, str):
-            raise ValueError("names must be a list")
-        numbered = names.items() if isinstance(names, dict) else enumerate(names)
-        return {int(number): class_name(name, str(path)) for number, name in numbered}
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise StreamError(f"cannot read the class names in {path}: {error}") from error
+def _is_config(path: Path) -> bool:
+    # Many programs call a binary file .data.
+    if path.suffix.lower() == ".data":
+        return path.stat().st_size < 1 << 12 and b"names" in path.read_bytes()
+    return bool(_NAMES_KEY.search(read_start(path)))
 
 
-def _annotations(path: Path, names: dict[int, str], notes: list[str]) -> list[Annotation]:
-    annotations: list[Annotation] = []
-    for line_number, line in numbered_lines(path):
-        source = f"{path}, line {line_number}"
-        if not (fields := _fields(line)):
-            continue
-        has_shares = any(re.fullmatch(r"[-+.0-9]*\.[0-9]+", field) for field in fields)
-        if annotations or has_shares or fields[0].isdecimal():
-            annotations.append(_annotation(fields, names, source))
+def _chosen(configs: list[_Config]) -> list[_Config]:
+    """One for each folder. Of several, Ultralytics takes the one that is named after it."""
+    chosen = []
+    for folder in dict.fromkeys(config.path.parent for config in configs):
+        here = [config for config in configs if config.path.parent == folder]
+        here = [config for config in here if config.path.suffix.lower() != ".data"] or here
+        here = [config for config in here if config.path.stem == folder.stem] or here
+        if any(config.fields != here[0].fields for config in here):
+            names = listed([config.path.name for config in here])
+            raise StreamError(f"{folder} has several YOLO configs, so give one of them: {names}")
+        chosen.append(here[0])
+    return chosen
+
+
+def _configured(contents: Contents, config: _Config) -> Iterator[_Frame]:
+    tree, may_have_moved = _root(contents, config)
+    names = config.names(tree)
+    if not config.places:
+        yield from _unconfigured(tree, tree.pictures, names)
+    for part, place in config.places:
+        if found := _locate(tree, place, may_have_moved):
+            if not (place.startswith("../") or tree.find(tree.root, place)):
+                contents.notes.append(f"{config.path.name}: {place} was found at {found}.")
+            for picture in _pictures_at(contents, tree, found):
+                yield _Frame(picture, part, _label_file(tree, picture), names)
+        elif part == "train":
+            raise StreamError(f"{config.path}: `train` names {place!r:.200}, which is missing")
         else:
-            notes.append(f"{path.name}, line {line_number} was taken for a title.")
-    return annotations
+            contents.leave_out(f"places in {config.path.name} that are missing", place)
 
 
-def _fields(line: str) -> list[str]:
-    """Where something else separates the fields, a comma is a decimal point."""
-    fields = [field.strip(",\"'") for field in re.split(r"[\s;|]+", line)]
-    if len(fields) < 5:
-        fields = re.split(r"[\s;|,\"']+", line)
-    return [field.replace(",", ".") for field in fields if field]
+def _root(contents: Contents, config: _Config) -> tuple[Tree, bool]:
+    """The folder that the config's paths start from, and whether to allow for a set that moved.
+
+    YOLO counts from where it is run, which the file does not say. Beside another config, what
+    lies near may be that one's set, so a path is then taken only as it is written.
+    """
+    tree, here, path = contents.tree, config.path.parent, config.fields.get("path", "")
+    alone = not any(_is_rival(config, other) for other in here.iterdir() if other != config.path)
+    # By each root: whether the paths below it may have moved too.
+    roots = {tree.find(here, path): alone}
+    # Darknet and YOLOv5 keep their configs one folder below where they are run.
+    below_run = path or config.path.suffix.lower() == ".data" or here.name == "data"
+    for start in (here.parent, Path.cwd()) if below_run else (Path.cwd(),):
+        roots.setdefault(tree.find(start, path), False)
+    if path and alone:
+        roots |= {_locate(Tree(here), path, True): True, here: True}
+    first = config.places[0][1] if config.places else "."
+    for index, (root, may_have_moved) in enumerate(roots.items()):
+        if root and root.is_dir():
+            below = tree if root == tree.root == tree.given else Tree(root)
+            if _locate(below, first, may_have_moved):
+                if index:
+                    contents.notes.append(f"{config.path.name}: its paths were read from {root}.")
+                return below, may_have_moved
+    place = PurePosixPath(path, first)
+    raise StreamError(f"{config.path}: its pictures should be in {place!s:.200}, which is missing")
 
 
-def _annotation(fields: list[str], names: dict[int, str], source: str) -> Annotation:
+def _is_rival(config: _Config, path: Path) -> bool:
+    if path.suffix != config.path.suffix or not path.is_file():
+        return False
     try:
-        number, *values = map(float, fields)
-        if len(values) < 4 or not number.is_integer() or number < 0:
-            raise ValueError
-    except ValueError:
+        names = _Config.read(path).fields.get("names") if _is_config(path) else None
+    except StreamError:
+        return True
+    return names is not None and names != config.fields.get("names")
+
+
+def _locate(tree: Tree, place: str, may_have_moved: bool) -> Path | None:
+    """As written or, as a set is often moved from where that was, by the longest end of it."""
+    steps = PurePosixPath(place.replace("\\", "/")).parts
+    found = tree.find(tree.root, place)
+    # Roboflow writes ../train/images for the folder beside the config.
+    if steps[:1] == ("..",) and steps[1:] and (beside := tree.find(tree.root, "/".join(steps[1:]))):
+        if found and found != beside:
+            raise StreamError(f"{tree.root}: {place!r:.200} could be {found} or {beside}")
+        return beside
+    while may_have_moved and not found and len(steps) > 1 and not part_named(steps[0]):
+        steps = steps[1:]
+        found = tree.find(tree.root, "/".join(steps))
+    return found
+
+
+def _pictures_at(contents: Contents, tree: Tree, place: Path) -> list[Path]:
+    if place.is_dir():
+        return image_files(place)
+    found = {name: tree.picture_named(name, place) for name in listed_names(place)}
+    missing = (name for name, picture in found.items() if not picture)
+    contents.leave_out(f"lines of {place.name} whose picture is missing", *missing)
+    return list(filter(None, found.values()))
+
+
+def _unconfigured(
+    tree: Tree, pictures: Sequence[Path], names: Names | None = None
+) -> Iterator[_Frame]:
+    pairs = {picture: _label_file(tree, picture) for picture in pictures}
+    folders = {picture.parent: path.parent for picture, path in pairs.items() if path}
+    nearest = cache(partial(_nearest_names, tree, set(folders.values())))
+    for picture, path in pairs.items():
+        if folder := folders.get(picture.parent):
+            part = tree.part_of(picture, path or picture)
+            yield _Frame(picture, part, path, names or nearest(folder, picture.parent))
+
+
+def _nearest_names(tree: Tree, label_folders: set[Path], labels: Path, pictures: Path) -> Names:
+    """The list beside the label files or the pictures, or above them. Never another set's."""
+
+    def without_parts(folder: Path) -> list[str]:
+        return [step for step in folder.parts if not part_named(step)]
+
+    lists = [path for path in tree.files if _NAME_FILE.fullmatch(path.name)]
+    beside = (
+        [p for p in lists if p.parent == each] for each in (labels, pictures, *labels.parents)
+    )
+    # Splitting a folder into parts leaves its list in one of them.
+    split = [p for p in lists if without_parts(p.parent) == without_parts(labels)]
+    apart = [p for p in lists if not any(f.is_relative_to(p.parent) for f in label_folders)]
+    found = list(map(_read_names, next(filter(None, (*beside, split, apart)), [])))
+    if (lists and not found) or any(each.by_number != found[0].by_number for each in found):
         raise StreamError(
-            f"{source}: expected a class number, and a box's centre x, centre y, width and height, "
-            f"found {' '.join(fields)!r:.200}"
-        ) from None
-    if names and int(number) not in names:
-        raise StreamError(f"{source}: class {number:.0f} has no name; there are {len(names)} names")
-    if len(values) >= 6 and len(values) % 2 == 0:
-        xs, ys = values[::2], values[1::2]  # An outline, or a turned box.
-        box = (min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
-    else:
-        x, y, width, height = values[:4]
-        box = (x - width / 2, y - height / 2, width, height)
-    if not all(-_MOST_OUTSIDE <= value <= 1 + _MOST_OUTSIDE for value in box):
-        raise StreamError(f"{source}: a YOLO box is in shares of the picture, from 0 to 1")
-    return Annotation.checked(names.get(int(number), f"{number:.0f}"), box, False, source)
+            f"{labels}: cannot tell whether {listed(list(map(tree.short, lists)))} names these "
+            "classes. Keep one list, as classes.txt, beside the label files"
+        )
+    return found[0] if found else Names(None, {})
+
+
+def _read_names(path: Path) -> Names:
+    lines = enumerate(numbered_lines(path))
+    return Names(path, {index: class_name(line, f"{path}, line {n}") for index, (n, line) in lines})
+
+
+def _pairs(tree: Tree) -> dict[Path, Path]:
+    pictures = tree.pictures if tree.with_suffix(".txt") else []
+    return {picture: path for picture in pictures if (path := _label_file(tree, picture))}
+
+
+def _label_file(tree: Tree, picture: Path) -> Path | None:
+    """At the same place below `labels` as the picture is below the last `images`, or beside it."""
+    beside = str(picture.with_suffix(".txt"))
+    apart = re.sub(r"(.*)/(jpeg)?images/", r"\1/labels/", beside, count=1, flags=re.IGNORECASE)
+    found = tree.find(tree.root, apart) or tree.find(tree.root, beside)
+    return found if found and fold(found.name) != "classes.txt" else None
+
+
+def _has_box(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(re.search(rb"(?m)^\W{0,3}\d+( +[01]\.\d+){4}", file.read(1024)))
