@@ -7,7 +7,6 @@ from pathlib import Path
 
 from cl_learner.errors import StreamError
 from cl_learner.streams.options import StreamOptions
-from cl_learner.streams.parts import names_no_class
 from cl_learner.streams.sources import lazy_sample
 from cl_learner.streams.stream import Sample, Stream
 from cl_learner.streams.summary import left_out, spelling_notes
@@ -26,8 +25,7 @@ def is_table(path: Path) -> bool:
 
 def table_files(tree: Tree, with_boxes: bool) -> list[Path]:
     """None where folders name the classes: a table there may be a mere index."""
-    folders = {picture.parent for picture in tree.pictures} - {tree.root}
-    if len({each.name for each in folders if not names_no_class(each.name)}) > 1:
+    if tree.has_class_folders:
         return []
     near = [
         path

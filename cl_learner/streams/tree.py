@@ -38,9 +38,10 @@ class Tree:
         if path.is_dir():
             return cls(path)
         folder = path.parent.resolve()
-        return cls(
-            folder.parent if fold(folder.name) == "annotations" else folder, folder / path.name
-        )
+        # A folder of annotations alone belongs with the pictures beside it.
+        alone = not any(each.is_dir() or is_picture(each) for each in folder.iterdir())
+        apart = fold(folder.name) == "annotations" or (alone and (folder / "../images").is_dir())
+        return cls(folder.parent if apart else folder, folder / path.name)
 
     @cached_property
     def files(self) -> list[Path]:
@@ -61,6 +62,10 @@ class Tree:
     def pictures(self) -> list[Path]:
         found = filter(is_picture, self.files)
         return [path for path in found if not _DERIVED.search("/" + self.short(path))]
+
+    @property
+    def has_class_folders(self) -> bool:
+        return sum(not names_no_class(name) for name in self._picture_folders) > 1
 
     def pictures_beside(self, used: Collection[Path]) -> list[Path]:
         """The others in the folder that was given or, if a file was, in the same folders."""
@@ -95,7 +100,7 @@ class Tree:
         """Files name their pictures from another folder, another machine, or with no suffix."""
         above = (each for each in named_in.parents[1:] if each.is_relative_to(self.root))
         for folder in (named_in.parent, *above):
-            if (path := self.find(folder, name)) and path.is_file():
+            if (path := self.find(folder, name)) and path.is_file() and path != named_in:
                 return path
         written, by_name = _written(name), self._pictures_by_name
         found = by_name.get(written.name) or by_name.get(written.stem, [])

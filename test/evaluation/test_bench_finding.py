@@ -8,7 +8,7 @@ from cl_learner.finding.boxes import overlap
 from cl_learner.finding.found import Found
 from cl_learner.streams.detection import Annotation
 from harness.cli import assignments, run
-from harness.detection_sets import NAMES, PARTS, coco, voc
+from harness.detection_sets import NAMES, PARTS, coco, voc, zipped
 from harness.rooms import QUICK
 
 
@@ -29,7 +29,7 @@ def test_scores_of_a_case_worked_out_by_hand():
 def test_bench_scores_and_reports(tmp_path):
     out = tmp_path / "out"
     printed = run(
-        "bench", coco(tmp_path / "set"), "--config=find", *assignments(QUICK), "--out", out
+        "bench", zipped(coco(tmp_path / "set")), "--config=find", *assignments(QUICK), "--out", out
     )
     results = json.loads((out / "results.json").read_text("utf-8"))
     assert "Read as COCO: 2 classes, 3 frames to teach and 2 to test." in printed

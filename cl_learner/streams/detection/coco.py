@@ -17,7 +17,7 @@ from cl_learner.streams.sources import class_name, read_json, read_start, valida
 from cl_learner.streams.tree import Tree
 
 MAX_BYTES = 1 << 30
-_OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
+_OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_", "labels_")
 _OWN_KEY = re.compile(r'"(images|annotations|categories|category_id|file_name)"\s*:')
 
 _Id = Annotated[int | str, Field(union_mode="left_to_right")]
@@ -64,7 +64,8 @@ def is_own(path: Path) -> bool:
 def annotation_files(tree: Tree) -> list[Path]:
     found = tree.with_suffix(".json")
     files = list(filter(is_own, found))
-    files = [path for path in files if not path.name.startswith(_OTHER_TASKS)] or files
+    if any(path.name.startswith("instances_") for path in files):
+        files = [path for path in files if not path.name.startswith(_OTHER_TASKS)]
     # An empty one beside them is a failed export, and must be refused, not passed over.
     return files and files + [path for path in found if not path.stat().st_size]
 

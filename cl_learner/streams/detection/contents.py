@@ -87,7 +87,7 @@ class Contents:
         labels = list(dict.fromkeys([*self.labels, *taught]))
         tested = taught_labels(test)
         self.leave_out("classes without a box", *(n for n in labels if n not in taught | tested))
-        notes = [*self.notes]
+        notes = list(dict.fromkeys(self.notes))
         notes += [note for why, names in self._left_out.items() for note in left_out(why, names)]
         if not taught:
             raise StreamError(

@@ -86,10 +86,8 @@ def _annotation(shape: Element, source: str) -> Annotation:
     def values(*names: str) -> list[float]:
         return [_numbers(shape, name, source)[0] for name in names]
 
-    label, (degrees, *_) = (
-        class_name(shape.get("label", ""), source),
-        _numbers(shape, "rotation", source, "0"),
-    )
+    label = class_name(shape.get("label", ""), source)
+    degrees = _numbers(shape, "rotation", source, "0")[0]
     piece: Piece
     if shape.tag == "box":
         left, top, right, bottom = values("xtl", "ytl", "xbr", "ybr")

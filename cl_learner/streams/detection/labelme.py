@@ -30,6 +30,7 @@ _FEWEST_POINTS = {
 
 class _File(BaseModel):
     shapes: list[Any]
+    flags: dict[str, Any] | None = None
     imagePath: str = ""
     imageData: str | None = None
     imageWidth: FiniteFloat | None = None
@@ -72,6 +73,8 @@ def read(contents: Contents, files: list[Path]) -> None:
             raise StreamError(f"{path} is named after {picture}, but its imagePath is {named}")
         if not (picture or file.imageData):
             raise StreamError(f"{path}: the picture {file.imagePath!r:.200} is missing")
+        if any((file.flags or {}).values()):
+            contents.leave_out("flags on a whole picture", path)
         picture = picture or path
         size = file.imageWidth or 0, file.imageHeight or 0
         # As in labelme, a picture inside the file comes before one on disk.

@@ -1,5 +1,6 @@
 """An object's outline, kept as polygons or run lengths until its mask is wanted."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -103,6 +104,12 @@ Piece = Polygon | RunLengths
 
 def _decoded(rle: dict[str, Any]) -> Mask:
     try:
-        return coco_mask.decode(rle).astype(bool)
-    except ValueError as error:
-        raise StreamError(f"an outline's run lengths are damaged ({error})") from error
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # Its own use of NumPy.
+            mask = coco_mask.decode(rle).astype(bool)
+        # Where the runs stop short, it leaves whatever was in memory.
+        if np.count_nonzero(mask) == coco_mask.area(rle):
+            return mask
+    except ValueError:
+        pass
+    raise StreamError("an outline's run lengths do not fill its picture")

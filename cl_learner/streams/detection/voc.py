@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
@@ -90,19 +91,16 @@ def mask_files(tree: Tree) -> list[Path]:
 
 
 def read_masks(contents: Contents, files: list[Path]) -> None:
-    tree = contents.tree
+    tree, names_in = contents.tree, cache(_mask_names)
     for path in files:
         folder = next(each for each in path.parents if each.name.startswith(_CLASSES))
-        names = _mask_names(tree, folder.parent)
-        contents.labels += names.values()
-        name = path.relative_to(folder)
+        name, names = path.relative_to(folder), names_in(tree, folder.parent)
+        contents.labels += filter(None, names.values())
         if not (picture := tree.picture_named(f"JPEGImages/{name.with_suffix('.jpg')}", path)):
             raise StreamError(f"{path}: its picture is missing")
-        classes = _values(path)
         beside = tree.find(folder.parent, f"{folder.name.replace(_CLASSES, _OBJECTS)}/{name}")
-        if (objects := _values(beside) if beside else None) is not None and (
-            objects.shape != classes.shape
-        ):
+        classes, objects = _values(path), _values(beside) if beside else None
+        if objects is not None and objects.shape != classes.shape:
             raise StreamError(f"{beside} and {path} differ in size")
         annotations = list(_objects(classes, objects, names, str(path)))
         size = classes.shape[1], classes.shape[0]
@@ -110,29 +108,28 @@ def read_masks(contents: Contents, files: list[Path]) -> None:
 
 
 def _mask_names(tree: Tree, folder: Path) -> dict[int, str]:
-    """By index, as labelme gives them, and by colour too, as CVAT does. The background is left out."""
+    """By index, as labelme gives them, or by colour, as CVAT does. What is no object has none."""
     if not (path := tree.find(folder, "class_names.txt") or tree.find(folder, "labelmap.txt")):
         raise StreamError(f"{folder}: {_CLASSES}/ needs a class_names.txt or labelmap.txt")
-    names = {}
+    names = {_BORDER: ""}
     for index, (number, line) in enumerate(numbered_lines(path)):
         coloured = re.fullmatch(r"(.*?):(\d{1,3}),(\d{1,3}),(\d{1,3})(:.*)?", line)
-        names[index] = class_name(coloured[1] if coloured else line, f"{path}, line {number}")
+        name = class_name(coloured[1] if coloured else line, f"{path}, line {number}")
+        names[index] = "" if name.strip("_").lower() == "background" else name
         if coloured:
             names[int(_colour(np.array(coloured.group(2, 3, 4), int)))] = names[index]
-    if names.get(0, "").strip("_").lower() != "background":
-        raise StreamError(f"{path} must start with the background, which is class 0")
-    return {value: name for value, name in names.items() if name != names[0]}
+        elif names[0]:
+            raise StreamError(f"{path}, line {number}: expected _background_, which is class 0")
+    return names
 
 
 def _objects(
     classes: NDArray, objects: NDArray | None, names: dict[int, str], source: str
 ) -> Iterator[Annotation]:
     """Without a picture of the objects, each connected patch of a class is one."""
-    for value in np.unique(classes).tolist():
-        if value not in names:
-            if value in (0, _BORDER, _colour(np.zeros(3, int))):
-                continue
-            raise StreamError(f"{source} has a value or colour that no class has")
+    if not set(values := np.unique(classes).tolist()) <= set(names):
+        raise StreamError(f"{source} has a value or colour that no class has")
+    for value in filter(names.get, values):
         inside = classes == value
         if objects is None:
             numbered, _ = ndimage.label(inside, np.ones((3, 3)))

@@ -27,6 +27,7 @@ from cl_learner.vision.files import image_files
 CONFIG_SUFFIXES = (".yaml", ".yml", ".data")
 _MAX_CONFIG_BYTES = 1 << 20
 _NAME_FILE = re.compile(r"classes\.txt|_darknet\.labels|.*\.names", re.IGNORECASE)
+_IMAGES = re.compile(r"^(.*)/(jpeg)?images/", re.IGNORECASE)
 _NAMES_KEY = re.compile(r"""(^|[{,])\s*["']?(names|nc)["']?\s*[:=]""", re.IGNORECASE | re.MULTILINE)
 
 
@@ -57,19 +58,27 @@ class _Config:
         return cls(path, {k.lower(): v for k, v in items if v not in ("", "~", "null", "None")})
 
     @property
+    def is_darknet(self) -> bool:
+        return self.path.suffix.lower() == ".data"
+
+    @property
+    def base(self) -> str:
+        return self._path(self.fields.get("path", ""))
+
+    @property
     def places(self) -> list[tuple[str, str]]:
         """Each part, with a folder or a list of its pictures. Those to teach come first."""
-        found = [
-            (part, place)
+        return [
+            (part, self._path(place))
             for key, part in PARTS.items()
             for value in [self.fields.get(key, [])]
             for place in (value if isinstance(value, list) else [value])
         ]
-        if not all(
-            isinstance(each, str) for _, each in (*found, ("", self.fields.get("path", "")))
-        ):
+
+    def _path(self, value: object) -> str:
+        if not isinstance(value, str):
             raise StreamError(f"{self.path}: `path`, `train`, `val` and `test` must hold paths")
-        return found
+        return value
 
     def names(self, tree: Tree) -> Names:
         given, count = self.fields.get("names"), self.fields.get("nc", self.fields.get("classes"))
@@ -107,7 +116,8 @@ def label_files(tree: Tree) -> list[Path]:
     pairs = _pairs(tree)
     apart = any(picture.parent != path.parent for picture, path in pairs.items())
     named = any(_NAME_FILE.fullmatch(path.name) for path in tree.files)
-    return list(pairs.values()) if apart or named or any(map(_has_box, pairs.values())) else []
+    boxes = not tree.has_class_folders and any(map(_has_box, pairs.values()))
+    return list(pairs.values()) if apart or named or boxes else []
 
 
 def read(contents: Contents, files: list[Path]) -> None:
@@ -165,10 +175,9 @@ def _configs(tree: Tree) -> list[_Config]:
 
 
 def _is_config(path: Path) -> bool:
-    # Many programs call a binary file .data.
-    if path.suffix.lower() == ".data":
-        return path.stat().st_size < 1 << 12 and b"names" in path.read_bytes()
-    return bool(_NAMES_KEY.search(read_start(path)))
+    # Darknet's has a few lines. Many programs call a large binary file .data.
+    binary = path.suffix.lower() == ".data" and path.stat().st_size > 1 << 12
+    return not binary and bool(_NAMES_KEY.search(read_start(path)))
 
 
 def _chosen(configs: list[_Config]) -> list[_Config]:
@@ -176,7 +185,7 @@ def _chosen(configs: list[_Config]) -> list[_Config]:
     chosen = []
     for folder in dict.fromkeys(config.path.parent for config in configs):
         here = [config for config in configs if config.path.parent == folder]
-        here = [config for config in here if config.path.suffix.lower() != ".data"] or here
+        here = [config for config in here if not config.is_darknet] or here
         here = [config for config in here if config.path.stem == folder.stem] or here
         if any(config.fields != here[0].fields for config in here):
             names = listed([config.path.name for config in here])
@@ -192,7 +201,7 @@ def _configured(contents: Contents, config: _Config) -> Iterator[_Frame]:
         yield from _unconfigured(tree, tree.pictures, names)
     for part, place in config.places:
         if found := _locate(tree, place, may_have_moved):
-            if not (place.startswith("../") or tree.find(tree.root, place)):
+            if not (place.startswith(("../", "data/")) or tree.find(tree.root, place)):
                 contents.notes.append(f"{config.path.name}: {place} was found at {found}.")
             for picture in _pictures_at(contents, tree, found):
                 yield _Frame(picture, part, _label_file(tree, picture), names)
@@ -203,31 +212,32 @@ def _configured(contents: Contents, config: _Config) -> Iterator[_Frame]:
 
 
 def _root(contents: Contents, config: _Config) -> tuple[Tree, bool]:
-    """The folder that the config's paths start from, and whether to allow for a set that moved.
-
-    YOLO counts from where it is run, which the file does not say. Beside another config, what
-    lies near may be that one's set, so a path is then taken only as it is written.
-    """
-    tree, here, path = contents.tree, config.path.parent, config.fields.get("path", "")
-    alone = not any(_is_rival(config, other) for other in here.iterdir() if other != config.path)
-    # By each root: whether the paths below it may have moved too.
-    roots = {tree.find(here, path): alone}
-    # Darknet and YOLOv5 keep their configs one folder below where they are run.
-    below_run = path or config.path.suffix.lower() == ".data" or here.name == "data"
-    for start in (here.parent, Path.cwd()) if below_run else (Path.cwd(),):
-        roots.setdefault(tree.find(start, path), False)
-    if path and alone:
-        roots |= {_locate(Tree(here), path, True): True, here: True}
-    first = config.places[0][1] if config.places else "."
-    for index, (root, may_have_moved) in enumerate(roots.items()):
+    """The folder that the config's paths start from, and whether to allow for a set that moved."""
+    tree, first = contents.tree, config.places[0][1] if config.places else "."
+    for index, (root, may_have_moved) in enumerate(_possible_roots(tree, config)):
         if root and root.is_dir():
             below = tree if root == tree.root == tree.given else Tree(root)
             if _locate(below, first, may_have_moved):
                 if index:
                     contents.notes.append(f"{config.path.name}: its paths were read from {root}.")
                 return below, may_have_moved
-    place = PurePosixPath(path, first)
+    place = PurePosixPath(config.base, first)
     raise StreamError(f"{config.path}: its pictures should be in {place!s:.200}, which is missing")
+
+
+def _possible_roots(tree: Tree, config: _Config) -> Iterator[tuple[Path | None, bool]]:
+    """YOLO counts from where it is run, which the file does not say."""
+    here = config.path.parent
+    # Beside another config, what lies near may be that one's set, so paths count as written.
+    alone = not any(_is_rival(config, other) for other in here.iterdir() if other != config.path)
+    yield tree.find(here, config.base), alone
+    # Darknet and YOLOv5 keep their configs one folder below where they are run.
+    if config.base or config.is_darknet or here.name == "data":
+        yield (root := tree.find(here.parent, config.base)), root == here and alone
+    yield tree.find(Path.cwd(), config.base), False
+    if config.base and alone:
+        yield _locate(Tree(here), config.base, may_have_moved=True), True
+        yield here, True
 
 
 def _is_rival(config: _Config, path: Path) -> bool:
@@ -311,11 +321,11 @@ def _pairs(tree: Tree) -> dict[Path, Path]:
 def _label_file(tree: Tree, picture: Path) -> Path | None:
     """At the same place below `labels` as the picture is below the last `images`, or beside it."""
     beside = str(picture.with_suffix(".txt"))
-    apart = re.sub(r"(.*)/(jpeg)?images/", r"\1/labels/", beside, count=1, flags=re.IGNORECASE)
-    found = tree.find(tree.root, apart) or tree.find(tree.root, beside)
+    places = [_IMAGES.sub(r"\1/labels/", beside), beside, _IMAGES.sub(r"\1/annotations/", beside)]
+    found = next(filter(None, (tree.find(tree.root, each) for each in dict.fromkeys(places))), None)
     return found if found and fold(found.name) != "classes.txt" else None
 
 
 def _has_box(path: Path) -> bool:
     with path.open("rb") as file:
-        return bool(re.search(rb"(?m)^\W{0,3}\d+( +[01]\.\d+){4}", file.read(1024)))
+        return bool(re.search(rb"(?m)^\W{0,3}\d+([\s,;]+[01][.,]\d+){4}", file.read(1024)))
