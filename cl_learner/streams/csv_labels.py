@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cl_learner.errors import StreamError
 from cl_learner.streams.options import StreamOptions
+from cl_learner.streams.parts import part_named
 from cl_learner.streams.sources import lazy_sample
 from cl_learner.streams.stream import Sample, Stream
 from cl_learner.streams.summary import left_out, spelling_notes
@@ -32,8 +33,10 @@ def table_files(tree: Tree, with_boxes: bool) -> list[Path]:
         for path in tree.with_suffix(*SUFFIXES)
         if len(path.relative_to(tree.root).parts) <= 2 and "submission" not in path.name.lower()
     ]
-    tables = (Table.glance(path, tree.has_picture_named) for path in near)
-    return [table.path for table in tables if table and table.has_boxes == with_boxes]
+    tables = {path: Table.glance(path, tree.has_picture_named) for path in near}
+    files = [path for path, table in tables.items() if table and table.has_boxes == with_boxes]
+    # Passing over an unclear train.csv would leave the other part to be taught.
+    return files and files + [p for p in near if not tables[p] and part_named(p.stem) == "train"]
 
 
 def located(tree: Tree, files: list[Path], notes: list[str]) -> Iterator[tuple[Entry, Path, str]]:
@@ -57,6 +60,9 @@ def read(path: Path, options: StreamOptions) -> Stream:
     rows = list(located(tree, files, notes))
     unused = tree.pictures_beside({picture for _, picture, _ in rows})
     notes += left_out("pictures that no row names", map(tree.short, unused))
+    if path.is_dir():
+        others = (each for each in tree.with_suffix(*SUFFIXES) if each not in files)
+        notes += left_out("tables without pictures and labels", map(tree.short, others))
     for entry, picture, part in rows:
         if len(entry.labels) != 1:
             skipped["with several labels" if entry.labels else "without a label"].append(

@@ -83,6 +83,12 @@ def test_what_is_unclear_is_named(table, text, cause):
         open_stream(table(text))
 
 
+def test_an_unclear_part_is_not_passed_over(table):
+    table("file,colour,shape\na.png,red,round", "train.csv")
+    with pytest.raises(StreamError, match="head it `label`"):
+        open_stream(table("c.png,mug", "val.csv").parent)
+
+
 def test_utf_16_is_named_and_its_pictures_are_not_one_class(table):
     with pytest.raises(StreamError, match="UTF-8"):
         open_stream(table(CLEAN, encoding="utf-16").parent)

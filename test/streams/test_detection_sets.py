@@ -102,6 +102,10 @@ def test_yolo_lines_as_people_type_them(tmp_path, change):
         (yolo, YOLO_FILE, lambda _: "0 0.5 0.5 0.1 0.1 1.57", "must be a confidence"),
         (yolo, "data.yaml", lambda text: text + "nc: 3", "says 3 classes, and has 2 names"),
         (yolo, "data.yaml", lambda text: text + "train: gone", "should be in gone"),
+        (yolo, "data.yaml", lambda _: "", "has no `names`"),
+        (coco, COCO_FILE, lambda text: text[:9], "not in COCO's format"),
+        (coco, COCO_FILE, lambda text: "// mine\n" + text, "not in COCO's format"),
+        (labelme, LABELME_FILE, lambda text: text.replace("rectangle", "box"), "no `shape_type`"),
         (voc, VOC_FILE, lambda _: "", "not valid XML"),
         (labelme, LABELME_FILE, lambda _: "", "not in labelme's format"),
         (

@@ -120,6 +120,12 @@ def test_a_folder_without_names_takes_those_of_its_own_set_only(files, read):
         open_stream(files({"other/0": 3}))
 
 
+@pytest.mark.parametrize(("names", "cause"), [("", "is empty"), ("My classes\nsaw", "is a title")])
+def test_a_list_that_would_misname_every_class_is_refused(files, names, cause):
+    with pytest.raises(StreamError, match=cause):
+        open_stream(files({"images/0": 1, "classes.txt": names}))
+
+
 def test_what_lacks_its_other_half_is_counted_and_named(files, picture):
     root = files({"images/0": 1, "labels/0.txt": f"0 {BOX}\n" * 2, "labels/2.txt": f"0 {BOX}"})
     picture(root / "images/1.png")

@@ -58,7 +58,8 @@ class _RunLengths(BaseModel):
 
 def is_own(path: Path) -> bool:
     start = read_start(path).lstrip()
-    return start.startswith("{") and len(set(_OWN_KEY.findall(start))) > 1
+    # A detector's results are a list, with some of the same keys.
+    return not start.startswith("[") and len(set(_OWN_KEY.findall(start))) > 1
 
 
 def annotation_files(tree: Tree) -> list[Path]:
@@ -66,8 +67,12 @@ def annotation_files(tree: Tree) -> list[Path]:
     files = list(filter(is_own, found))
     if any(path.name.startswith("instances_") for path in files):
         files = [path for path in files if not path.name.startswith(_OTHER_TASKS)]
-    # An empty one beside them is a failed export, and must be refused, not passed over.
-    return files and files + [path for path in found if not path.stat().st_size]
+    # One that is empty or cut short is a failed export, and must be refused, not passed over.
+    return files and files + [path for path in found if path not in files and _is_cut_short(path)]
+
+
+def _is_cut_short(path: Path) -> bool:
+    return path.stat().st_size < 1 << 16 and not read_start(path).rstrip().endswith(("}", "]"))
 
 
 def read(contents: Contents, files: list[Path]) -> None:

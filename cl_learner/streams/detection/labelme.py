@@ -25,7 +25,9 @@ _NO_OBJECTS = ("__ignore__", "_background_")
 _FEWEST_POINTS = {
     **dict.fromkeys(("rectangle", "circle", "mask"), 2),
     **dict.fromkeys(("polygon", "oriented_rectangle", "rotation"), 3),
+    **dict.fromkeys(("point", "points", "line", "linestrip"), math.inf),
 }
+"""By shape type, how many points it takes to enclose something."""
 
 
 class _File(BaseModel):
@@ -90,10 +92,12 @@ def _annotations(contents: Contents, path: Path, shapes: list[Any]) -> list[Anno
         source = f"{path}, shape {number}"
         shape = validated(_Shape, entry, source)
         label, kind = class_name(shape.label, source), (shape.shape_type or "polygon").lower()
+        if kind not in _FEWEST_POINTS:
+            raise StreamError(f"{source}: labelme has no `shape_type` {kind!r:.80}")
         if label in _NO_OBJECTS:
             contents.leave_out(f"shapes labelled {label}", source)
-        elif len(shape.points) < _FEWEST_POINTS.get(kind, math.inf):
-            contents.leave_out(f"{kind:.40} shapes, which enclose nothing", source)
+        elif len(shape.points) < _FEWEST_POINTS[kind]:
+            contents.leave_out(f"{kind} shapes, which enclose nothing", source)
         else:
             objects[label, shape.group_id or number].append(_annotation(label, kind, shape, source))
     return list(map(Annotation.joined, objects.values()))

@@ -9,7 +9,6 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from cl_learner.errors import StreamError
 from cl_learner.inputs import check_size
@@ -127,6 +126,8 @@ def _objects(
     classes: NDArray, objects: NDArray | None, names: dict[int, str], source: str
 ) -> Iterator[Annotation]:
     """Without a picture of the objects, each connected patch of a class is one."""
+    from scipy import ndimage  # It is slow to import, and every command would pay.
+
     if not set(values := np.unique(classes).tolist()) <= set(names):
         raise StreamError(f"{source} has a value or colour that no class has")
     for value in filter(names.get, values):

@@ -27,6 +27,8 @@ from cl_learner.vision.files import image_files
 CONFIG_SUFFIXES = (".yaml", ".yml", ".data")
 _MAX_CONFIG_BYTES = 1 << 20
 _NAME_FILE = re.compile(r"classes\.txt|_darknet\.labels|.*\.names", re.IGNORECASE)
+_USUAL_CONFIGS = ("data.yaml", "dataset.yaml")
+_DARKNET_FIELD = re.compile(r"""^ *(\w+) *= *["']?(.*?)["']?(?: +[#;].*)? *$""", re.MULTILINE)
 _IMAGES = re.compile(r"^(.*)/(jpeg)?images/", re.IGNORECASE)
 _NAMES_KEY = re.compile(r"""(^|[{,])\s*["']?(names|nc)["']?\s*[:=]""", re.IGNORECASE | re.MULTILINE)
 
@@ -45,10 +47,10 @@ class _Config:
 
     @classmethod
     def read(cls, path: Path) -> "_Config":
-        text = read_text(path, _MAX_CONFIG_BYTES)
+        text = read_text(path, _MAX_CONFIG_BYTES).replace("\N{NO-BREAK SPACE}", " ")
         try:
             if path.suffix.lower() == ".data":
-                fields = dict(re.findall(r"^\s*(\w+)[ \t]*=[ \t]*(.*?)\s*$", text, re.MULTILINE))
+                fields = dict(_DARKNET_FIELD.findall(text.expandtabs()))
             else:
                 # This loader leaves a class named `no` or `007` as it was typed.
                 fields = yaml.load(text.expandtabs(2), yaml.BaseLoader)
@@ -86,6 +88,8 @@ class _Config:
             if not (file := _locate(tree, given, may_have_moved=True)):
                 raise StreamError(f"{self.path}: `names` must be a list, or a file that exists")
             given = _read_names(file).by_number
+        elif not given and (file := tree.find(self.path.parent, "classes.txt")):
+            given = _read_names(file).by_number
         if not (given or count):
             raise StreamError(f"{self.path} is not a YOLO config: it has no `names`")
         try:
@@ -106,8 +110,9 @@ class _Config:
 
 def config_files(tree: Tree) -> list[Path]:
     """One that lies beside other annotations, and no label file, is for a later conversion."""
-    configs = _configs(tree)
-    converted = configs and (_pairs(tree) or not tree.with_suffix(".json", ".xml", ".csv"))
+    has_labels = bool(tree.with_suffix(*CONFIG_SUFFIXES) and _pairs(tree))
+    configs = _configs(tree, has_labels)
+    converted = has_labels or not tree.with_suffix(".json", ".xml", ".csv")
     return [each.path for each in configs] if converted else []
 
 
@@ -161,15 +166,16 @@ def _check_names_beside(contents: Contents, folder: Path, names: Names) -> None:
             contents.notes.append(f"{clash}, which was given and so decides.")
 
 
-def _configs(tree: Tree) -> list[_Config]:
+def _configs(tree: Tree, has_labels: bool) -> list[_Config]:
     """One below another's folder is a leftover, such as a copy with a training run."""
-    found = [
-        config
-        for path in tree.with_suffix(*CONFIG_SUFFIXES)
-        if _is_config(path) and (config := _Config.read(path))
-        # A model's own YAML file has `nc` too.
-        if "names" in config.fields or ("nc" in config.fields and config.places)
-    ]
+    found = []
+    for path in tree.with_suffix(*CONFIG_SUFFIXES):
+        usual = has_labels and path.name in _USUAL_CONFIGS
+        if usual or _is_config(path):
+            config = _Config.read(path)
+            # A model's own YAML file has `nc` too.
+            if usual or "names" in config.fields or ("nc" in config.fields and config.places):
+                found.append(config)
     homes = {config.path.parent for config in found}
     return [config for config in found if homes.isdisjoint(config.path.parents[1:])]
 
@@ -309,7 +315,8 @@ def _nearest_names(tree: Tree, label_folders: set[Path], labels: Path, pictures:
 
 
 def _read_names(path: Path) -> Names:
-    lines = enumerate(numbered_lines(path))
+    if not (lines := list(enumerate(numbered_lines(path)))):
+        raise StreamError(f"{path} is empty, and should name the classes")
     return Names(path, {index: class_name(line, f"{path}, line {n}") for index, (n, line) in lines})
 
 

@@ -16,6 +16,9 @@ from cl_learner.streams.sources import numbered_lines
 
 _MOST_OUTSIDE = 0.5
 _SLACK = 0.02
+_LIKE_TITLE = re.compile(
+    r"\b(class(es)?|labels?|names?|categor(y|ies))\b(?! *\d)|:$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,8 +151,11 @@ def _notes(names: Names, lines: list[_Line], keypoint_values: int) -> Iterator[s
     if not names.source:
         yield "No data.yaml or classes.txt names the classes, so numbers do."
     elif names.keypoint_values is None and last > 0 and all(line.number < last for line in lines):
-        # A title cannot be told from a name, but it leaves the last name over.
-        yield (
-            f"No box has the last name in {names.source.name}, {names.by_number[last]!r}. If "
+        # A title cannot be told from a name for sure, but it leaves the last name over.
+        doubt = (
+            f"No box has the last name in {names.source}, {names.by_number[last]!r}. If "
             f"{names.by_number[0]!r} is a title, every class is misnamed: put '# ' before it."
         )
+        if _LIKE_TITLE.search(names.by_number[0]):
+            raise StreamError(f"{doubt} If not, remove the last name")
+        yield doubt
