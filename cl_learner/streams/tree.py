@@ -78,28 +78,28 @@ class Tree:
 
     def find(self, folder: Path, name: str) -> Path | None:
         """What a path leads to from that folder, if anything. None leads out of a zip file."""
-        path = Path(os.path.normpath(folder / os.path.expanduser(name.replace("\\", "/"))))  # noqa: PTH111
+        name = name.replace("\\", "/")
+        start = Path.home() if name.startswith("~/") else folder
+        path = Path(os.path.normpath(start / name.removeprefix("~/")))
         if self._archive and not path.is_relative_to(self._archive):
             return None
-        found = Path(path.anchor)
-        if os.path.exists(path):  # noqa: PTH110 (Path's own raises for a long name.)
-            return path
-        for part in path.parts[1:]:
-            if os.path.exists(exact := found / part):  # noqa: PTH110
-                found = exact
-            elif alike := self._listing(found).get(fold(part)):
-                found = alike
-            else:
+        missing = []
+        while not os.path.exists(path):  # noqa: PTH110 (Path's own raises on a long name.)
+            missing.append(path.name)
+            path = path.parent
+        for step in reversed(missing):
+            if not (alike := self._listing(path).get(fold(step))):
                 return None
-        return found
+            path = alike
+        return path
 
     def has_picture_named(self, name: str) -> bool:
         return _written(name).name in self._pictures_by_name
 
     def picture_named(self, name: str, named_in: Path) -> Path | None:
         """Files name their pictures from another folder, another machine, or with no suffix."""
-        above = (each for each in named_in.parents[1:] if each.is_relative_to(self.root))
-        for folder in (named_in.parent, *above):
+        levels = max(1, len(named_in.parts) - len(self.root.parts))
+        for folder in named_in.parents[:levels]:
             if (path := self.find(folder, name)) and path.is_file() and path != named_in:
                 return path
         written, by_name = _written(name), self._pictures_by_name
