@@ -174,9 +174,8 @@ def test_the_reference_lists_exactly_the_nodes_interface(graph, tiny):
     graph.start_learner(**tiny(find=True))
     graph.await_camera(pictures(THINGS[0], 1)[0])
     page = (Path(__file__).parents[2] / "docs" / "ros.md").read_text()
-    documented = set(
-        re.findall(r"^\| `(~/\w+|image|label|/diagnostics|/tf)` \| (\w+/\w+)", page, re.M)
-    )
+    names = r"~/\w+|image|label|depth[/\w]*|camera_info|/diagnostics|/tf\w*"
+    documented = set(re.findall(rf"^\| `({names})` \| (\w+/\w+)", page, re.M))
     node, where, found = graph.node, ("learner", graph.namespace), set()
     for name, (kind,) in [
         *node.get_publisher_names_and_types_by_node(*where),
