@@ -1,5 +1,6 @@
 """Recent depth images and the camera's calibration, matched to colour frames by their stamps."""
 
+import math
 import re
 import threading
 import time
@@ -17,6 +18,7 @@ from cl_learner.spatial.camera import (
     Size,
     between_pictures,
     camera_of,
+    doubt_about,
     is_rectified,
     same_shape,
 )
@@ -28,6 +30,8 @@ _PATIENCE = 0.3
 """Seconds that a frame waits for its depth."""
 _SILENCE = 1.0
 """Seconds without depth after which frames no longer wait for it."""
+_RECENT = 3.0
+"""While frames find their depth this often, the stamps have no offset."""
 _ALIGNED = "use the topics that are aligned to colour"
 
 
@@ -57,6 +61,7 @@ class DepthBuffer:
         self._named_rectified = is_rectified(image_topic), is_rectified(depth_topic)
         self._arrivals: deque[_Arrival] = deque(maxlen=_KEPT)
         self._infos: deque[Any] = deque(maxlen=2 * _KEPT)
+        self._last_match = -math.inf
         self._wake = threading.Condition()
 
     @property
@@ -70,6 +75,7 @@ class DepthBuffer:
     def add_camera_info(self, message: Any) -> None:
         with self._wake:
             self._infos.append(message)
+            self._wake.notify_all()
 
     def add(self, message: Any) -> None:
         with self._wake:
@@ -88,18 +94,20 @@ class DepthBuffer:
             arrivals = list(kept)
         if not arrivals:
             raise PositionError(self.no_depth or "no depth image has arrived")
-        nearest = _nearest(arrivals, stamp, arrived, options.depth_tolerance)
+        nearest = self._nearest(arrivals, stamp, arrived, options.depth_tolerance)
         return self._depth(nearest, header, size, options)
 
     def camera_for(self, header: Any, size: Size, options: LiveOptions) -> Pinhole:
         return camera_of(self._info_for(header, options), size, self._rectified(options)[0])
 
-    def check(self, header: Any, size: Size, options: LiveOptions) -> None:
-        """Raises what would keep any object from having a position, whatever the stamps."""
+    def check(self, header: Any, size: Size, options: LiveOptions) -> str:
+        """Raises what would keep any object from a position, and returns what is only doubtful."""
         with self._wake:
             newest = self._arrivals[-1]
         self._depth(newest, header, size, options)
-        self.camera_for(header, size, options)
+        info, (rectified, _) = self._info_for(header, options), self._rectified(options)
+        camera_of(info, size, rectified)
+        return f"{self.doubt_about_frame(header, options)} {doubt_about(info, rectified)}".strip()
 
     def optical_frame(self, header: Any, options: LiveOptions) -> str:
         """The frame that positions are in."""
@@ -119,16 +127,58 @@ class DepthBuffer:
             "optical frame with optical_frame:=FRAME, even if it is this one."
         )
 
+    def _nearest(
+        self, arrivals: list[_Arrival], stamp: float, arrived: float, tolerance: float
+    ) -> _Arrival:
+        # Arrival decides among equal stamps, which some drivers leave at zero.
+        nearest = min(arrivals, key=lambda e: (abs(e.stamp - stamp), abs(e.arrived - arrived)))
+        if bool(stamp) != bool(nearest.stamp) and abs(nearest.stamp - stamp) > tolerance:
+            raise PositionError(f"only the {'colour' if stamp else 'depth'} images have stamps")
+        apart = abs(nearest.stamp - stamp if stamp else nearest.arrived - arrived)
+        age, stuck = arrived - arrivals[-1].arrived, arrivals[0].stamp == arrivals[-1].stamp
+        if apart <= tolerance and not (stuck and age > _SILENCE):
+            self._last_match = arrived
+            return nearest
+        # Waiting has let newer ones in, and those would understate a constant offset.
+        offset = min(arrivals, key=lambda each: abs(each.arrived - arrived)).stamp - stamp
+        if age > _SILENCE:
+            reason = f"the last depth image came {age:.1f} s before this frame"
+        elif arrived - self._last_match < _RECENT or not offset:
+            reason = (
+                f"this frame has no depth image within depth_tolerance, {tolerance:g} s: depth "
+                "comes less often than colour, or some is lost, or the learner is behind"
+            )
+        else:
+            reason = (
+                f"the nearest depth image to arrive is stamped {abs(offset):.2f} s "
+                f"{'after' if offset > 0 else 'before'} this frame, and depth_tolerance is "
+                f"{tolerance:g} s"
+            )
+        raise NoDepthAtThatTime(reason)
+
     def _info_for(self, header: Any, options: LiveOptions) -> Any:
         """The frame's own if there is one, as a roi or a zoom may change with every frame."""
+
+        def own() -> Any:
+            return next((e for e in fitting() if e.header.stamp == header.stamp), None)
+
+        def fitting() -> list[Any]:
+            return [e for e in reversed(self._infos) if self._same_frame(e, header, options)]
+
         with self._wake:
-            infos = list(reversed(self._infos))
-        if not infos:
-            raise PositionError(self.no_camera_info or "no CameraInfo has arrived")
-        fitting = [each for each in infos if self._same_frame(each, header, options)]
-        if not fitting:
-            raise _other_frame("the CameraInfo", infos[0], header)
-        return next((each for each in fitting if each.header.stamp == header.stamp), fitting[0])
+            if not self._infos:
+                raise PositionError(self.no_camera_info or "no CameraInfo has arrived")
+            if not (infos := fitting()):
+                raise PositionError(
+                    f"the CameraInfo {_frames(self._infos[-1], header)}: name the colour "
+                    "camera's with camera_info:=TOPIC"
+                )
+            recent = abs(_stamp(infos[0].header) - _stamp(header)) < _SILENCE
+            if not (recent and len({_view(each) for each in infos[:2]}) > 1):
+                return own() or infos[0]
+            if info := self._wake.wait_for(own, _PATIENCE):
+                return info
+        raise PositionError("the CameraInfo keeps changing, and none has this frame's stamp")
 
     def _rectified(self, options: LiveOptions) -> tuple[bool, bool]:
         """Colour and depth. Many drivers call rectified depth raw, so only `rect` tells."""
@@ -144,7 +194,7 @@ class DepthBuffer:
         except ImageError as error:
             raise PositionError(f"the depth image cannot be read: {error}") from None
         if not self._same_frame(arrival.message, header, options):
-            raise _other_frame("the depth image", arrival.message, header)
+            raise PositionError(f"the depth image {_frames(arrival.message, header)}: {_ALIGNED}")
         if not same_shape(depth.size, size):
             raise PositionError(
                 f"the depth image is {depth.size[0]} x {depth.size[1]}, and the colour image "
@@ -158,34 +208,20 @@ class DepthBuffer:
 
     def _same_frame(self, message: Any, header: Any, options: LiveOptions) -> bool:
         theirs, ours = message.header.frame_id.strip("/"), header.frame_id.strip("/")
-        return not ours or theirs in ("", ours, self.optical_frame(header, options).strip("/"))
+        # Gazebo may give some of a camera's topics its body's frame, and some its optical one.
+        optical = ours if "optical" in ours else self.optical_frame(header, options).strip("/")
+        return not ours or theirs in ("", ours, optical)
 
 
-def _other_frame(name: str, message: Any, header: Any) -> PositionError:
-    return PositionError(
-        f"{name} is in the frame {message.header.frame_id:.80}, and the colour image in "
-        f"{header.frame_id:.80}: {_ALIGNED}"
-    )
+def _frames(message: Any, header: Any) -> str:
+    theirs, ours = message.header.frame_id, header.frame_id
+    return f"is in the frame {theirs:.80}, and the colour image in {ours:.80}"
+
+
+def _view(info: Any) -> tuple:
+    roi = info.roi
+    return roi.x_offset, roi.y_offset, roi.width, roi.height, *(f"{each:.0f}" for each in info.k)
 
 
 def _stamp(header: Any) -> float:
     return header.stamp.sec + header.stamp.nanosec / 1e9
-
-
-def _nearest(arrivals: list[_Arrival], stamp: float, arrived: float, tolerance: float) -> _Arrival:
-    # Arrival decides among equal stamps, which some drivers leave at zero.
-    nearest = min(arrivals, key=lambda e: (abs(e.stamp - stamp), abs(e.arrived - arrived)))
-    apart = abs(nearest.stamp - stamp) if stamp or nearest.stamp else abs(nearest.arrived - arrived)
-    age, stuck = arrived - arrivals[-1].arrived, arrivals[0].stamp == arrivals[-1].stamp
-    if apart <= tolerance and not (stuck and age > _SILENCE):
-        return nearest
-    if age > _SILENCE:
-        raise NoDepthAtThatTime(f"the last depth image came {age:.1f} s before this frame")
-    # Waiting has let newer ones in, and those would understate a constant offset.
-    offset = min(arrivals, key=lambda each: abs(each.arrived - arrived)).stamp - stamp
-    if bool(stamp) != bool(nearest.stamp):
-        raise PositionError(f"only the {'colour' if stamp else 'depth'} images have stamps")
-    raise NoDepthAtThatTime(
-        f"the depth image that came with this frame is stamped {abs(offset) or apart:.2f} s "
-        f"{'after' if offset > 0 else 'before'} it, and depth_tolerance is {tolerance:g} s"
-    )

@@ -113,6 +113,7 @@ class Pipeline:
         if asked := self.questions.answered(key[1]):
             pairs = [Pair(asked.frame, label, asked.in_frame(region, self.context.rotation))]
         else:
+            key = self._in_cameras_frame(key)
             pairs = self.pairer.add_label(key, label, region, time.monotonic())
         self._perception.enqueue(self._paired(pairs))
 
@@ -218,6 +219,13 @@ class Pipeline:
         self._classifying.close()
         self._perception.close(patience)
         self._trainer.close(patience)
+
+    def _in_cameras_frame(self, key: Key) -> Key:
+        """A label may have the header of ~/objects, which names the optical frame."""
+        header, context = self.newest and self.newest.message.header, self.context
+        if header and key[1] == context.depths.optical_frame(header, context.options):
+            return key[0], key_of(header)[1]
+        return key
 
     def _check_learning(self) -> None:
         if not self.learning:

@@ -80,10 +80,9 @@ class Placer:
         if not context.depths.in_use or frame.arrived - self._checked < _CHECK_SECONDS:
             return
         self._checked = frame.arrived
-        if doubt := context.depths.doubt_about_frame(header, context.options):
-            context.health.warn("optical frame", doubt)
         try:
-            context.depths.check(header, size, context.options)
+            if doubt := context.depths.check(header, size, context.options):
+                context.health.warn("camera", doubt)
         except PositionError as error:
             context.health.refuse("frames_without_depth", error, 0)
 

@@ -17,6 +17,7 @@ from cl_learner.live.placer import SeenObject
 from cl_learner.live.searcher import Sighting
 from cl_learner.prediction import Prediction
 from cl_learner.spatial.camera import Pinhole
+from cl_learner.vision.rotation import Rotation
 
 
 def byte_array(data: bytes) -> array.array:
@@ -41,6 +42,11 @@ def jpeg_message(image: Image, header: Header, quality: int = 95) -> CompressedI
     bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
     _, data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])
     return CompressedImage(header=header, format="jpeg", data=byte_array(data.tobytes()))
+
+
+def upright_header(header: Header, rotation: Rotation) -> Header:
+    """A turned picture is no longer in the camera's frame, and must not be turned again."""
+    return Header(stamp=header.stamp) if rotation.degrees else header
 
 
 def depth_message(millimetres: NDArray, header: Header) -> ImageMessage:

@@ -23,8 +23,8 @@ _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.01)
 _undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
 _FOCAL_LENGTHS = (0.05, 200.0)
 """In picture widths: fields of view from 170 degrees down to 0.3."""
-_OFF_CENTRE = (0.1, 0.15)
-"""A principal point this far along the diagonal, in shares of the size, is another resolution's."""
+_DOUBTFUL, _DIAGONAL, _IMPOSSIBLE = 0.09, 0.15, 0.25
+"""A principal point's distances from the middle, in shares of the size."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,6 @@ class Pinhole:
     distortion: tuple[float, ...] = ()
     """OpenCV's coefficients. A rectified picture has none."""
     fisheye: bool = False
-    origin: tuple[float, float] = (0.0, 0.0)
-    """A stereo pair's second camera stands here in the first one's frame, in metres."""
 
     def rays(self, columns: NDArray, rows: NDArray) -> NDArray:
         """x and y at a depth of 1 m, or NaN. A whole number is a pixel's middle."""
@@ -75,16 +73,7 @@ def is_rectified(topic: str) -> bool:
 
 def camera_of(info: Any, size: Size, rectified: bool) -> Pinhole:
     """The geometry of a picture of that size. Raises PositionError if `info` cannot be its own."""
-    k, p = np.array(info.k, float), np.array(info.p, float)
-    if not (k[0] or p[0]):
-        raise PositionError("the CameraInfo is not calibrated")
-    # Simulators and hand-written drivers often fill in only one of the two.
-    by_projection = bool(p[0]) and (rectified or not k[0])
-    fx, fy, cx, cy = (p[[0, 5, 2, 6]] if by_projection else k[[0, 4, 2, 5]]).tolist()
-    _check_intrinsics(fx, fy, cx, cy, (info.width, info.height))
-    origin = (float(-p[3] / fx), float(-p[7] / fy)) if by_projection else (0.0, 0.0)
-    if not math.hypot(*origin) < 2:
-        raise PositionError(f"the CameraInfo's P gives a baseline of {math.hypot(*origin):g} m")
+    fx, fy, cx, cy = _intrinsics(info, rectified)
     (left, top), (across, down) = _window(info, size)
     return Pinhole(
         fx * across,
@@ -92,7 +81,6 @@ def camera_of(info: Any, size: Size, rectified: bool) -> Pinhole:
         (cx - left + 0.5) * across - 0.5,
         (cy - top + 0.5) * down - 0.5,
         *(((), False) if rectified else _distortion(info)),
-        origin,
     )
 
 
@@ -102,6 +90,8 @@ def between_pictures(
     """From shares of the rectified picture's size to those of the raw one's, or else back."""
     start, end = camera_of(info, size, rectified), camera_of(info, size, not rectified)
     turn = np.reshape(info.r, (3, 3)) if any(info.r) else np.eye(3)
+    if not (np.abs(turn).max() < 1.01 and np.allclose(turn @ turn.T, np.eye(3), atol=0.01)):
+        raise PositionError("the CameraInfo's R is not a rotation")
 
     def convert(across: NDArray, down: NDArray) -> NDArray:
         rays = start.rays(across * size[0] - 0.5, down * size[1] - 0.5)
@@ -119,8 +109,29 @@ def same_shape(first: tuple[float, float], second: tuple[float, float]) -> bool:
     )
 
 
-def _check_intrinsics(fx: float, fy: float, cx: float, cy: float, size: Size) -> None:
-    width, height = size
+def doubt_about(info: Any, rectified: bool) -> str:
+    """It may be a crop, or the calibration of another resolution."""
+    _, _, cx, cy = _intrinsics(info, rectified)
+    usual = max(abs(cx / info.width - 0.5), abs(cy / info.height - 0.5)) < _DOUBTFUL
+    return "" if usual else f"Positions may be shifted, as {_off_centre(cx, cy, info)}."
+
+
+def _off_centre(cx: float, cy: float, info: Any) -> str:
+    return (
+        f"the CameraInfo's principal point, {cx:g}, {cy:g}, is far from the middle of its "
+        f"{info.width} x {info.height} picture: calibrate at this resolution, or state a crop in "
+        "its roi"
+    )
+
+
+def _intrinsics(info: Any, rectified: bool) -> tuple[float, float, float, float]:
+    """P's baseline is left out, as the header names this camera's own frame."""
+    k, p, width, height = np.array(info.k, float), np.array(info.p, float), info.width, info.height
+    if not (k[0] or p[0]):
+        raise PositionError("the CameraInfo is not calibrated")
+    # Simulators and hand-written drivers often fill in only one of the two.
+    by_projection = p[0] and (rectified or not k[0])
+    fx, fy, cx, cy = (p[[0, 5, 2, 6]] if by_projection else k[[0, 4, 2, 5]]).tolist()
     if not (width and height):
         raise PositionError("the CameraInfo does not say at which width and height it was made")
     least, most = (width * share for share in _FOCAL_LENGTHS)
@@ -130,12 +141,11 @@ def _check_intrinsics(fx: float, fy: float, cx: float, cy: float, size: Size) ->
             f"{width} x {height} picture: calibrate the camera"
         )
     across, down = cx / width - 0.5, cy / height - 0.5
-    scaled = across * down > 0 and (np.sort(np.abs([across, down])) > _OFF_CENTRE).all()
-    if scaled or not math.hypot(across, down) < 2:
-        raise PositionError(
-            f"the CameraInfo's principal point, {cx:g}, {cy:g}, is far from the middle of its "
-            f"{width} x {height} picture: calibrate at this resolution, or state a crop in its roi"
-        )
+    less, more = np.sort(np.abs([across, down]))
+    # Another resolution's lies on the diagonal.
+    if not more < (_DIAGONAL if across * down > 0 and less > _DOUBTFUL else _IMPOSSIBLE):
+        raise PositionError(_off_centre(cx, cy, info))
+    return fx, fy, cx, cy
 
 
 def _window(info: Any, size: Size) -> tuple[tuple[int, int], tuple[float, float]]:
@@ -162,7 +172,7 @@ def _window(info: Any, size: Size) -> tuple[tuple[int, int], tuple[float, float]
 
 def _distortion(info: Any) -> tuple[tuple[float, ...], bool]:
     model, values = info.distortion_model.lower(), np.trim_zeros(np.array(info.d, float), "b")
-    fisheye = model in _FISHEYE_MODELS
+    fisheye = model in _FISHEYE_MODELS and len(info.d) > 0
     if not (len(values) or fisheye):
         return (), False
     if not (fisheye or model in _OPENCV_MODELS):

@@ -17,6 +17,7 @@ _TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4", "64FC1": "f8"}
 _RANGE = (0.02, 60.0)
 """In metres. Outside it lie the values that drivers write for no reading."""
 _FAR = 20.0
+"""With nothing nearer, the values are more likely centimetres."""
 _SATURATED = 65535
 _TRANSPORT_HEADER = struct.Struct("<4xff")
 """An unused number, and the two constants with which floats were turned into inverse depth."""
@@ -36,14 +37,13 @@ class Depth:
 
         Raises PositionError if the values cannot be distances in that unit.
         """
+        farthest = _RANGE[1] if unit else _FAR
         unit = unit or (1.0 if values.dtype.kind == "f" else 0.001)
         sample = values[:: len(values) // 48 + 1, :: values.shape[1] // 48 + 1].astype(float)
         readings = np.sort(sample[np.isfinite(sample) & (sample != 0) & (sample != _SATURATED)])
         if len(readings):
-            picked = np.array([0.01, 0.5, 0.99]) * len(readings)
-            near, middle, far = readings[picked.astype(int)] * unit
-            # The sky may fill most of a simulated picture, but then the ground is near.
-            if far < _RANGE[0] or (middle > _RANGE[1] and near > _FAR):
+            near, far = readings[[len(readings) // 100, -1 - len(readings) // 100]] * unit
+            if far < _RANGE[0] or near > farthest:
                 raise PositionError(
                     f"the depths run from {near:.3g} to {far:.3g} m, which cannot be true: set "
                     f"depth_unit to the metres that a value of 1 stands for, in place of {unit:g}"
@@ -57,10 +57,10 @@ class Depth:
     def at(self, across: NDArray, down: NDArray) -> NDArray[np.float64]:
         """Metres at shares of the colour image's size. NaN where there is no reading."""
         if self.from_colour:
-            across, down = np.nan_to_num(self.from_colour(across, down), nan=-1)
+            across, down = self.from_colour(across, down)
         width, height = self.size
         inside = (across >= 0) & (across < 1) & (down >= 0) & (down < 1)
-        rows, columns = (down * height * inside).astype(int), (across * width * inside).astype(int)
+        rows, columns = np.where(inside, [down * height, across * width], 0).astype(int)
         values = self.values[rows, columns].astype(float)
         metres = values * self.unit
         known = inside & (values != _SATURATED) & (metres > _RANGE[0]) & (metres < _RANGE[1])

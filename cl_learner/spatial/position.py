@@ -40,7 +40,7 @@ _THIN = 5
 """In samples along the box's longer side."""
 _THIN_SPAN = 0.35
 
-_TOO_LITTLE = "the box has too little depth"
+_TOO_LITTLE = "the box has too little depth: the object may be too near or far, shiny or clear"
 _SEVERAL = "the box holds things at several distances"
 _LENS = (
     "the CameraInfo's lens distortion does not hold in this part of the picture: calibrate the "
@@ -103,7 +103,7 @@ def locate(
 
     def placed(spots: NDArray, z: NDArray) -> Placement:
         directions = rays(spots)
-        points = np.sort([*(directions * z + np.reshape(camera.origin, (2, 1))), z])
+        points = np.sort([*directions * z, z])
         *sideways, middle = points[:, [(len(z) - 1) // 2, len(z) // 2]].mean(1).tolist()
         rim = len(z) // 20
         thickness = float(points[2, -1 - rim] - points[2, rim])
@@ -152,7 +152,7 @@ def _object_readings(distances: NDArray, tolerance: float, sides: tuple[float, f
     # What fills only a part of the box stands in front of the object, or behind it.
     likely = [layer for layer in apart if layer.spans_box]
     sure = bool(likely) and likely[0].contrast > _SURE_CONTRAST
-    if not sure and (thin := _thin_object(distances, tolerance)) is not None:
+    if not sure and (thin := _thin_object(distances, tolerance, sides)) is not None:
         return thin
     if not likely and plane[_INSIDE].mean() > _FLAT_SHARE:
         # It lies flat on a table or hangs on a wall, unless the plane is what hides it.
@@ -170,8 +170,8 @@ def _object_readings(distances: NDArray, tolerance: float, sides: tuple[float, f
     return _without_neighbours(members, distances)
 
 
-def _thin_object(distances: NDArray, tolerance: float) -> Mask | None:
-    """The nearest thing in the box, if it stands clear of the rest and reaches from end to end."""
+def _thin_object(distances: NDArray, tolerance: float, sides: tuple[float, float]) -> Mask | None:
+    """The nearest thing in the box, if it stands clear of the rest and the box fits it."""
     values = np.sort(distances[_BOX & np.isfinite(distances)])
     edges = np.flatnonzero(np.r_[True, values[1:] > values[:-1] * (1 + _CLEAR_GAP), True])
     for first, end in pairwise(edges):
@@ -179,7 +179,8 @@ def _thin_object(distances: NDArray, tolerance: float) -> Mask | None:
             near, far = values[first], values[end - 1]
             members = (distances > near / (1 + _CLEAR_GAP)) & (distances <= far)
             ends_in_box = members[_BAND].sum() < _STICKING_OUT * members[_BOX].sum()
-            fits = ends_in_box and _span(members) > _LEAST_SPAN and far / near - 1 < 4 * tolerance
+            spare = ((1 - _spans(members)) * sides).max() / max(sides)
+            fits = ends_in_box and spare < 1 - _LEAST_SPAN and far / near - 1 < 4 * tolerance
             return members & _BOX if fits else None
     return None
 
@@ -194,20 +195,22 @@ def _check_not_background(surface: Mask, distances: NDArray, sides: tuple[float,
     front = distances < np.percentile(distances[surface & _INSIDE], 10) * (1 - _CLEAR_GAP)
     # A pen in a hand continues outside its box, just as a rod in front of a poster does.
     if _crosses_centre(shaped(front, cv2.MORPH_TOPHAT)):
-        raise PositionError(_SEVERAL)
+        raise PositionError(
+            "something thin lies in front of a surface, and either may be the object"
+        )
     # Stereo often gives a thin object no readings. An edge's shadow has the surface on one side.
     if _crosses_centre(np.isnan(distances) & shaped(surface, cv2.MORPH_CLOSE)):
-        raise PositionError(_TOO_LITTLE)
+        raise PositionError("a streak without depth crosses the box, and may be a thin object")
 
 
 def _crosses_centre(members: Mask) -> bool:
     pieces: NDArray = cv2.connectedComponents((members & _BOX).astype(np.uint8))[1]
-    return _span(np.isin(pieces, pieces[members & _CENTRE])) > _THIN_SPAN
+    return bool(_spans(np.isin(pieces, pieces[members & _CENTRE])).max() > _THIN_SPAN)
 
 
-def _span(members: Mask) -> float:
-    """The share of the box's width or height in which there are some."""
-    return max((members & _BOX).any(axis).sum() / _BOX.any(axis).sum() for axis in (0, 1))
+def _spans(members: Mask) -> NDArray:
+    """The shares of the box's width and height in which there are some."""
+    return np.array([(members & _BOX).any(axis).sum() / _BOX.any(axis).sum() for axis in (0, 1)])
 
 
 def _without_neighbours(members: Mask, distances: NDArray) -> Mask:

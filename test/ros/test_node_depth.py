@@ -15,7 +15,7 @@ import pytest
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
-from cl_interfaces.msg import Object, Objects, View
+from cl_interfaces.msg import Label, Object, Objects, View
 from geometry_msgs.msg import Quaternion, Transform, TransformStamped
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
@@ -200,6 +200,7 @@ def test_a_cropped_raw_camera_on_its_side_with_latched_info_and_compressed_depth
     assert overlap(region_from(seen.roi), BOX) > 0.7
     camera.until(lambda: views and markers and markers[-1].markers[1:])
     view = views[-1]
+    assert (view.header.frame_id, view.image.header.frame_id) == (camera.frame_id, "")
     assert (view.height, view.width) == IMAGE.shape[1::-1]
     assert np.abs(decode(view.image) - np.rot90(IMAGE, -1).astype(int)).mean() < 10
     assert overlap(region_from(view.objects[0].roi), UPRIGHT_BOX) > 0.7
@@ -233,7 +234,9 @@ def test_the_optical_frame(sideways):
     change = Parameter("optical_frame", value="eye").to_parameter_msg()
     assert graph.call("set_parameters", SetParameters, parameters=[change]).results[0].successful
     camera.until(lambda: camera.objects[-1].header.frame_id == "eye")
-    camera.until_placed()
+    seen = camera.until_placed()
+    graph.labels.publish(Label(header=camera.objects[-1].header, label="again", roi=seen.roi))
+    graph.until(lambda: "again" in graph.classes())
 
 
 def test_tf_names_are_few_lasting_and_never_shared():
@@ -242,10 +245,31 @@ def test_tf_names_are_few_lasting_and_never_shared():
     for first in range(0, 600, 3):
         keys = [key for key in range(first, first + 60) if random.random() < 0.9]
         objects = [Object(id=key, label=labels[key % 5], has_position=key % 7 > 0) for key in keys]
-        named = frames.assign(objects)
+        named = frames.assign(objects, now=first / 5)
         assert all(each.has_position for each in named.values())
-        assert named["red+ring"].label == "red ring" and named["%E7%A2%97/1"].label == "碗"
         assert all(named[name].id == key for name, key in before.items() if key in keys)
         before = {name: each.id for name, each in named.items()}
         ever |= {(name, each.label) for name, each in named.items()}
     assert len(ever) == len(labels) * (1 + MOST_OF_A_CLASS)
+    assert {("red+ring", "red ring"), ("%E7%A2%97/1", "碗")} < ever
+
+
+def test_a_tf_name_outlasts_a_moment_without_a_position():
+    frames = FrameNames()
+
+    def holders(now, *keys):
+        objects = [Object(id=key, label="mug", has_position=True) for key in keys]
+        return {name: each.id for name, each in frames.assign(objects, now).items()}
+
+    assert holders(0, 7, 9) == {"mug": 7, "mug/1": 7, "mug/2": 9}
+    assert holders(0.1) == {} and holders(0.2, 9) == {"mug/2": 9}
+    assert holders(0.8, 9, 7) == {"mug": 7, "mug/1": 7, "mug/2": 9}
+    assert holders(1.5, 9) == {"mug/2": 9} and holders(2, 9) == {"mug": 9, "mug/2": 9}
+
+
+def test_two_inputs_on_one_topic_are_named(graph, tiny):
+    graph.plug_camera()
+    graph.start_learner({"camera_info": "image", "depth": "absent"}, **tiny(find=True))
+    graph.await_camera(pictures(THINGS[0], 1)[0])
+    graph.until(lambda: "No CameraInfo on" in graph.statuses[-1].error)
+    assert "another input has that topic" in graph.statuses[-1].error

@@ -133,10 +133,10 @@ def test_every_way_to_state_one_camera_gives_one_position(info, rectified):
     assert position(info=info, rectified=rectified).position == pytest.approx(POSITION, abs=0.003)
 
 
-def test_the_second_camera_of_a_pair_gives_positions_in_the_firsts_frame():
+def test_the_second_camera_of_a_pair_gives_positions_in_its_own_frame():
     info = PLAIN.info()
     info.p[3] = -525 * 0.12
-    assert position(info=info, rectified=True).position[0] == pytest.approx(0.32, abs=0.003)
+    assert position(info=info, rectified=True).position[0] == pytest.approx(0.2, abs=0.003)
 
 
 @pytest.mark.parametrize(
@@ -151,6 +151,8 @@ def test_the_second_camera_of_a_pair_gives_positions_in_the_firsts_frame():
         (replace(PLAIN, k=(1050, 1050, 640, 480)).info(), "principal point"),
         (replace(PLAIN, k=(525, 525, math.inf, 240)).info(), "principal point"),
         (PLAIN.info(k=[525, 0, 0, 0, 525, 0, 320, 240, 1]), "principal point, 0, 0"),
+        (replace(PLAIN, k=(525, 525, 1000, 240)).info(), "principal point, 1000, 240"),
+        (replace(PLAIN, k=(525, 525, 640, 0)).info(), "principal point, 640, 0"),
         (PLAIN.info(width=0, height=0), "width and height"),
         (PLAIN.info(width=848), "for 848 x 480, and the colour image is 640 x 480"),
         (PLAIN.info(roi=(200, 0, 640, 480)), "does not lie in"),
@@ -160,7 +162,7 @@ def test_the_second_camera_of_a_pair_gives_positions_in_the_firsts_frame():
         (WEBCAM.info(d=[math.nan] * 5), "D cannot be true"),
         (WEBCAM.info(d=[0.1] * 8, distortion_model="equidistant"), "D cannot be true"),
         (WEBCAM.info(d=[-9.0, 0, 0, 0, 0]), "distortion does not hold"),
-        (PLAIN.info(header=header(0, "infrared")), "in the frame infrared"),
+        (PLAIN.info(header=header(0, "infrared")), "in the frame infrared.*camera_info:="),
     ],
 )
 def test_a_calibration_that_cannot_be_true_is_named(info, cause):
@@ -175,6 +177,36 @@ def test_each_frame_gets_its_own_camera_info_or_else_the_newest():
         buffer.add_camera_info(WEBCAM.info(header=header(second, "another camera")))
     found = [buffer.camera_for(header(second), (320, 240), LiveOptions()) for second in (1, 2, 9)]
     assert [each.cx for each in found] == [309.5, 299.5, 289.5]
+    with pytest.raises(PositionError, match="keeps changing"):
+        buffer.camera_for(header(3.25), (320, 240), LiveOptions())
+
+
+def test_a_principal_point_that_may_be_a_crops_is_only_doubted():
+    for cx, doubted in ((424, True), (330, False)):
+        buffer = DepthBuffer()
+        buffer.add(depth_message(scene(), header(5)))
+        buffer.add_camera_info(replace(PLAIN, k=(525, 525, cx, 240)).info())
+        assert ("principal point" in buffer.check(header(5), SIZE, LiveOptions())) == doubted
+
+
+def test_naming_the_optical_frame_does_not_let_unaligned_depth_pass():
+    message, colour = depth_message(scene(), header(5, "depth_optical")), header(5, "rgb_optical")
+    with pytest.raises(PositionError, match="aligned"):
+        position(message, stamped=colour, optical_frame="depth_optical")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_no_calibration_raises_another_error():
+    random, refused = np.random.default_rng(0), 0
+    for _ in range(200):
+        info = WEBCAM.info()
+        values = getattr(info, random.choice(["k", "p", "d", "r"]))
+        values[random.integers(len(values))] = random.choice([math.nan, math.inf, -1e300, 1e9])
+        try:
+            assert np.isfinite(position(info=info, depth_rectified=True).position).all()
+        except PositionError:
+            refused += 1
+    assert refused > 100
 
 
 def test_a_stereo_cameras_raw_picture_finds_its_rectified_depth():
@@ -233,7 +265,7 @@ def changed(**changes):
 @pytest.mark.parametrize(
     ("message", "cause"),
     [
-        (changed(header=header(4.33)), "stamped 0.67 s before it, and depth_tolerance is 0.04 s"),
+        (changed(header=header(4.33)), "0.67 s before this frame, and depth_tolerance is 0.04 s"),
         (changed(header=header(7)), "2.00 s after"),
         (changed(header=header(0)), "only the colour images have stamps"),
         (changed(header=header(5, "depth_optical")), "in the frame depth_optical"),
@@ -242,6 +274,7 @@ def changed(**changes):
         (changed(data=b"short"), "bytes"),
         (depth_message(scene() * 1000, header(5), "32FC1"), "1e.03 to 2e.03 m.*depth_unit"),
         (depth_message(scene() * 100, header(5), "32FC1"), "100 to 200 m.*depth_unit"),
+        (depth_message(scene() * 25, header(5), "32FC1"), "25 to 50 m.*depth_unit"),
         (depth_message(scene() / 1000, header(5)), "0.001 to 0.002 m.*depth_unit"),
         (depth_message(-scene(), header(5), "32FC1"), "-2 to -1 m, which cannot be true"),
         (depth_message(scene() * 0, header(5)), "too little depth"),
@@ -284,6 +317,8 @@ def test_an_offset_is_not_understated_by_the_depth_that_came_later():
     with pytest.raises(PositionError, match=r"0\.67 s before"):
         buffer.depth_for(header(5), arrived, SIZE, LiveOptions())
     assert buffer.depth_for(header(5), arrived, SIZE, LiveOptions(depth_tolerance=0.7))
+    with pytest.raises(PositionError, match="less often than colour"):
+        buffer.depth_for(header(5), arrived, SIZE, LiveOptions())
     with pytest.raises(PositionError, match="the last depth image came"):
         buffer.depth_for(header(15), arrived + 10, SIZE, LiveOptions())
 

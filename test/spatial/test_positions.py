@@ -102,6 +102,16 @@ def test_a_pen_in_front_of_a_real_kitchen():
     assert (pen_errors(kitchen, "in a hand", count=60) > 0.05).mean() < 0.05
 
 
+def test_a_pen_in_front_of_a_larger_object_does_not_take_its_position():
+    metres = np.full(SIZE[::-1], 1.5)
+    metres[63:117, 218:222] = 1.0
+    with pytest.raises(PositionError, match="something thin lies in front"):
+        place(metres)
+    metres = wall_and_object()
+    metres[63:117, 218:222] = 0.8
+    assert place(metres).position == pytest.approx(TRUE_POSITION, abs=0.02)
+
+
 def test_a_pen_that_lies_on_a_table_is_placed_there():
     errors = pen_errors(lambda _: np.full((480, 640), 410, np.uint16), "alone", 30, (0.4, 0.4))
     assert (errors < 0.011).all()

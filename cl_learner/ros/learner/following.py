@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -91,6 +92,8 @@ class FollowingSubscription:
 
     def cause_of_silence(self, publisher: str) -> str:
         """`publisher` is what should publish. The launch argument has the topic's own name."""
+        if not self._subscriptions[self.topic][1]:
+            return "another input has that topic too, with another type. Give each its own"
         if any(map(self._publishers, self._subscriptions)):
             return (
                 f"its publisher is silent, or the network loses its messages. Check the {publisher}"
@@ -141,15 +144,18 @@ class FollowingSubscription:
         events = SubscriptionEventCallbacks(
             message_lost=self._count_lost, incompatible_qos=lambda _: None
         )
-        try:
-            subscription = self._node.create_subscription(*what, event_callbacks=events)
-        except UnsupportedEventTypeError:
-            subscription = self._node.create_subscription(*what)
+        subscription = None
+        # Fast DDS refuses a second type on a topic, as when two inputs are given the same one.
+        with suppress(RuntimeError):
+            try:
+                subscription = self._node.create_subscription(*what, event_callbacks=events)
+            except UnsupportedEventTypeError:
+                subscription = self._node.create_subscription(*what)
         self._subscriptions[topic] = kind, subscription
 
     def _unsubscribe(self, topic: str) -> None:
-        if topic in self._subscriptions:
-            self._node.destroy_subscription(self._subscriptions.pop(topic)[1])
+        if subscription := self._subscriptions.pop(topic, (None, None))[1]:
+            self._node.destroy_subscription(subscription)
 
     def _receive(self, topic: str, kind: _Kind, message: Any) -> None:
         # Until the next `follow`, each frame would otherwise come twice.

@@ -22,7 +22,13 @@ from cl_learner.prediction import Prediction
 from cl_learner.ros import qos
 from cl_learner.ros.learner.finding import Finding
 from cl_learner.ros.learner.view import ViewPublisher
-from cl_learner.ros.messages import image_message, jpeg_message, objects_message, prediction_message
+from cl_learner.ros.messages import (
+    image_message,
+    jpeg_message,
+    objects_message,
+    prediction_message,
+    upright_header,
+)
 
 _BOXES_PATIENCE = 2.0
 
@@ -118,7 +124,7 @@ class Outputs:
         if question := live.questions.ask(Question(frame, shown.shape, box), view, guess, options):
             request = LabelRequest(
                 header=Header(stamp=header.stamp, frame_id=question),
-                image=jpeg_message(shown, header),
+                image=jpeg_message(shown, upright_header(header, live.context.rotation)),
                 prediction=prediction_message(guess, header),
             )
             self._request.publish(request)

@@ -1,7 +1,8 @@
 """The optional tf2_msgs interface: frames for the objects, and which frames are optical ones."""
 
 import math
-from collections import defaultdict
+import time
+from itertools import chain
 from typing import Any
 from urllib.parse import quote_plus
 
@@ -12,33 +13,32 @@ from rclpy.node import Node
 from cl_learner.ros import qos
 
 MOST_OF_A_CLASS = 8
+_HELD_SECONDS = 1.0
+"""One lost depth image must not make a name jump to another object."""
 
 
 class FrameNames:
     """Every listener keeps each TF frame for ever, so names are few, and are used again.
 
-    LABEL is one object of the class, and LABEL/1, LABEL/2 and so on are each of them. An object
-    keeps its names while it has a position.
+    LABEL is one object of the class, and LABEL/1, LABEL/2 and so on are each of them.
     """
 
     def __init__(self) -> None:
-        self._holders: dict[str, int] = {}
+        self._holders: dict[str, tuple[int, float]] = {}
+        """By name: the object's id, and when it last had a position."""
 
-    def assign(self, objects: list[Object]) -> dict[str, Object]:
-        by_class: defaultdict[str, dict[int, Object]] = defaultdict(dict)
-        for each in objects:
-            if each.has_position:
-                # Unlike dropping odd letters, this never gives two classes one name.
-                by_class[quote_plus(each.label)][each.id] = each
+    def assign(self, objects: list[Object], now: float) -> dict[str, Object]:
+        holders = {name: e for name, e in self._holders.items() if now - e[1] < _HELD_SECONDS}
         named = {}
-        for label, members in by_class.items():
+        for each in (each for each in objects if each.has_position):
+            # Unlike dropping odd letters, this never gives two classes one name.
+            label = quote_plus(each.label)
             for names in ([label], [f"{label}/{n + 1}" for n in range(MOST_OF_A_CLASS)]):
-                held = {n: self._holders[n] for n in names if self._holders.get(n) in members}
-                free = (name for name in names if name not in held)
-                waiting = (key for key in members if key not in held.values())
-                for name, key in [*held.items(), *zip(free, waiting, strict=False)]:
-                    named[name] = members[key]
-        self._holders = {name: each.id for name, each in named.items()}
+                own = (name for name in names if name in holders and holders[name][0] == each.id)
+                free = (name for name in names if name not in holders)
+                if name := next(chain(own, free), None):
+                    holders[name], named[name] = (each.id, now), each
+        self._holders = holders
         return named
 
 
@@ -64,7 +64,7 @@ class Transforms:
                     translation=Vector3(x=each.position.x, y=each.position.y, z=each.position.z)
                 ),
             )
-            for name, each in self._names.assign(message.objects).items()
+            for name, each in self._names.assign(message.objects, time.monotonic()).items()
         ]
         if transforms and message.header.frame_id:
             self._publisher.publish(self._message_type(transforms=transforms))

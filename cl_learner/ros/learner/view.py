@@ -14,7 +14,13 @@ from cl_learner.inputs import Image, Region, shrunk
 from cl_learner.live.boxes import Boxes
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.prediction import Prediction
-from cl_learner.ros.messages import jpeg_message, prediction_message, region_from, roi_message
+from cl_learner.ros.messages import (
+    jpeg_message,
+    prediction_message,
+    region_from,
+    roi_message,
+    upright_header,
+)
 
 _SIDE = 640
 _QUALITY = 75
@@ -76,7 +82,7 @@ class ViewPublisher:
         view.height, view.width = height, width = image.shape[:2]
         if (scale := _SIDE / max(width, height)) < 1:
             image = shrunk(image, (max(1, round(width * scale)), max(1, round(height * scale))))
-        view.image = jpeg_message(image, view.header, _QUALITY)
+        view.image = jpeg_message(image, upright_header(view.header, rotation), _QUALITY)
         self._publisher.publish(view)
 
 
