@@ -15,7 +15,7 @@ from cl_learner.inputs import Image, check_label
 from cl_learner.streams.stream import Sample
 
 MAX_BYTES = 256 << 20
-_START = 1 << 20
+START_BYTES = 1 << 20
 _XML_ERRORS = (ElementTree.ParseError, ValueError, LookupError)
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -26,18 +26,27 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     return read_start(path, -1)
 
 
-def read_start(path: Path, characters: int = _START) -> str:
-    """Enough of a file to tell its format."""
+def read_start(path: Path, characters: int) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(characters)
     except UnicodeDecodeError as error:
-        raise StreamError(f"{path} is not UTF-8 text; save it again as UTF-8") from error
+        raise not_utf_8(path) from error
     except OSError as error:
         raise StreamError(f"{path}: {error.strerror}") from error
     if "\0" in text:
-        raise StreamError(f"{path} is not UTF-8 text; save it again as UTF-8")
+        raise not_utf_8(path)
     return text
+
+
+def not_utf_8(path: Path) -> StreamError:
+    return StreamError(f"{path} is not UTF-8 text; save it again as UTF-8")
+
+
+def first_bytes(path: Path, count: int = START_BYTES) -> bytes:
+    """Enough to tell a file's format. Its keys are ASCII, so a stray file need not be decoded."""
+    with path.open("rb") as file:
+        return file.read(count)
 
 
 def check_file_size(path: Path, limit: int) -> None:
@@ -67,8 +76,7 @@ def read_xml(path: Path, limit: int = MAX_BYTES) -> ElementTree.Element:
 
 def xml_root(path: Path) -> str | None:
     """The first tag, or None if the file is broken before it."""
-    with path.open("rb") as file:
-        start = io.BytesIO(file.read(1 << 14).lstrip())
+    start = io.BytesIO(first_bytes(path, 1 << 14).lstrip())
     try:
         return _plain(next(ElementTree.iterparse(start, ["start"]))[1].tag)
     except _XML_ERRORS:

@@ -63,7 +63,7 @@ class Tree:
         found = filter(is_picture, self.files)
         return [path for path in found if not _DERIVED.search("/" + self.short(path))]
 
-    @property
+    @cached_property
     def has_class_folders(self) -> bool:
         return sum(not names_no_class(name) for name in self._picture_folders) > 1
 

@@ -133,3 +133,36 @@ def test_an_export_in_an_unknown_format_is_refused(tmp_path, picture, folders):
     with pytest.raises(StreamError, match=r"the labels seem to be in files such as .*a\.json"):
         open_stream(tmp_path)
     assert open_stream(tmp_path, StreamOptions(top_folders="classes")).sessions
+
+
+@pytest.mark.parametrize(
+    "strays",
+    [
+        {"notes.json": '{"by": "René"}'.encode("cp1252"), "camera.yaml": b"# \xe9\nfx: 500"},
+        {name: "{}".encode("utf-16") for name in ("notes.json", "camera.yaml", "labels.csv")},
+        {"labels.csv": "mug/a.png,café".encode("cp1252"), "imu.data": bytes(range(99))},
+        {"data.yaml": b"train: .\nnc: 2\nnames: [mug, pen]"},
+        {"robot.yaml": b"joints:\n  names: [a, b]\n---\n"},
+        {"mug/a.txt": b"2 mugs", "classes.txt": b"mug\npen", "dataset.yaml": b"title: desk"},
+        {"index.json": b'{"images": [{"file_name": "mug/a.png"}]}'},
+        {"about.json": b'{"images": 2, "categories": ["mug", "pen"]}'},
+        {"mug/a.json": b'{"imageData": {"iso": 100}}', "mug/a.xml": b"<xmpmeta/>"},
+    ],
+)
+def test_files_that_are_no_annotations_do_not_stop_a_folder(tmp_path, picture, seen, strays):
+    picture(tmp_path / "mug/a.png", 1)
+    picture(tmp_path / "pen/b.png", 2)
+    for name, content in strays.items():
+        (tmp_path / name).write_bytes(content)
+    stream = open_stream(tmp_path)
+    assert seen(stream.sessions[0]) == [("mug", 1), ("pen", 2)]
+    assert all(name in " ".join(stream.notes) for name in strays)
+
+
+def test_annotations_in_a_windows_code_page_are_still_refused(tmp_path, picture):
+    picture(tmp_path / "monday/a.png")
+    picture(tmp_path / "tuesday/b.png")
+    coco = '{"images": [], "annotations": [], "categories": [{"id": 1, "name": "café"}]}'
+    (tmp_path / "boxes.json").write_text(coco, "cp1252")
+    with pytest.raises(StreamError, match=r"boxes\.json is not UTF-8"):
+        open_stream(tmp_path)

@@ -13,12 +13,19 @@ from cl_learner.streams.detection.contents import Contents
 from cl_learner.streams.detection.exif import Tool
 from cl_learner.streams.detection.outlines import Piece, Polygon, RunLengths, affine
 from cl_learner.streams.detection.scenes import Annotation, same_shape
-from cl_learner.streams.sources import class_name, read_json, read_start, validated
+from cl_learner.streams.sources import (
+    START_BYTES,
+    class_name,
+    first_bytes,
+    not_utf_8,
+    read_json,
+    validated,
+)
 from cl_learner.streams.tree import Tree
 
 MAX_BYTES = 1 << 30
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_", "labels_")
-_OWN_KEY = re.compile(r'"(images|annotations|categories|category_id|file_name)"\s*:')
+_OWN_KEY = re.compile(rb'"(images|annotations|categories|category_id|file_name)"\s*:')
 
 _Id = Annotated[int | str, Field(union_mode="left_to_right")]
 
@@ -57,14 +64,21 @@ class _RunLengths(BaseModel):
 
 
 def is_own(path: Path) -> bool:
-    start = read_start(path).lstrip()
+    start = first_bytes(path)
+    keys = set(_OWN_KEY.findall(start))
+    # A mere index of pictures has two of these keys too. A long file may have the rest later.
+    telling = keys & {b"annotations", b"category_id"} or len(keys) > 2 or len(start) == START_BYTES
     # A detector's results are a list, with some of the same keys.
-    return not start.startswith("[") and len(set(_OWN_KEY.findall(start))) > 1
+    return bool(telling) and len(keys) > 1 and not re.match(rb"[^{]*\[", start)
 
 
 def annotation_files(tree: Tree) -> list[Path]:
     found = tree.with_suffix(".json")
     files = list(filter(is_own, found))
+    # One in UTF-16 shows no keys. It may hold the labels, unless folders name the classes.
+    for path in found if files or (found and not tree.has_class_folders) else ():
+        if b"\0" in first_bytes(path, 4):
+            raise not_utf_8(path)
     if any(path.name.startswith("instances_") for path in files):
         files = [path for path in files if not path.name.startswith(_OTHER_TASKS)]
     # One that is empty or cut short is a failed export, and must be refused, not passed over.
@@ -72,7 +86,7 @@ def annotation_files(tree: Tree) -> list[Path]:
 
 
 def _is_cut_short(path: Path) -> bool:
-    return path.stat().st_size < 1 << 16 and not read_start(path).rstrip().endswith(("}", "]"))
+    return path.stat().st_size < 1 << 16 and not first_bytes(path).rstrip().endswith((b"}", b"]"))
 
 
 def read(contents: Contents, files: list[Path]) -> None:

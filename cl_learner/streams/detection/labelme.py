@@ -16,11 +16,11 @@ from cl_learner.streams.detection.contents import Contents
 from cl_learner.streams.detection.exif import Tool
 from cl_learner.streams.detection.outlines import Polygon, RunLengths, affine
 from cl_learner.streams.detection.scenes import Annotation
-from cl_learner.streams.sources import class_name, read_json, read_start, validated
+from cl_learner.streams.sources import START_BYTES, class_name, first_bytes, read_json, validated
 from cl_learner.streams.tree import Tree, fold
 from cl_learner.vision.files import decode_image_file
 
-_OWN_KEY = re.compile(r'"(shapes|points|imagePath|imageData)"\s*:')
+_OWN_KEY = re.compile(rb'"(shapes|points|imagePath|imageData)"\s*:')
 _NO_OBJECTS = ("__ignore__", "_background_")
 _FEWEST_POINTS = {
     **dict.fromkeys(("rectangle", "circle", "mask"), 2),
@@ -49,9 +49,9 @@ class _Shape(BaseModel):
 
 
 def is_own(path: Path) -> bool:
-    keys = set(_OWN_KEY.findall(read_start(path)))
+    keys = set(_OWN_KEY.findall(start := first_bytes(path)))
     # A picture inside the file may come first, and fill all of its start.
-    return "imageData" in keys or ("shapes" in keys and len(keys) > 1)
+    return (b"imageData" in keys and len(start) == START_BYTES) or keys > {b"shapes"}
 
 
 def annotation_files(tree: Tree) -> list[Path]:

@@ -19,7 +19,7 @@ from cl_learner.streams.detection.exif import Tool
 from cl_learner.streams.detection.scenes import SHARES
 from cl_learner.streams.detection.yolo_lines import LabelFile, Names, annotations_in
 from cl_learner.streams.parts import PARTS, part_named
-from cl_learner.streams.sources import class_name, numbered_lines, read_start, read_text
+from cl_learner.streams.sources import class_name, first_bytes, numbered_lines, read_text
 from cl_learner.streams.summary import listed
 from cl_learner.streams.tree import Tree, fold, listed_names
 from cl_learner.vision.files import image_files
@@ -30,7 +30,8 @@ _NAME_FILE = re.compile(r"classes\.txt|_darknet\.labels|.*\.names", re.IGNORECAS
 _USUAL_CONFIGS = ("data.yaml", "dataset.yaml")
 _DARKNET_FIELD = re.compile(r"""^ *(\w+) *= *["']?(.*?)["']?(?: +[#;].*)? *$""", re.MULTILINE)
 _IMAGES = re.compile(r"^(.*)/(jpeg)?images/", re.IGNORECASE)
-_NAMES_KEY = re.compile(r"""(^|[{,])\s*["']?(names|nc)["']?\s*[:=]""", re.IGNORECASE | re.MULTILINE)
+_BOX_LINE = re.compile(rb"(?m)^\W{0,3}\d+(\.0+)?([ \t,;]+-?[\d.][-+.\deE]*){4}")
+_NAMES_KEY = re.compile(rb"""(?im)(^|[{,\r\xa0\xbf])\s*["']?(names|nc)["']?\s*[:=]""")
 
 
 class _Frame(NamedTuple):
@@ -110,7 +111,9 @@ class _Config:
 
 def config_files(tree: Tree) -> list[Path]:
     """One that lies beside other annotations, and no label file, is for a later conversion."""
-    has_labels = bool(tree.with_suffix(*CONFIG_SUFFIXES) and _pairs(tree))
+    if not tree.with_suffix(*CONFIG_SUFFIXES) or _is_folder_of_classes(tree):
+        return []
+    has_labels = bool(_pairs(tree))
     configs = _configs(tree, has_labels)
     converted = has_labels or not tree.with_suffix(".json", ".xml", ".csv")
     return [each.path for each in configs] if converted else []
@@ -118,11 +121,18 @@ def config_files(tree: Tree) -> list[Path]:
 
 def label_files(tree: Tree) -> list[Path]:
     """A text file beside a picture may be a caption, so that alone does not make a YOLO set."""
+    if not tree.with_suffix(".txt") or _is_folder_of_classes(tree):
+        return []
     pairs = _pairs(tree)
     apart = any(picture.parent != path.parent for picture, path in pairs.items())
     named = any(_NAME_FILE.fullmatch(path.name) for path in tree.files)
     boxes = not tree.has_class_folders and any(map(_has_box, pairs.values()))
     return list(pairs.values()) if apart or named or boxes else []
+
+
+def _is_folder_of_classes(tree: Tree) -> bool:
+    """Whatever configs, lists of names or captions lie in it."""
+    return tree.has_class_folders and not any(map(_has_box, tree.with_suffix(".txt")))
 
 
 def read(contents: Contents, files: list[Path]) -> None:
@@ -171,7 +181,7 @@ def _configs(tree: Tree, has_labels: bool) -> list[_Config]:
     found = []
     for path in tree.with_suffix(*CONFIG_SUFFIXES):
         usual = has_labels and path.name in _USUAL_CONFIGS
-        if usual or _is_config(path):
+        if usual or _is_config(path, has_labels):
             config = _Config.read(path)
             # A model's own YAML file has `nc` too.
             if usual or "names" in config.fields or ("nc" in config.fields and config.places):
@@ -180,10 +190,12 @@ def _configs(tree: Tree, has_labels: bool) -> list[_Config]:
     return [config for config in found if homes.isdisjoint(config.path.parents[1:])]
 
 
-def _is_config(path: Path) -> bool:
+def _is_config(path: Path, has_labels: bool = True) -> bool:
+    """Beside label files, one that is not text may be it, and must be refused."""
+    if b"\0" not in (start := first_bytes(path)):
+        return bool(_NAMES_KEY.search(start))
     # Darknet's has a few lines. Many programs call a large binary file .data.
-    binary = path.suffix.lower() == ".data" and path.stat().st_size > 1 << 12
-    return not binary and bool(_NAMES_KEY.search(read_start(path)))
+    return has_labels and (path.suffix.lower() != ".data" or len(start) <= 1 << 12)
 
 
 def _chosen(configs: list[_Config]) -> list[_Config]:
@@ -334,5 +346,4 @@ def _label_file(tree: Tree, picture: Path) -> Path | None:
 
 
 def _has_box(path: Path) -> bool:
-    with path.open("rb") as file:
-        return bool(re.search(rb"(?m)^\W{0,3}\d+([\s,;]+[01][.,]\d+){4}", file.read(1024)))
+    return bool(_BOX_LINE.search(first_bytes(path, 1024)))
