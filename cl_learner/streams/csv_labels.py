@@ -11,7 +11,7 @@ from cl_learner.streams.parts import part_named
 from cl_learner.streams.sources import lazy_sample
 from cl_learner.streams.stream import Sample, Stream
 from cl_learner.streams.summary import left_out, spelling_notes
-from cl_learner.streams.table import SUFFIXES, Entry, Table
+from cl_learner.streams.table import SUFFIXES, Entry, Table, heads_boxes
 from cl_learner.streams.tree import Tree
 from cl_learner.vision.files import read_image
 
@@ -25,14 +25,14 @@ def is_table(path: Path) -> bool:
 
 
 def table_files(tree: Tree, with_boxes: bool) -> list[Path]:
-    """None where folders name the classes: a table there may be a mere index."""
-    if tree.has_class_folders:
-        return []
+    """Where folders name the classes, a table without boxes may be a mere index."""
     near = [
         path
         for path in tree.with_suffix(*SUFFIXES)
         if len(path.relative_to(tree.root).parts) <= 2 and "submission" not in path.name.lower()
     ]
+    if near and tree.has_class_folders:
+        near = [path for path in near if with_boxes and heads_boxes(path)]
     tables = {path: Table.glance(path, tree.has_picture_named) for path in near}
     files = [path for path, table in tables.items() if table and table.has_boxes == with_boxes]
     # Passing over an unclear train.csv would leave the other part to be taught.
@@ -47,7 +47,8 @@ def located(tree: Tree, files: list[Path], notes: list[str]) -> Iterator[tuple[E
         for entry in table.entries():
             if not (picture := tree.picture_named(entry.picture, path)):
                 raise StreamError(f"{entry.source}: the picture {entry.picture!r:.200} is missing")
-            yield entry, picture, entry.part or tree.part_in(path) or tree.part_in(picture.parent)
+            part = entry.part or tree.part_in(path) or tree.part_in(picture.parent, entry.labels)
+            yield entry, picture, part
 
 
 def read(path: Path, options: StreamOptions) -> Stream:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cl_learner.errors import StreamError
 from cl_learner.streams.parts import part_named
-from cl_learner.streams.sources import class_name, read_start, read_text
+from cl_learner.streams.sources import class_name, first_bytes, read_start, read_text
 from cl_learner.vision.files import IMAGE_SUFFIXES
 
 SUFFIXES = (".csv", ".tsv")
@@ -21,7 +21,12 @@ _LABEL_HEADINGS = (
     *("categoryname", "name", "object", "target", "tag", "choice", "classid", "categoryid"),
 )
 _PART_HEADINGS = ("split", "subset", "partition")
-_CORNER_HEADINGS = (("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2"))
+_CORNER_HEADINGS = ("xmin ymin xmax ymax", "x1 y1 x2 y2", "left top right bottom")
+# A corner and a size. The first is makesense.ai's.
+_SIZE_HEADINGS = ("bboxx bboxy bboxwidth bboxheight", "left top width height")
+# Tools differ in what these mean, or some of a box's headings are missing.
+_UNCLEAR_HEADINGS = ("x y w h", "x y width height", "xcenter", "bbox", "bboxx", "xmin", "xmax")
+_PICTURE_SIZE_HEADINGS = ("imagewidth imageheight", "width height")
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 
 Cells = list[str]
@@ -34,7 +39,9 @@ class Entry:
     labels: list[str]
     """Empty in an unlabelled row, and maybe several where each class has a column."""
     part: str
-    corners: tuple[float, ...]
+    box: tuple[float, ...]
+    size: tuple[float, float] | None
+    """The picture's, where a table of boxes states it."""
 
 
 class Table:
@@ -52,6 +59,9 @@ class Table:
         self.notes = [f"{path.name}, line {n} was taken for a title." for n, _ in above]
         self._others = self._other_columns()
         self._corners = self._corner_columns()
+        self._box = self._corners or self._headed(_SIZE_HEADINGS)
+        self._unclear = [] if self._box else self._headed(_UNCLEAR_HEADINGS)
+        self._size = [n for n in self._headed(_PICTURE_SIZE_HEADINGS) if n not in self._box]
         self._part = next(filter(self._holds_parts, self._others), None)
         self._label, self._ticked = self._label_columns()
 
@@ -70,9 +80,14 @@ class Table:
 
     @property
     def has_boxes(self) -> bool:
-        return bool(self._corners)
+        return bool(self._box or self._unclear)
 
     def entries(self) -> Iterator[Entry]:
+        if self._unclear:
+            raise StreamError(
+                f"{self.path}: cannot tell the boxes from `{self._headings[self._unclear[0]]}`. "
+                "Give them in pixels, headed xmin, ymin, xmax, ymax or left, top, width, height"
+            )
         for number, cells in self._rows:
             source = f"{self.path}, line {number}"
             if self._headings and any(cells[len(self._headings) :]):
@@ -81,11 +96,12 @@ class Table:
                 names = [self._headings[n] for n in self._ticked if _is_tick(_cell(cells, n))]
             else:
                 names = [name] if (name := _cell(cells, self._label)) else []
+            if names and names[0].startswith(("[{", '{"')):
+                raise StreamError(f"{source}: the label is JSON; export the set as COCO or YOLO")
             labels = [class_name(name, source) for name in names]
-            corners = self._corners_in(cells, source) if labels else ()
-            yield Entry(
-                source, _cell(cells, self._file), labels, self._part_in(cells, source), corners
-            )
+            box = self._box_in(cells, source) if labels and self._box else ()
+            picture, part = _cell(cells, self._file), self._part_in(cells, source)
+            yield Entry(source, picture, labels, part, box, self._size_in(cells, box))
 
     def _part_in(self, cells: Cells, source: str) -> str:
         name = "" if self._part is None else _cell(cells, self._part)
@@ -93,11 +109,25 @@ class Table:
             raise StreamError(f"{source}: the part must be train, val or test, not {name!r:.80}")
         return part_named(name)
 
-    def _corners_in(self, cells: Cells, source: str) -> tuple[float, ...]:
-        texts = [_cell(cells, column) for column in self._corners]
+    def _box_in(self, cells: Cells, source: str) -> tuple[float, ...]:
+        texts = [_cell(cells, column) for column in self._box]
         if not all(map(_NUMBER.fullmatch, texts)):
             raise StreamError(f"{source}: a box's corners must be numbers, not {texts!r:.80}")
-        return tuple(float(text.replace(",", ".")) for text in texts)
+        left, top, x, y = map(_number, texts)
+        return (left, top, x - left, y - top) if self._corners else (left, top, x, y)
+
+    def _size_in(self, cells: Cells, box: tuple[float, ...]) -> tuple[float, float] | None:
+        texts = [_cell(cells, column) for column in self._size]
+        if not (box and len(texts) == 2 and all(map(_NUMBER.fullmatch, texts))):
+            return None
+        width, height = map(_number, texts)
+        # Some tables give the box's own size under these headings.
+        return None if max(abs(width - box[2]), abs(height - box[3])) <= 1 else (width, height)
+
+    def _headed(self, choices: tuple[str, ...]) -> list[int]:
+        """The columns of the first choice whose headings are all there."""
+        whole = (names for names in map(str.split, choices) if set(names) <= set(self._keys))
+        return list(map(self._keys.index, next(whole, [])))
 
     def _other_columns(self) -> dict[int, set[str]]:
         """The values in each column that has any, but for the pictures'."""
@@ -116,17 +146,16 @@ class Table:
         return key in _PART_HEADINGS or (only_parts and not may_be_labels)
 
     def _corner_columns(self) -> list[int]:
-        for names in _CORNER_HEADINGS:
-            if set(names) <= set(self._keys):
-                return list(map(self._keys.index, names))
+        if self._headings:
+            return self._headed(_CORNER_HEADINGS)
         # RetinaNet's files have no headings: the picture, four corners and the label.
         corners = [1, 2, 3, 4]
         numeric = all(_NUMBER.fullmatch(_cell(self._rows[0][1], n)) for n in corners)
-        return corners if not self._headings and numeric and list(self._others)[4:] == [5] else []
+        return corners if numeric and list(self._others)[4:] == [5] else []
 
     def _label_columns(self) -> tuple[int | None, list[int]]:
         """The one with the label, or else those that tick a class with a 1."""
-        free = [n for n in self._others if n != self._part and n not in self._corners]
+        free = [n for n in self._others if n not in (self._part, *self._box, *self._unclear)]
         keys = {self._keys[n]: n for n in reversed(free)} if self._keys else {}
         named = [keys[key] for key in _LABEL_HEADINGS if key in keys]
         # A column without a heading is a spreadsheet's row number.
@@ -139,6 +168,13 @@ class Table:
 
     def _holds_ticks(self, column: int) -> bool:
         return all(re.fullmatch(r"[01]([.,]0*)?", value) for value in self._others[column])
+
+
+def heads_boxes(path: Path) -> bool:
+    """Whether it has the headings of boxes, which is told without decoding it."""
+    lines = first_bytes(path, 1024).lower().translate(None, b"-_").splitlines()
+    wanted = [set(each.encode().split()) for each in _CORNER_HEADINGS + _SIZE_HEADINGS]
+    return any(each <= set(re.split(rb"\W+", line)) for line in lines for each in wanted)
 
 
 def _rows(text: str, path: Path) -> list[tuple[int, Cells]]:
@@ -176,6 +212,10 @@ def _first_picture(
 
 def _has_picture_suffix(cell: str) -> bool:
     return cell.lower().endswith(IMAGE_SUFFIXES)
+
+
+def _number(cell: str) -> float:
+    return float(cell.replace(",", "."))
 
 
 def _is_tick(cell: str) -> bool:

@@ -5,10 +5,11 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from cl_learner.errors import StreamError
 from cl_learner.streams.parts import PARTS, names_no_class, part_named
@@ -104,6 +105,10 @@ class Tree:
                 return path
         written, by_name = _written(name), self._pictures_by_name
         found = by_name.get(written.name) or by_name.get(written.stem, [])
+        # Label Studio writes the address that it served the picture from.
+        if not found and (plain := unquote(name.rpartition("?d=")[2])) != name:
+            written = _written(plain)
+            found = by_name.get(written.name, [])
         if written.parent.name in self._picture_folders:
             # Its folder is here, so a namesake in another one is another picture.
             found = [path for path in found if written.parent.name in map(fold, path.parts)]
@@ -122,16 +127,20 @@ class Tree:
             raise StreamError(f"{named_in}: {name!r:.200} could be {best[0]} or {best[1]}")
         return best[-1] if best else None
 
-    def part_in(self, path: Path) -> str:
-        """The last of train, val and test that is a word of the path, if any."""
-        words = re.findall("[a-z]+", self.short(path).lower()) if self.root in path.parents else []
-        return next((PARTS[word] for word in reversed(words) if word in PARTS), "")
+    def part_in(self, path: Path, classes: Iterable[str] = ()) -> str:
+        """The last of train, val and test that is a word of the path, but not of a class's name."""
+        short = self.short(path)
+        words = "" if short.startswith("/") else _words(short)
+        for name in map(_words, classes if PARTS.keys() & words.split() else ()):
+            words = words.replace(name, "") if " " in name else words
+        return next((PARTS[word] for word in reversed(words.split()) if word in PARTS), "")
 
-    def part_of(self, picture: Path, annotation_file: Path) -> str | None:
+    def part_of(self, picture: Path, annotation_file: Path, classes: Collection[str]) -> str | None:
         """By a list such as val.txt, or else by a folder's name. None if the lists omit it."""
         if part := self._listed.get(picture):
             return part
-        part = self.part_in(picture.parent) or self.part_in(annotation_file.parent) or "train"
+        parts = (self.part_in(each.parent, classes) for each in (picture, annotation_file))
+        part = next(filter(None, parts), "train")
         scopes = (_scope(path) for path, listed in self._lists.items() if listed == "train")
         return None if part == "train" and any(map(picture.is_relative_to, scopes)) else part
 
@@ -190,6 +199,10 @@ def listed_names(path: Path) -> list[str]:
 
 def fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall("[a-z]+", name.lower()))
 
 
 def _written(name: str) -> PurePosixPath:

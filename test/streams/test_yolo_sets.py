@@ -165,3 +165,38 @@ def test_keypoints_that_could_be_an_outline_need_a_config(files):
         open_stream(root)
     with pytest.raises(StreamError, match="by `kpt_shape`, a line has 11 numbers"):
         open_stream(files({"data.yaml": "names: [saw]\nkpt_shape: [2, 3]"}))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"labels.txt": "mug\npen"},
+        {"export/classes.txt": "mug\npen"},
+        {"obj.data": "names = obj.names\ntrain = t.txt", "obj.names": "mug\npen"},
+        {"data.yaml": "train: shots\nnames: [mug, pen]", "notes.json": "{}"},
+    ],
+)
+def test_label_files_in_a_folder_of_any_name(files, read, picture, names):
+    listed = {"t.txt": "data/export/a.png\ndata/export/b.png"}
+    root = files({"export/a.txt": f"1 {BOX}", "export/b.txt": f"0 {BOX}", **listed, **names})
+    picture(root / "shots/a.png", 1)
+    picture(root / "shots/b.png", 2)
+    assert read(root) == ([("mug", 2), ("pen", 1)], [])
+    files({"again/a.txt": f"0 {BOX}"})
+    with pytest.raises(StreamError, match=r"could both be for .*a\.png"):
+        open_stream(root)
+
+
+def test_label_studio_states_its_numbers_in_its_notes(files, read):
+    root = files({"images/a": 1, "labels/a.txt": f"1 {BOX}", "classes.txt": "mug\npen"})
+    categories = [{"id": 1, "name": "mug"}, {"id": 0, "name": "pen"}]
+    write(root / "notes.json", {"categories": categories, "info": {"contributor": "Label Studio"}})
+    assert read(root) == ([("mug", 1)], [])
+    # A list that was changed after the export is the newer one.
+    assert read(files({"classes.txt": "cup\nbiro"})) == ([("biro", 1)], [])
+
+
+def test_a_config_may_list_the_pictures_themselves(files, read):
+    config = "train: [images/a.png]\nval: [images/b.png]\nnames: [mug]"
+    root = files({"images/a": 1, "images/b": 2, "data.yaml": config})
+    assert read(root) == ([("mug", 1)], [("mug", 2)])

@@ -41,6 +41,9 @@ class Contents:
     def leave_out(self, reason: str, *names: Path | str) -> None:
         self._left_out[reason] += map(self.tree.short, names)
 
+    def part_of(self, picture: Path, file: Path, annotations: Sequence[Annotation]) -> str | None:
+        return self.tree.part_of(picture, file, {each.label for each in annotations})
+
     def add(
         self,
         picture: Path,

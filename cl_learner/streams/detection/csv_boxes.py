@@ -1,11 +1,12 @@
-"""CSV files with a box on each line: a picture, a label and two corners."""
+"""CSV files with a box on each line: a picture, a label and a box."""
 
 from collections import defaultdict
 from pathlib import Path
 
+from cl_learner.errors import StreamError
 from cl_learner.streams.csv_labels import located, table_files
 from cl_learner.streams.detection.contents import Contents
-from cl_learner.streams.detection.scenes import Annotation
+from cl_learner.streams.detection.scenes import Annotation, Size
 from cl_learner.streams.table import Table
 from cl_learner.streams.tree import Tree
 
@@ -22,12 +23,13 @@ def annotation_files(tree: Tree) -> list[Path]:
 def read(contents: Contents, files: list[Path]) -> None:
     for path in files:
         boxes: defaultdict[tuple[Path, str], list[Annotation]] = defaultdict(list)
+        sizes: dict[Path, Size] = {}
         for entry, picture, part in located(contents.tree, [path], contents.notes):
             # A row without a label stands for a picture without objects.
-            annotations = boxes[picture, part]
-            for label in entry.labels:
-                left, top, right, bottom = entry.corners
-                box = (left, top, right - left, bottom - top)
-                annotations.append(Annotation.checked(label, entry.source, box))
+            boxes[picture, part] += (
+                Annotation.checked(label, entry.source, entry.box) for label in entry.labels
+            )
+            if entry.size and sizes.setdefault(picture, entry.size) != entry.size:
+                raise StreamError(f"{entry.source}: {picture.name} has another size above")
         for (picture, part), annotations in boxes.items():
-            contents.add(picture, part, annotations, path)
+            contents.add(picture, part, annotations, path, sizes.get(picture))

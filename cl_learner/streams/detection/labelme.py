@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -24,8 +25,8 @@ _OWN_KEY = re.compile(rb'"(shapes|points|imagePath|imageData)"\s*:')
 _NO_OBJECTS = ("__ignore__", "_background_")
 _FEWEST_POINTS = {
     **dict.fromkeys(("rectangle", "circle", "mask"), 2),
-    **dict.fromkeys(("polygon", "oriented_rectangle", "rotation"), 3),
-    **dict.fromkeys(("point", "points", "line", "linestrip"), math.inf),
+    **dict.fromkeys(("polygon", "oriented_rectangle", "rotation", "quadrilateral"), 3),
+    **dict.fromkeys(("point", "points", "line", "linestrip", "cuboid"), math.inf),
 }
 """By shape type, how many points it takes to enclose something."""
 
@@ -46,6 +47,8 @@ class _Shape(BaseModel):
     shape_type: str | None = None
     group_id: str | None = None
     mask: str | None = None
+    difficult: bool | None = None
+    """X-AnyLabeling's."""
 
 
 def is_own(path: Path) -> bool:
@@ -81,7 +84,8 @@ def read(contents: Contents, files: list[Path]) -> None:
         size = file.imageWidth or 0, file.imageHeight or 0
         # As in labelme, a picture inside the file comes before one on disk.
         inside = partial(_picture_inside, path) if file.imageData else None
-        annotations, part = _annotations(contents, path, file.shapes), tree.part_of(picture, path)
+        annotations = _annotations(contents, path, file.shapes)
+        part = contents.part_of(picture, path, annotations)
         contents.add(picture, part, annotations, path, size, Tool.STATES_ITS_SIZE, inside)
 
 
@@ -99,7 +103,9 @@ def _annotations(contents: Contents, path: Path, shapes: list[Any]) -> list[Anno
         elif len(shape.points) < _FEWEST_POINTS[kind]:
             contents.leave_out(f"{kind} shapes, which enclose nothing", source)
         else:
-            objects[label, shape.group_id or number].append(_annotation(label, kind, shape, source))
+            each = _annotation(label, kind, shape, source)
+            each = replace(each, ignored=True) if shape.difficult else each
+            objects[label, shape.group_id or number].append(each)
     return list(map(Annotation.joined, objects.values()))
 
 

@@ -33,6 +33,7 @@ _LAYOUTS = (
     _Layout("labelme", labelme.annotation_files, labelme.read, (".json",), labelme.is_own),
     _Layout("CSV", csv_boxes.annotation_files, csv_boxes.read, SUFFIXES, csv_boxes.is_own),
     _Layout("VOC masks", voc.mask_files, voc.read_masks),
+    _Layout("YOLO", yolo.loose_label_files, yolo.read),
 )
 
 

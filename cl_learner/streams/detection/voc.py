@@ -47,7 +47,7 @@ def read(contents: Contents, files: list[Path]) -> None:
         objects = enumerate(root.findall("object"), 1)
         boxes = [_annotation(element, f"{path}, object {number}") for number, element in objects]
         width, height = (_number(root, f"size/{side}", path, 0) for side in ("width", "height"))
-        contents.add(picture, tree.part_of(picture, path), boxes, path, (width, height))
+        contents.add(picture, contents.part_of(picture, path, boxes), boxes, path, (width, height))
 
 
 def _namesake(tree: Tree, path: Path, suffix: str) -> Path | None:
@@ -103,7 +103,7 @@ def read_masks(contents: Contents, files: list[Path]) -> None:
             raise StreamError(f"{beside} and {path} differ in size")
         annotations = list(_objects(classes, objects, names, str(path)))
         size = classes.shape[1], classes.shape[0]
-        contents.add(picture, tree.part_of(picture, path), annotations, path, size)
+        contents.add(picture, contents.part_of(picture, path, annotations), annotations, path, size)
 
 
 def _mask_names(tree: Tree, folder: Path) -> dict[int, str]:

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import yaml
+from pydantic import BaseModel
 
 from cl_learner.errors import StreamError
 from cl_learner.streams.detection.contents import Contents
@@ -19,10 +20,10 @@ from cl_learner.streams.detection.exif import Tool
 from cl_learner.streams.detection.scenes import SHARES
 from cl_learner.streams.detection.yolo_lines import LabelFile, Names, annotations_in
 from cl_learner.streams.parts import PARTS, part_named
-from cl_learner.streams.sources import class_name, first_bytes, numbered_lines, read_text
+from cl_learner.streams.sources import class_name, first_bytes, numbered_lines, read_json, read_text
 from cl_learner.streams.summary import listed
 from cl_learner.streams.tree import Tree, fold, listed_names
-from cl_learner.vision.files import image_files
+from cl_learner.vision.files import image_files, is_picture
 
 CONFIG_SUFFIXES = (".yaml", ".yml", ".data")
 _MAX_CONFIG_BYTES = 1 << 20
@@ -32,6 +33,15 @@ _DARKNET_FIELD = re.compile(r"""^ *(\w+) *= *["']?(.*?)["']?(?: +[#;].*)? *$""",
 _IMAGES = re.compile(r"^(.*)/(jpeg)?images/", re.IGNORECASE)
 _BOX_LINE = re.compile(rb"(?m)^\W{0,3}\d+(\.0+)?([ \t,;]+-?[\d.][-+.\deE]*){4}")
 _NAMES_KEY = re.compile(rb"""(?im)(^|[{,\r\xa0\xbf])\s*["']?(names|nc)["']?\s*[:=]""")
+
+
+class _Category(BaseModel):
+    id: int
+    name: str
+
+
+class _LabelStudioNotes(BaseModel):
+    categories: list[_Category]
 
 
 class _Frame(NamedTuple):
@@ -113,7 +123,7 @@ def config_files(tree: Tree) -> list[Path]:
     """One that lies beside other annotations, and no label file, is for a later conversion."""
     if not tree.with_suffix(*CONFIG_SUFFIXES) or _is_folder_of_classes(tree):
         return []
-    has_labels = bool(_pairs(tree))
+    has_labels = any(_label_file(tree, each) for each in tree.pictures)
     configs = _configs(tree, has_labels)
     converted = has_labels or not tree.with_suffix(".json", ".xml", ".csv")
     return [each.path for each in configs] if converted else []
@@ -125,9 +135,19 @@ def label_files(tree: Tree) -> list[Path]:
         return []
     pairs = _pairs(tree)
     apart = any(picture.parent != path.parent for picture, path in pairs.items())
-    named = any(_NAME_FILE.fullmatch(path.name) for path in tree.files)
     boxes = not tree.has_class_folders and any(map(_has_box, pairs.values()))
-    return list(pairs.values()) if apart or named or boxes else []
+    return list(pairs.values()) if apart or boxes or _name_files(tree) else []
+
+
+def loose_label_files(tree: Tree) -> list[Path]:
+    """Those in no usual place, or else their config. Without names, class folders come first."""
+    if not any(map(_has_box, tree.with_suffix(".txt"))):
+        return []
+    configs = [each.path for each in _configs(tree, has_labels=False)]
+    if tree.has_class_folders and not (configs or _name_files(tree)):
+        return []
+    files = list(_pairs_by_name(tree).values())
+    return files and (configs or files)
 
 
 def _is_folder_of_classes(tree: Tree) -> bool:
@@ -139,6 +159,9 @@ def read(contents: Contents, files: list[Path]) -> None:
     tree = contents.tree
     configs = _chosen([_Config.read(p) for p in files if p.suffix.lower() in CONFIG_SUFFIXES])
     frames = [frame for config in configs for frame in _configured(contents, config)]
+    if frames and not any(frame.labels for frame in frames):
+        pairs = _pairs_by_name(tree)
+        frames = [frame._replace(labels=pairs.get(frame.picture)) for frame in frames]
     if tree.given == tree.root:
         # A set that lies beside those with a config counts too, if it has names of its own.
         taken, homes = {frame.picture for frame in frames}, [each.path.parent for each in configs]
@@ -286,6 +309,8 @@ def _locate(tree: Tree, place: str, may_have_moved: bool) -> Path | None:
 def _pictures_at(contents: Contents, tree: Tree, place: Path) -> list[Path]:
     if place.is_dir():
         return image_files(place)
+    if is_picture(place):
+        return [place]
     found = {name: tree.picture_named(name, place) for name in listed_names(place)}
     missing = (name for name, picture in found.items() if not picture)
     contents.leave_out(f"lines of {place.name} whose picture is missing", *missing)
@@ -295,13 +320,15 @@ def _pictures_at(contents: Contents, tree: Tree, place: Path) -> list[Path]:
 def _unconfigured(
     tree: Tree, pictures: Sequence[Path], names: Names | None = None
 ) -> Iterator[_Frame]:
-    pairs = {picture: _label_file(tree, picture) for picture in pictures}
-    folders = {picture.parent: path.parent for picture, path in pairs.items() if path}
+    pairs = (_pairs(tree) or _pairs_by_name(tree)) if pictures else {}
+    folders = {picture.parent: pairs[picture].parent for picture in pictures if picture in pairs}
     nearest = cache(partial(_nearest_names, tree, set(folders.values())))
-    for picture, path in pairs.items():
+    for picture in pictures:
         if folder := folders.get(picture.parent):
-            part = tree.part_of(picture, path or picture)
-            yield _Frame(picture, part, path, names or nearest(folder, picture.parent))
+            path = pairs.get(picture)
+            own = names or nearest(folder, picture.parent)
+            part = tree.part_of(picture, path or picture, own.by_number.values())
+            yield _Frame(picture, part, path, own)
 
 
 def _nearest_names(tree: Tree, label_folders: set[Path], labels: Path, pictures: Path) -> Names:
@@ -310,7 +337,7 @@ def _nearest_names(tree: Tree, label_folders: set[Path], labels: Path, pictures:
     def without_parts(folder: Path) -> list[str]:
         return [step for step in folder.parts if not part_named(step)]
 
-    lists = [path for path in tree.files if _NAME_FILE.fullmatch(path.name)]
+    lists = _name_files(tree)
     beside = (
         [p for p in lists if p.parent == each] for each in (labels, pictures, *labels.parents)
     )
@@ -326,15 +353,41 @@ def _nearest_names(tree: Tree, label_folders: set[Path], labels: Path, pictures:
     return found[0] if found else Names(None, {})
 
 
+def _name_files(tree: Tree) -> list[Path]:
+    """makesense.ai's list is labels.txt. So is labelme's, whose first lines name no class."""
+    return [path for path in tree.files if _NAME_FILE.fullmatch(path.name)] or [
+        path
+        for path in tree.with_suffix(".txt")
+        if path.name == "labels.txt" and b"__ignore__" not in first_bytes(path)
+    ]
+
+
 def _read_names(path: Path) -> Names:
     if not (lines := list(enumerate(numbered_lines(path)))):
         raise StreamError(f"{path} is empty, and should name the classes")
-    return Names(path, {index: class_name(line, f"{path}, line {n}") for index, (n, line) in lines})
+    names = {index: class_name(line, f"{path}, line {n}") for index, (n, line) in lines}
+    # Label Studio numbers its classes as it is told to, and states that only in notes.json.
+    notes = path.with_name("notes.json")
+    if notes.is_file() and b'"Label Studio"' in first_bytes(notes):
+        stated = read_json(notes, _LabelStudioNotes, "Label Studio").categories
+        if [each.name for each in stated] == list(names.values()):
+            names = {each.id: each.name for each in stated}
+    return Names(path, names)
 
 
 def _pairs(tree: Tree) -> dict[Path, Path]:
-    pictures = tree.pictures if tree.with_suffix(".txt") else []
-    return {picture: path for picture in pictures if (path := _label_file(tree, picture))}
+    return {picture: path for picture in tree.pictures if (path := _label_file(tree, picture))}
+
+
+def _pairs_by_name(tree: Tree) -> dict[Path, Path]:
+    """labelImg saves to any folder, and makesense.ai and CVAT export labels without pictures."""
+    pairs: dict[Path, Path] = {}
+    for path in tree.with_suffix(".txt"):
+        if tree.has_picture_named(path.stem) and _has_box(path):
+            picture = tree.picture_named(tree.short(path.with_suffix(".jpg")), path)
+            if picture and pairs.setdefault(picture, path) != path:
+                raise StreamError(f"{pairs[picture]} and {path} could both be for {picture}")
+    return pairs
 
 
 def _label_file(tree: Tree, picture: Path) -> Path | None:

@@ -147,15 +147,17 @@ def _notes(names: Names, lines: list[_Line], keypoint_values: int) -> Iterator[s
         yield "The keypoints are left out, and their boxes are read."
     elif odd := sum(len(line.values) % 2 for line in lines):
         yield f"On {odd} lines, the last number was taken for a confidence, and left out."
-    last = len(names.by_number) - 1
+    first, last = min(names.by_number, default=0), max(names.by_number, default=0)
     if not names.source:
         yield "No data.yaml or classes.txt names the classes, so numbers do."
-    elif names.keypoint_values is None and last > 0 and all(line.number < last for line in lines):
+    elif (
+        names.keypoint_values is None and last > first and all(line.number < last for line in lines)
+    ):
         # A title cannot be told from a name for sure, but it leaves the last name over.
         doubt = (
             f"No box has the last name in {names.source}, {names.by_number[last]!r}. If "
-            f"{names.by_number[0]!r} is a title, every class is misnamed: put '# ' before it."
+            f"{names.by_number[first]!r} is a title, every class is misnamed: put '# ' before it."
         )
-        if _LIKE_TITLE.search(names.by_number[0]):
+        if _LIKE_TITLE.search(names.by_number[first]):
             raise StreamError(f"{doubt} If not, remove the last name")
         yield doubt
