@@ -44,7 +44,7 @@ class Archive:
         self._folder = private / path.name
         self._folder.mkdir()
 
-    def read(self, read: Callable[[Path], Result], recognises: Callable[[Path], bool]) -> Result:
+    def read(self, read: Callable[[Path], Result], recognises: Callable[[Path], object]) -> Result:
         """Unpack it, and read the set in it, which may be wrapped in folders."""
 
         def unpack_and_read() -> Result:

@@ -1,5 +1,6 @@
 """A folder of pictures or videos for each class, maybe within session, train and test folders."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from cl_learner.streams.parts import names_no_class, part_named
 from cl_learner.streams.stream import Sample, Stream
 from cl_learner.streams.summary import listed
 from cl_learner.streams.videos import is_video
-from cl_learner.vision.files import files_below, is_picture, is_stray, natural_order
+from cl_learner.vision.files import files_below, is_picture, is_stray_name, natural_order
 
 _ANNOTATION_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".txt", ".xlsx")
 _MASK_FOLDER = re.compile(r"masks?|labels?|annotations?|segmentations?", re.IGNORECASE)
@@ -84,12 +85,14 @@ def _read_sessions(
 
 def _entries(folder: Path) -> list[Path]:
     found = folder.iterdir() if folder.is_dir() else ()
-    return sorted((path for path in found if not is_stray(Path(path.name))), key=natural_order)
+    return sorted((path for path in found if not is_stray_name(path.name)), key=natural_order)
 
 
 def _subfolders(folder: Path) -> list[Path]:
     here = folder.resolve()
-    return [p for p in _entries(folder) if p.is_dir() and not here.is_relative_to(p.resolve())]
+    _, names, _ = next(os.walk(folder), (folder, [], []))
+    found = sorted((folder / name for name in names if not is_stray_name(name)), key=natural_order)
+    return [path for path in found if not here.is_relative_to(path.resolve())]
 
 
 def _has_lessons(folder: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,28 +35,42 @@ def _read_bag(path: Path, options: StreamOptions) -> Stream:
     return read_bag(path, image_topic=options.image_topic, label_topic=options.label_topic)
 
 
-def _read_boxes(path: Path, options: StreamOptions) -> Stream:
-    return detection.open_detection_set(path, options).as_stream()
+_Reader = Callable[[StreamOptions], Stream]
+
+
+def _boxes(path: Path) -> _Reader | None:
+    read = detection.recognise(path)
+    return (lambda options: read(options).as_stream()) if read else None
+
+
+def _if(
+    recognises: Callable[[Path], bool], read: Callable[[Path, StreamOptions], Stream]
+) -> Callable[[Path], _Reader | None]:
+    return lambda path: partial(read, path) if recognises(path) else None
 
 
 class _Layout(NamedTuple):
     name: str
-    recognises: Callable[[Path], bool]
-    read: Callable[[Path, StreamOptions], Stream]
+    reader: Callable[[Path], _Reader | None]
     options: tuple[str, ...] = ()
 
 
+_ANNOTATED = (
+    _Layout("a detection set", _boxes, ("boxes_on",)),
+    _Layout("a CSV of files and labels", _if(csv_labels.recognises, csv_labels.read)),
+)
 # The first match wins, so the most particular layouts come first.
 _LAYOUTS = (
-    _Layout("file lists", file_lists.recognises, file_lists.read),
-    _Layout("pre-cropped Soda10M", soda_crops.recognises, soda_crops.read),
-    _Layout("Soda10M", soda.recognises, soda.read),
-    _Layout("CORe50", core50.recognises, core50.read, ("scenario", "run")),
-    _Layout("CIFAR", cifar.recognises, cifar.read, ("scenario",)),
-    _Layout("a bag", _is_bag, _read_bag, ("image_topic", "label_topic")),
-    _Layout("a detection set", detection.is_detection_set, _read_boxes, ("boxes_on",)),
-    _Layout("a CSV of files and labels", csv_labels.recognises, csv_labels.read),
-    _Layout("a folder of classes", folders.recognises, folders.read, ("sessions", "top_folders")),
+    _Layout("file lists", _if(file_lists.recognises, file_lists.read)),
+    _Layout("pre-cropped Soda10M", _if(soda_crops.recognises, soda_crops.read)),
+    _Layout("Soda10M", _if(soda.recognises, soda.read)),
+    _Layout("CORe50", _if(core50.recognises, core50.read), ("scenario", "run")),
+    _Layout("CIFAR", _if(cifar.recognises, cifar.read), ("scenario",)),
+    _Layout("a bag", _if(_is_bag, _read_bag), ("image_topic", "label_topic")),
+    *_ANNOTATED,
+    _Layout(
+        "a folder of classes", _if(folders.recognises, folders.read), ("sessions", "top_folders")
+    ),
 )
 
 
@@ -78,9 +93,10 @@ def open_stream(source: str | Path, options: StreamOptions | None = None) -> Str
 def _open_path(path: Path, options: StreamOptions) -> Stream:
     if not path.exists():
         raise StreamError(f"{path} does not exist")
-    if layout := _layout_of(path, options):
+    if found := _layout_of(path, options):
+        layout, read = found
         _refuse_other_options(options, layout.options, layout.name)
-        return replace(layout.read(path, options), layout=layout.name)
+        return replace(read(options), layout=layout.name)
     if is_zip(path):
         return _open_zip(path, options)
     known = ", ".join(layout.name for layout in _LAYOUTS)
@@ -90,18 +106,19 @@ def _open_path(path: Path, options: StreamOptions) -> Stream:
     )
 
 
-def _layout_of(path: Path, options: StreamOptions) -> _Layout | None:
+def _layout_of(path: Path, options: StreamOptions) -> tuple[_Layout, _Reader] | None:
     # Whoever says what the folders are wants them read, whatever annotation files lie in them.
-    skipped = (_read_boxes, csv_labels.read) if options.top_folders and path.is_dir() else ()
-    return next(
-        (each for each in _LAYOUTS if each.read not in skipped and each.recognises(path)), None
-    )
+    skipped = _ANNOTATED if options.top_folders and path.is_dir() else ()
+    for layout in _LAYOUTS:
+        if layout not in skipped and (read := layout.reader(path)):
+            return layout, read
+    return None
 
 
 def _open_zip(path: Path, options: StreamOptions) -> Stream:
     archive = Archive(path)
     stream = archive.read(
-        lambda top: _open_path(top, options), lambda top: bool(_layout_of(top, options))
+        lambda top: _open_path(top, options), lambda top: _layout_of(top, options)
     )
     if isinstance(stream, detection.BoxStream):
         return replace(stream.scenes.held_by(archive).as_stream(), layout=stream.layout)

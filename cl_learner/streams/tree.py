@@ -6,15 +6,15 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
-from itertools import takewhile
+from functools import cached_property, lru_cache
+from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from cl_learner.errors import StreamError
 from cl_learner.streams.parts import PARTS, names_no_class, part_named
-from cl_learner.streams.sources import numbered_lines
-from cl_learner.vision.files import is_picture, is_stray, natural_order
+from cl_learner.streams.sources import numbered_lines, xml_root
+from cl_learner.vision.files import IMAGE_SUFFIXES, is_picture, is_stray_name, natural_order
 
 DEPTH = 6
 # Exports put masks and previews here, under the names of the frames.
@@ -29,7 +29,7 @@ class Tree:
         self.given = file or self.root
         """What the user named."""
         self.too_deep: list[Path] = []
-        self._listings: dict[Path, dict[str, Path]] = {}
+        self._listings: dict[str, dict[str, str]] = {}
         above = (self.root, *self.root.parents)
         self._archive = next((each for each in above if each.suffix.lower() == ".zip"), None)
 
@@ -45,23 +45,29 @@ class Tree:
         return cls(folder.parent if apart else folder, folder / path.name)
 
     @cached_property
-    def files(self) -> list[Path]:
-        found = []
+    def _by_suffix(self) -> defaultdict[str, list[Path]]:
+        found = defaultdict(list)
         for folder, subfolders, names in os.walk(self.root, followlinks=True):
             here = Path(folder)
-            below = [here / name for name in subfolders if not is_stray(Path(name))]
+            below = [here / name for name in subfolders if not is_stray_name(name)]
             if len(here.relative_to(self.root).parts) == DEPTH:
                 self.too_deep, below = self.too_deep + below, []
             subfolders[:] = [each.name for each in below if not _leads_back(each)]
-            found += [here / name for name in names if not is_stray(Path(name))]
-        return sorted(found, key=natural_order)
+            for path in (here / name for name in names if not is_stray_name(name)):
+                found[path.suffix.lower()].append(path)
+        return found
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
-        return [path for path in self.files if path.suffix.lower() in suffixes]
+        found = (path for suffix in suffixes for path in self._by_suffix[suffix])
+        return sorted(found, key=natural_order)
+
+    @cached_property
+    def xml_roots(self) -> dict[Path, str | None]:
+        return {path: xml_root(path) for path in self.with_suffix(".xml")}
 
     @cached_property
     def pictures(self) -> list[Path]:
-        found = filter(is_picture, self.files)
+        found = self.with_suffix(*IMAGE_SUFFIXES)
         return [path for path in found if not _DERIVED.search("/" + self.short(path))]
 
     @cached_property
@@ -81,18 +87,18 @@ class Tree:
         """What a path leads to from that folder, if anything. None leads out of a zip file."""
         name = name.replace("\\", "/")
         start = Path.home() if name.startswith("~/") else folder
-        path = Path(os.path.normpath(start / name.removeprefix("~/")))
-        if self._archive and not path.is_relative_to(self._archive):
+        # In strings, as this runs several times for each frame.
+        path = os.path.normpath(name if name[:1] == "/" else f"{start}/{name.removeprefix('~/')}")
+        if self._archive and not f"{path}/".startswith(f"{self._archive}/"):
             return None
         missing = []
-        while not os.path.exists(path):  # noqa: PTH110 (Path's own raises on a long name.)
-            missing.append(path.name)
-            path = path.parent
+        while not os.path.exists(path):  # noqa: PTH110
+            path, step = os.path.split(path)
+            missing.append(step)
         for step in reversed(missing):
-            if not (alike := self._listing(path).get(fold(step))):
+            if not (path := self._listing(path).get(fold(step), "")):
                 return None
-            path = alike
-        return path
+        return Path(path)
 
     def has_picture_named(self, name: str) -> bool:
         return _written(name).name in self._pictures_by_name
@@ -100,7 +106,7 @@ class Tree:
     def picture_named(self, name: str, named_in: Path) -> Path | None:
         """Files name their pictures from another folder, another machine, or with no suffix."""
         levels = max(1, len(named_in.parts) - len(self.root.parts))
-        for folder in named_in.parents[:levels]:
+        for folder in islice(named_in.parents, levels):
             if (path := self.find(folder, name)) and path.is_file() and path != named_in:
                 return path
         written, by_name = _written(name), self._pictures_by_name
@@ -144,11 +150,11 @@ class Tree:
         scopes = (_scope(path) for path, listed in self._lists.items() if listed == "train")
         return None if part == "train" and any(map(picture.is_relative_to, scopes)) else part
 
-    def _listing(self, folder: Path) -> dict[str, Path]:
+    def _listing(self, folder: str) -> dict[str, str]:
         if folder not in self._listings:
-            readable = folder.is_dir() and os.access(folder, os.R_OK)
-            entries = sorted(folder.iterdir()) if readable else []
-            self._listings[folder] = {fold(path.name): path for path in entries}
+            readable = Path(folder).is_dir() and os.access(folder, os.R_OK)
+            entries = sorted(Path(folder).iterdir()) if readable else []
+            self._listings[folder] = {fold(path.name): str(path) for path in entries}
         return self._listings[folder]
 
     @cached_property
@@ -161,7 +167,7 @@ class Tree:
 
     @cached_property
     def _picture_folders(self) -> set[str]:
-        return {fold(path.parent.name) for path in self.pictures if path.parent != self.root}
+        return {fold(each.name) for each in {path.parent for path in self.pictures} - {self.root}}
 
     @cached_property
     def _lists(self) -> dict[Path, str]:
@@ -201,6 +207,7 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()
 
 
+@lru_cache(4096)
 def _words(name: str) -> str:
     return " ".join(re.findall("[a-z]+", name.lower()))
 

@@ -97,10 +97,10 @@ def files_below(root: Path) -> list[Path]:
         subfolders[:] = [
             name
             for name in subfolders
-            if not is_stray(Path(name))
+            if not is_stray_name(name)
             and not any(each.is_relative_to((here / name).resolve()) for each in above)
         ]
-        found += [here / name for name in names if not is_stray(Path(name))]
+        found += [here / name for name in names if not is_stray_name(name)]
     return sorted(found, key=natural_order)
 
 
@@ -110,18 +110,16 @@ def _raise(error: OSError) -> None:
 
 def is_picture(path: PurePath) -> bool:
     """By its own name alone, whatever folders it lies in."""
-    return is_image_name(PurePath(path.name))
-
-
-def is_image_name(relative: PurePath) -> bool:
-    return relative.suffix.lower() in IMAGE_SUFFIXES and not is_stray(relative)
+    return path.name.lower().endswith(IMAGE_SUFFIXES) and not is_stray_name(path.name)
 
 
 def is_stray(relative: PurePath) -> bool:
     """Whether a file manager or an archiver left this behind, such as `._x.jpg`."""
-    return any(
-        part in _STRAY_NAMES or (part.startswith(".") and part != "..") for part in relative.parts
-    )
+    return any(map(is_stray_name, relative.parts))
+
+
+def is_stray_name(name: str) -> bool:
+    return name in _STRAY_NAMES or (name.startswith(".") and name != "..")
 
 
 def natural_order(path: PurePath) -> list[str | int]:

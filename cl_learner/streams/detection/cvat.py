@@ -25,7 +25,7 @@ def is_own(path: Path) -> bool:
 
 
 def annotation_files(tree: Tree) -> list[Path]:
-    return list(filter(is_own, tree.with_suffix(".xml")))
+    return [path for path, root in tree.xml_roots.items() if root == "annotations"]
 
 
 def read(contents: Contents, files: list[Path]) -> None:

@@ -1,6 +1,7 @@
 """Recognises a detection set's layout."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,8 +38,10 @@ _LAYOUTS = (
 )
 
 
-def is_detection_set(path: Path) -> bool:
-    return _recognise(Tree.around(path)) is not None
+def recognise(path: Path) -> Callable[[StreamOptions | None], DetectionSet] | None:
+    """What reads the set, if there is one. A large set is then searched only once."""
+    tree = Tree.around(path)
+    return partial(_read, tree, *found) if (found := _recognise(tree)) else None
 
 
 def open_detection_set(source: str | Path, options: StreamOptions | None = None) -> DetectionSet:
@@ -48,16 +51,20 @@ def open_detection_set(source: str | Path, options: StreamOptions | None = None)
         raise StreamError(f"{path} does not exist")
     if is_zip(path):
         archive = Archive(path)
-        scenes = archive.read(lambda top: open_detection_set(top, options), is_detection_set)
+        scenes = archive.read(lambda top: open_detection_set(top, options), recognise)
         return scenes.held_by(archive)
-    tree = Tree.around(path)
-    if not (recognised := _recognise(tree)):
+    if not (read := recognise(path)):
         known = ", ".join(dict.fromkeys(layout.name for layout in _LAYOUTS))
         raise StreamError(f"{path} has no boxes in a known layout: {known}")
-    layout, files = recognised
+    return read(options)
+
+
+def _read(
+    tree: Tree, layout: _Layout, files: list[Path], options: StreamOptions | None
+) -> DetectionSet:
     contents = Contents(tree)
     layout.read(contents, files)
-    if path.is_dir():
+    if tree.given == tree.root:
         others = set(tree.with_suffix(".json", ".xml", *SUFFIXES)) - set(files)
         contents.leave_out(f"files that are not this set's {layout.name}", *sorted(others))
     return contents.as_set(layout.name, options.boxes_on if options else None)

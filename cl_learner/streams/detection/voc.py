@@ -30,9 +30,8 @@ def is_own(path: Path) -> bool:
 
 def annotation_files(tree: Tree) -> list[Path]:
     """Once there is one, a broken one is refused with it."""
-    roots = {path: xml_root(path) for path in tree.with_suffix(".xml")}
-    files = [path for path, root in roots.items() if root in ("annotation", None)]
-    return files if "annotation" in roots.values() else []
+    files = [path for path, root in tree.xml_roots.items() if root in ("annotation", None)]
+    return files if "annotation" in tree.xml_roots.values() else []
 
 
 def read(contents: Contents, files: list[Path]) -> None:

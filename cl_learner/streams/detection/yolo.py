@@ -355,9 +355,10 @@ def _nearest_names(tree: Tree, label_folders: set[Path], labels: Path, pictures:
 
 def _name_files(tree: Tree) -> list[Path]:
     """makesense.ai's list is labels.txt. So is labelme's, whose first lines name no class."""
-    return [path for path in tree.files if _NAME_FILE.fullmatch(path.name)] or [
+    found = tree.with_suffix(".txt", ".labels", ".names")
+    return [path for path in found if _NAME_FILE.fullmatch(path.name)] or [
         path
-        for path in tree.with_suffix(".txt")
+        for path in found
         if path.name == "labels.txt" and b"__ignore__" not in first_bytes(path)
     ]
 
