@@ -35,6 +35,9 @@ def table_files(tree: Tree, with_boxes: bool) -> list[Path]:
         near = [path for path in near if with_boxes and heads_boxes(path)]
     tables = {path: Table.glance(path, tree.has_picture_named) for path in near}
     files = [path for path, table in tables.items() if table and table.has_boxes == with_boxes]
+    if with_boxes and not files:
+        # Reading one that has boxes and is unclear says what it lacks.
+        return [path for path in near if not tables[path] and heads_boxes(path)]
     # Passing over an unclear train.csv would leave the other part to be taught.
     return files and files + [p for p in near if not tables[p] and part_named(p.stem) == "train"]
 

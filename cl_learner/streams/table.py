@@ -101,7 +101,7 @@ class Table:
             labels = [class_name(name, source) for name in names]
             box = self._box_in(cells, source) if labels and self._box else ()
             picture, part = _cell(cells, self._file), self._part_in(cells, source)
-            yield Entry(source, picture, labels, part, box, self._size_in(cells, box))
+            yield Entry(source, picture, labels, part, box, self._size_in(cells, box, source))
 
     def _part_in(self, cells: Cells, source: str) -> str:
         name = "" if self._part is None else _cell(cells, self._part)
@@ -116,10 +116,14 @@ class Table:
         left, top, x, y = map(_number, texts)
         return (left, top, x - left, y - top) if self._corners else (left, top, x, y)
 
-    def _size_in(self, cells: Cells, box: tuple[float, ...]) -> tuple[float, float] | None:
+    def _size_in(
+        self, cells: Cells, box: tuple[float, ...], source: str
+    ) -> tuple[float, float] | None:
         texts = [_cell(cells, column) for column in self._size]
-        if not (box and len(texts) == 2 and all(map(_NUMBER.fullmatch, texts))):
+        if not (box and len(texts) == 2 and any(texts)):
             return None
+        if not all(map(_NUMBER.fullmatch, texts)):
+            raise StreamError(f"{source}: the picture's size must be numbers, not {texts!r:.80}")
         width, height = map(_number, texts)
         # Some tables give the box's own size under these headings.
         return None if max(abs(width - box[2]), abs(height - box[3])) <= 1 else (width, height)

@@ -41,6 +41,8 @@ def test_a_table_of_boxes_names_its_own_classes(tmp_path, text, other):
         ("file,label,x,y,w,h\na.png,mug,1,2,3,4", "cannot tell the boxes from `x`"),
         ('file,label,bbox\na.png,mug,"[1,2,3,4]"', "cannot tell the boxes from `bbox`"),
         ("file,label,xmin,ymin,xmax\na.png,mug,1,2,3", "cannot tell the boxes from `xmin`"),
+        ("file,x1,y1,x2,y2\na.png,1,2,3,4", "cannot tell which column has the labels"),
+        ("file,label,x1,y1,x2,y2,width,height\na.png,a,1,2,3,4,n/a,9", "size must be numbers"),
         ('image,label\na.png,"[{""x"": 1}]"', "line 2: the label is JSON"),
         (
             "file,label,x1,y1,x2,y2,width,height\na.png,a,1,2,3,4,50,40\na.png,b,1,2,3,4,99,80",

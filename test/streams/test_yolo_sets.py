@@ -192,8 +192,8 @@ def test_label_studio_states_its_numbers_in_its_notes(files, read):
     categories = [{"id": 1, "name": "mug"}, {"id": 0, "name": "pen"}]
     write(root / "notes.json", {"categories": categories, "info": {"contributor": "Label Studio"}})
     assert read(root) == ([("mug", 1)], [])
-    # A list that was changed after the export is the newer one.
-    assert read(files({"classes.txt": "cup\nbiro"})) == ([("biro", 1)], [])
+    with pytest.raises(StreamError, match=r"notes\.json and .* differ in their names"):
+        read(files({"classes.txt": "pen\nmug"}))
 
 
 def test_a_config_may_list_the_pictures_themselves(files, read):

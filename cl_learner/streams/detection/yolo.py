@@ -371,8 +371,10 @@ def _read_names(path: Path) -> Names:
     notes = path.with_name("notes.json")
     if notes.is_file() and b'"Label Studio"' in first_bytes(notes):
         stated = read_json(notes, _LabelStudioNotes, "Label Studio").categories
-        if [each.name for each in stated] == list(names.values()):
-            names = {each.id: each.name for each in stated}
+        if (numbers := [each.id for each in stated]) != list(range(len(stated))):
+            if [each.name.strip() for each in stated] != list(names.values()):
+                raise StreamError(f"{notes} and {path} differ in their names. Make them agree")
+            names = dict(zip(numbers, names.values(), strict=True))
     return Names(path, names)
 
 
