@@ -1,4 +1,4 @@
-"""What makesense.ai, Label Studio, X-AnyLabeling and TensorFlow's scripts write."""
+"""What makesense.ai, Label Studio, X-AnyLabeling, CVAT and TensorFlow's scripts write."""
 
 import numpy as np
 import pytest
@@ -93,3 +93,15 @@ def test_a_folder_of_test_tubes_is_not_the_test_set(tmp_path, suffix):
         write(path.with_suffix(suffix), content[suffix])
     assert taught(tmp_path) == [("beaker", BOX), ("test tube", BOX)]
     assert [sample.label for sample in open_stream(tmp_path).test] == ["test tube"]
+
+
+def test_a_skeleton_does_not_stop_the_tracks_of_a_video(tmp_path):
+    write(tmp_path / "images/frame_000000.png", BLANK)
+    write(
+        tmp_path / "annotations.xml",
+        '<annotations><track label="mug"><box frame="0" xtl="10" ytl="20" xbr="40" ybr="60"/>'
+        '</track><track label="arm"><skeleton frame="0"/><track label="wrist">'
+        '<points frame="0" points="1,2"/></track></track></annotations>',
+    )
+    assert taught(tmp_path) == [("mug", BOX)]
+    assert "<skeleton>" in " ".join(open_stream(tmp_path).notes)

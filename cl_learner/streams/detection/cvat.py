@@ -54,9 +54,10 @@ def _frames_of_tracks(root: Element, path: Path) -> list[Element]:
     size = {side.tag: side.text or "" for side in root.iterfind("meta//original_size/*")}
     frames: dict[int, Element] = {}
     for track in tracks:
-        for shape in track:
+        # A skeleton's track may hold one for each of its points.
+        for shape in (each for each in track if each.tag not in ("attribute", "track")):
             # The shape that ends a track is `outside`: the object has gone.
-            if shape.tag != "attribute" and shape.get("outside", "0").lower() in ("0", "false"):
+            if shape.get("outside", "0").lower() in ("0", "false"):
                 number = int(_numbers(shape, "frame", f"{path}, track {track.get('id')}")[0])
                 image = Element(
                     "image", size, name=f"frame_{number:06}", subset=track.get("subset", "")
