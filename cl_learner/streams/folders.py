@@ -11,6 +11,7 @@ from cl_learner.streams.class_files import ClassFiles, is_lesson
 from cl_learner.streams.lists import find_entry
 from cl_learner.streams.options import StreamOptions, TopFolders
 from cl_learner.streams.parts import names_no_class, part_named
+from cl_learner.streams.sources import first_bytes
 from cl_learner.streams.stream import Sample, Stream
 from cl_learner.streams.summary import listed
 from cl_learner.streams.videos import is_video
@@ -170,10 +171,19 @@ def unknown_annotations(folder: Path) -> str:
     )
 
 
+def _is_indexed(folder: Path) -> bool:
+    """Whether a JSON or XML file names its pictures, as CreateML's and VIA's do."""
+    files = files_below(folder)
+    names = [os.fsencode(path.name) for path in files if is_picture(path)][:20]
+    starts = (first_bytes(p) for p in files if p.suffix.lower() in (".json", ".jsonl", ".xml"))
+    return any(sum(name in start for name in names) > 1 for start in starts)
+
+
 def _refuse_export(labels: set[str], folder: Path) -> None:
     """Annotations in a format that we do not know must not end as the one class `images`."""
     masks = {label for label in labels if _MASK_FOLDER.fullmatch(label)}
-    if not labels - masks or not all(map(names_no_class, labels - masks)):
+    rest = labels - masks
+    if not (rest and (all(map(names_no_class, rest)) or (len(rest) == 1 and _is_indexed(folder)))):
         return
     cause = f"; masks are read only from SegmentationClass/, not {min(masks)}/" if masks else ""
     if cause := cause or unknown_annotations(folder):

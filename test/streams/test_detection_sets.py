@@ -295,6 +295,16 @@ def test_voc_pairs_by_name_and_keeps_to_its_lists(tmp_path):
     assert "no list such as train.txt: 1 (JPEGImages/spare.png)" in notes_of(tmp_path)
 
 
+def test_a_voc_file_does_not_take_the_namesake_of_its_missing_picture(tmp_path):
+    text = (voc(tmp_path / "other") / VOC_FILE).read_text("utf-8")
+    named = text.replace("<annotation>", "<annotation><filename>a.png</filename>")
+    write(tmp_path / "set/monday/a.xml", named)
+    for name in ("monday/b.png", "tuesday/a.png"):
+        write(tmp_path / "set" / name, BLANK)
+    with pytest.raises(StreamError, match="its picture is missing"):
+        open_stream(tmp_path / "set")
+
+
 def encoded(pixels):
     content = io.BytesIO()
     PIL.Image.fromarray(pixels).save(content, "PNG")

@@ -139,7 +139,7 @@ def test_an_export_in_an_unknown_format_is_refused(tmp_path, picture, folders):
     "strays",
     [
         {"notes.json": '{"by": "René"}'.encode("cp1252"), "camera.yaml": b"# \xe9\nfx: 500"},
-        {name: "{}".encode("utf-16") for name in ("notes.json", "camera.yaml", "labels.csv")},
+        {name: "{}".encode("utf-16") for name in ("camera.yaml", "labels.csv")},
         {"labels.csv": "mug/a.png,café".encode("cp1252"), "imu.data": bytes(range(99))},
         {"data.yaml": b"train: .\nnc: 2\nnames: [mug, pen]"},
         {"robot.yaml": b"joints:\n  names: [a, b]\n---\n"},
@@ -157,6 +157,18 @@ def test_files_that_are_no_annotations_do_not_stop_a_folder(tmp_path, picture, s
     stream = open_stream(tmp_path)
     assert seen(stream.sessions[0]) == [("mug", 1), ("pen", 2)]
     assert all(name in " ".join(stream.notes) for name in strays)
+
+
+def test_json_that_may_hold_the_labels_is_not_passed_over(tmp_path, picture):
+    names = [picture(tmp_path / "pics" / name).name for name in ("a.png", "b.png")]
+    (file := tmp_path / "export.json").write_text(str([{"image": name} for name in names]))
+    with pytest.raises(StreamError, match=r"the classes would be pics.*export\.json"):
+        open_stream(tmp_path)
+    picture(tmp_path / "more/c.png")
+    file.write_text(file.read_text(), "utf-16")
+    with pytest.raises(StreamError, match=r"export\.json is not UTF-8"):
+        open_stream(tmp_path)
+    assert open_stream(tmp_path, StreamOptions(top_folders="classes")).sessions
 
 
 def test_annotations_in_a_windows_code_page_are_still_refused(tmp_path, picture):

@@ -75,10 +75,10 @@ def is_own(path: Path) -> bool:
 def annotation_files(tree: Tree) -> list[Path]:
     found = tree.with_suffix(".json")
     files = list(filter(is_own, found))
-    # One in UTF-16 shows no keys. It may hold the labels, unless folders name the classes.
-    for path in found if files or (found and not tree.has_class_folders) else ():
+    # One in UTF-16 shows no keys, and may hold the labels all the same.
+    for path in found:
         if b"\0" in first_bytes(path, 4):
-            raise not_utf_8(path)
+            raise StreamError(f"{not_utf_8(path)}, or move it away if it has no labels")
     if any(path.name.startswith("instances_") for path in files):
         files = [path for path in files if not path.name.startswith(_OTHER_TASKS)]
     # One that is empty or cut short is a failed export, and must be refused, not passed over.

@@ -41,7 +41,9 @@ def read(contents: Contents, files: list[Path]) -> None:
         # VOC's tools pair files by name. The name inside is often that from before a renaming.
         inside = PureWindowsPath(_text(root, "filename"))
         picture = _namesake(tree, path, inside.suffix if is_picture(inside) else ".jpg")
-        if not (picture := picture or tree.picture_named(str(inside), path)):
+        beside = tree.short(path.parent / inside.name)
+        name = str(inside) if len(inside.parts) > 1 else beside
+        if not (picture := picture or tree.picture_named(name, path)):
             raise StreamError(f"{path}: its picture is missing")
         objects = enumerate(root.findall("object"), 1)
         boxes = [_annotation(element, f"{path}, object {number}") for number, element in objects]
