@@ -1,5 +1,7 @@
 """When input comes to nothing, ~/status and diagnostics say why, and what to do."""
 
+import runpy
+
 import pytest
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
@@ -10,6 +12,7 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.utilities import get_rmw_implementation_identifier
 from sensor_msgs.msg import CompressedImage, Image
 
+from cl_learner.ros.learner import camera_input
 from cl_learner.ros.learner.camera_input import LARGE_FRAMES_PROFILE, PROFILE_VARIABLE
 from cl_learner.ros.messages import image_message, jpeg_message
 from harness.tiny import THINGS, pictures
@@ -64,6 +67,15 @@ def test_lost_frames_are_named_and_the_profile_brings_them(graph, tiny, tmp_path
     received, lost = graph.count("frames_received"), graph.count("frames_lost")
     graph.until(lambda: graph.count("frames_received") >= received + 15)
     assert graph.count("frames_lost") - lost <= 1
+
+
+@pytest.mark.parametrize(
+    ("distro", "prefix"), [("humble", "FASTRTPS"), ("kilted", "FASTDDS"), ("lyrical", "FASTDDS")]
+)
+def test_the_profiles_variable_has_each_releases_name(monkeypatch, distro, prefix):
+    monkeypatch.setenv("ROS_DISTRO", distro)
+    advice = runpy.run_path(camera_input.__file__)["_FOR_LARGE_FRAMES"]
+    assert f"{prefix}_DEFAULT_PROFILES_FILE={LARGE_FRAMES_PROFILE}" in advice
 
 
 def test_a_camera_with_only_a_compressed_topic_is_followed_until_a_raw_one_comes(graph, tiny):
