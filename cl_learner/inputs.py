@@ -1,8 +1,9 @@
 """What the learner accepts as an image or a label, and the limits on both."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import cv2
@@ -36,6 +37,12 @@ def check_size(width: int, height: int) -> None:
         raise ImageError(
             f"the image is {width} x {height}; the limit is {MAX_PIXELS:,} pixels", "too_large"
         )
+
+
+def same_shape(first: Sequence[float], second: Sequence[float], tolerance: float = 0.005) -> bool:
+    """Whether two sizes have one aspect ratio, and so may be one view at two scales."""
+    across, down = first[0] * second[1], first[1] * second[0]
+    return min(first) > 0 and math.isclose(across, down, rel_tol=tolerance)
 
 
 def check_image(image: object) -> Image:

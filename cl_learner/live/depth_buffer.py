@@ -6,12 +6,10 @@ import threading
 import time
 from collections import deque
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
-from numpy.typing import NDArray
-
 from cl_learner.errors import ImageError, PositionError
+from cl_learner.inputs import same_shape
 from cl_learner.live.options import LiveOptions
 from cl_learner.spatial.camera import (
     Pinhole,
@@ -20,7 +18,6 @@ from cl_learner.spatial.camera import (
     camera_of,
     doubt_about,
     is_rectified,
-    same_shape,
 )
 from cl_learner.spatial.depth import Depth, depth_values
 
@@ -39,15 +36,11 @@ class NoDepthAtThatTime(PositionError):
     """The stream is in order, and another frame may have a depth image."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class _Arrival:
     stamp: float
     arrived: float
     message: Any
-
-    @cached_property
-    def values(self) -> NDArray:
-        return depth_values(self.message)
 
 
 class DepthBuffer:
@@ -88,10 +81,10 @@ class DepthBuffer:
         """For the colour frame with this header, time of arrival and size. It may wait a moment."""
         stamp = _stamp(header)
         with self._wake:
-            if (kept := self._arrivals) and arrived - kept[-1].arrived < _SILENCE:
+            if self._arrivals and arrived - self._arrivals[-1].arrived < _SILENCE:
                 seconds = arrived + _PATIENCE - time.monotonic()
-                self._wake.wait_for(lambda: kept[-1].stamp >= stamp, seconds)
-            arrivals = list(kept)
+                self._wake.wait_for(lambda: self._arrivals[-1].stamp >= stamp, seconds)
+            arrivals = list(self._arrivals)
         if not arrivals:
             raise PositionError(self.no_depth or "no depth image has arrived")
         nearest = self._nearest(arrivals, stamp, arrived, options.depth_tolerance)
@@ -159,8 +152,8 @@ class DepthBuffer:
     def _info_for(self, header: Any, options: LiveOptions) -> Any:
         """The frame's own if there is one, as a roi or a zoom may change with every frame."""
 
-        def own() -> Any:
-            return next((e for e in fitting() if e.header.stamp == header.stamp), None)
+        def own(infos: list[Any]) -> Any:
+            return next((each for each in infos if each.header.stamp == header.stamp), None)
 
         def fitting() -> list[Any]:
             return [e for e in reversed(self._infos) if self._same_frame(e, header, options)]
@@ -175,8 +168,8 @@ class DepthBuffer:
                 )
             recent = abs(_stamp(infos[0].header) - _stamp(header)) < _SILENCE
             if not (recent and len({_view(each) for each in infos[:2]}) > 1):
-                return own() or infos[0]
-            if info := self._wake.wait_for(own, _PATIENCE):
+                return own(infos) or infos[0]
+            if info := self._wake.wait_for(lambda: own(fitting()), _PATIENCE):
                 return info
         raise PositionError("the CameraInfo keeps changing, and none has this frame's stamp")
 
@@ -190,7 +183,7 @@ class DepthBuffer:
 
     def _depth(self, arrival: _Arrival, header: Any, size: Size, options: LiveOptions) -> Depth:
         try:
-            depth = Depth.of(arrival.values, options.depth_unit)
+            depth = Depth.of(depth_values(arrival.message), options.depth_unit)
         except ImageError as error:
             raise PositionError(f"the depth image cannot be read: {error}") from None
         if not self._same_frame(arrival.message, header, options):

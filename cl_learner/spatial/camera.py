@@ -1,6 +1,5 @@
 """A camera's geometry, and how sensor_msgs/CameraInfo gives it."""
 
-import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.errors import PositionError
+from cl_learner.inputs import same_shape
 
 Size = tuple[int, int]
 """Width and height."""
@@ -19,7 +19,7 @@ _OPENCV_MODELS = ("plumb_bob", "rational_polynomial", "")
 _FISHEYE_MODELS = ("equidistant", "fisheye")
 _OPENCV_LENGTHS = (4, 5, 8, 12, 14)
 _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.01)
-# OpenCV's default of five iterations leaves a wide lens centimetres off. Version 5 has one name.
+# OpenCV's default of five iterations is too few for a wide lens. Version 5 has one name.
 _undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
 _FOCAL_LENGTHS = (0.05, 200.0)
 """In picture widths: fields of view from 170 degrees down to 0.3."""
@@ -100,13 +100,6 @@ def between_pictures(
         return np.array([(columns + 0.5) / size[0], (rows + 0.5) / size[1]])
 
     return convert
-
-
-def same_shape(first: tuple[float, float], second: tuple[float, float]) -> bool:
-    """The same view at another scale is fine. Another shape means another view."""
-    return min(first) > 0 and math.isclose(
-        first[0] * second[1], first[1] * second[0], rel_tol=0.005
-    )
 
 
 def doubt_about(info: Any, rectified: bool) -> str:

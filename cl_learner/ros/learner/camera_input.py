@@ -9,7 +9,7 @@ from typing import Any
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image
 
-from cl_learner.ros.learner.following import SILENCE_SECONDS, FollowingSubscription
+from cl_learner.ros.learner.following import FollowingSubscription
 from cl_learner.settings import PRESETS
 from cl_learner.vision.decode import ASSUMED_BGR
 
@@ -88,10 +88,5 @@ class CameraInput:
         )
 
     def _explain_silence(self) -> str:
-        subscription = self._subscription
-        return (
-            f"No image on {subscription.topic} for {SILENCE_SECONDS:.0f} s: "
-            f"{subscription.cause_of_silence('camera')}. "
-            f"Image topics: {subscription.other_topics()}."
-            + (f" {_FOR_LARGE_FRAMES}" if subscription.best_effort else "")
-        )
+        remedy = f" {_FOR_LARGE_FRAMES}" if self._subscription.best_effort else ""
+        return self._subscription.explain_silence("image", "camera", "Image") + remedy

@@ -9,7 +9,7 @@ from visualization_msgs.msg import MarkerArray
 
 from cl_learner.live.depth_buffer import DepthBuffer
 from cl_learner.ros import qos
-from cl_learner.ros.learner.following import SILENCE_SECONDS, FollowingSubscription, is_remapped
+from cl_learner.ros.learner.following import FollowingSubscription, is_remapped
 from cl_learner.ros.learner.markers import marker_array
 from cl_learner.ros.learner.transforms import Transforms
 from cl_learner.vision.rotation import Rotation
@@ -39,21 +39,13 @@ class Finding:
 
     def problems(self) -> list[str]:
         """A robot without a depth camera has none."""
-        depths, waited = self._depths, f"for {SILENCE_SECONDS:.0f} s"
+        depths = self._depths
         expected = depths.in_use or self._depth.expected
         no_depth = no_info = ""
         if expected and self._depth.silent:
-            no_depth = (
-                f"No depth on {self._depth.topic} {waited}: "
-                f"{self._depth.cause_of_silence('depth camera')}. "
-                f"Image topics: {self._depth.other_topics()}."
-            )
+            no_depth = self._depth.explain_silence("depth", "depth camera", "Image")
         if expected and self._info.silent and not depths.has_camera_info:
-            no_info = (
-                f"No CameraInfo on {self._info.topic} {waited}: "
-                f"{self._info.cause_of_silence('camera')}. "
-                f"CameraInfo topics: {self._info.other_topics()}."
-            )
+            no_info = self._info.explain_silence("CameraInfo", "camera", "CameraInfo")
         depths.no_depth, depths.no_camera_info = no_depth.rstrip("."), no_info.rstrip(".")
         return [no_depth, no_info]
 

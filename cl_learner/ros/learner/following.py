@@ -90,8 +90,15 @@ class FollowingSubscription:
             else:
                 self._adapt(self._substitute, self._publishers(self._substitute))
 
-    def cause_of_silence(self, publisher: str) -> str:
-        """`publisher` is what should publish. The launch argument has the topic's own name."""
+    def explain_silence(self, what: str, publisher: str, listed_as: str = "") -> str:
+        """`what` should come from `publisher`. With `listed_as`, it lists the topics that exist."""
+        message = (
+            f"No {what} on {self.topic} for {SILENCE_SECONDS:.0f} s: {self._cause(publisher)}."
+        )
+        return f"{message} {listed_as} topics: {self._other_topics()}." if listed_as else message
+
+    def _cause(self, publisher: str) -> str:
+        """The launch argument has the topic's own name."""
         if not self._subscriptions[self.topic][1]:
             return "another input has that topic too, with another type. Give each its own"
         if any(map(self._publishers, self._subscriptions)):
@@ -106,7 +113,7 @@ class FollowingSubscription:
             f"Choose another topic with {self._name}:=TOPIC"
         )
 
-    def other_topics(self) -> str:
+    def _other_topics(self) -> str:
         """Those of its types that are published. It reads the whole graph, so call it sparingly."""
         own = self._node.resolve_topic_name("~/debug_image")
         existing = [

@@ -66,8 +66,7 @@ class Inputs:
     def _no_boxes(self) -> str:
         if not (self._boxes and self._boxes.silent):
             return ""
-        cause = self._boxes.cause_of_silence("detector")
-        return f"No boxes on {self._boxes.topic} for {SILENCE_SECONDS:.0f} s: {cause}."
+        return self._boxes.explain_silence("boxes", "detector")
 
     def _unheard(self, name: str) -> str:
         """DDS delivers nothing from such a publisher, so only the graph shows it."""

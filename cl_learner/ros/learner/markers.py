@@ -36,7 +36,7 @@ def marker_array(message: Objects, up: tuple[int, int]) -> MarkerArray:
             type=Marker.TEXT_VIEW_FACING,
             text=each.label,
             pose=Pose(position=Point(x=at.x + x, y=at.y + y, z=at.z)),
-            # x is the width of a space. At 0, RViz sets the words over a metre apart.
+            # x is the width of a space. At 0, RViz sets the words far apart.
             scale=Vector3(x=_TEXT_HEIGHT / 2, z=_TEXT_HEIGHT),
             color=ColorRGBA(r=red, g=green, b=blue, a=1.0),
             **common,

@@ -120,11 +120,14 @@ class Outputs:
     ) -> None:
         header, options = frame.message.header, live.context.options
         view = crop(image, box or options.default_region)
-        shown = live.context.rotation.image(crop(image, box))
-        if question := live.questions.ask(Question(frame, shown.shape, box), view, guess, options):
+        rotation = live.context.rotation
+        _, _, width, height = rotation.box(clip(image, box), image.shape)
+        about = Question(frame, (height, width), box)
+        if question := live.questions.ask(about, view, guess, options):
+            shown = rotation.image(crop(image, box))
             request = LabelRequest(
                 header=Header(stamp=header.stamp, frame_id=question),
-                image=jpeg_message(shown, upright_header(header, live.context.rotation)),
+                image=jpeg_message(shown, upright_header(header, rotation)),
                 prediction=prediction_message(guess, header),
             )
             self._request.publish(request)

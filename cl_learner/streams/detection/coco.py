@@ -12,7 +12,7 @@ from cl_learner.errors import StreamError
 from cl_learner.streams.detection.contents import Contents
 from cl_learner.streams.detection.exif import Tool
 from cl_learner.streams.detection.outlines import Piece, Polygon, RunLengths, affine
-from cl_learner.streams.detection.scenes import Annotation, same_shape
+from cl_learner.streams.detection.scenes import Annotation, could_be_resized
 from cl_learner.streams.sources import (
     START_BYTES,
     class_name,
@@ -149,7 +149,7 @@ def _outline(segmentation: Any, image: _Image) -> list[Piece]:
         height, width = runs.size
         whole = RunLengths.of_counts(runs.counts, height, width, affine())
         size = image.width or width, image.height or height
-        if not same_shape(size, (width, height)):
+        if not could_be_resized(size, (width, height)):
             raise ValueError("it was drawn on another picture")
         return [whole.moved(affine(size[0] / width, size[1] / height))]
     if not segmentation or segmentation == [[]]:

@@ -14,7 +14,7 @@ import numpy as np
 from cl_learner.errors import ImageError, StreamError
 from cl_learner.finding.boxes import corners_of
 from cl_learner.streams.detection.outlines import affine
-from cl_learner.streams.detection.scenes import Scene, Size, same_shape
+from cl_learner.streams.detection.scenes import Scene, Size, could_be_resized
 from cl_learner.streams.options import BoxesOn
 from cl_learner.streams.summary import listed
 from cl_learner.vision.files import stored_shape
@@ -43,11 +43,13 @@ class _Turned:
         """The size when upright, at the scale that the boxes were drawn at."""
         size = self.stored[::-1] if self.orientation in _TRANSPOSED else self.stored
         stated = self.scene.size or size
-        return stated[::-1] if same_shape(stated[::-1], size) and self._is_oblong else stated
+        return stated[::-1] if could_be_resized(stated[::-1], size) and self._is_oblong else stated
 
     @property
     def _is_oblong(self) -> bool:
-        return self.orientation in _TRANSPOSED and not same_shape(self.stored, self.stored[::-1])
+        return self.orientation in _TRANSPOSED and not could_be_resized(
+            self.stored, self.stored[::-1]
+        )
 
     def evidence(self, tool: Tool) -> BoxesOn | None:
         """Only a quarter turn of an oblong photo leaves any."""

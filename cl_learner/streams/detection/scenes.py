@@ -1,6 +1,5 @@
 """What every detection set becomes."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,7 +9,7 @@ import numpy as np
 
 from cl_learner.errors import InputError, StreamError
 from cl_learner.finding.boxes import box_of, corners_of, region_of_box
-from cl_learner.inputs import Box, Image, Region, clip, crop
+from cl_learner.inputs import Box, Image, Region, clip, crop, same_shape
 from cl_learner.streams.archives import Archive
 from cl_learner.streams.detection.outlines import Affine, Mask, Piece, affine, moved_box
 from cl_learner.streams.stream import Sample, Stream
@@ -21,6 +20,9 @@ Size = tuple[float, float]
 
 SHARES = (1.0, 1.0)
 """The size of a picture whose boxes are in shares of it."""
+
+could_be_resized = partial(same_shape, tolerance=0.02)
+"""Exports round a resized picture's sides."""
 
 _HELD_OUT_SHARE = 3
 _HELD_OUT_RUN = 5
@@ -103,8 +105,8 @@ class Scene:
     def _scale(self, image: Image) -> Affine:
         height, width = image.shape[:2]
         size = self.size or (width, height)
-        if size != SHARES and not same_shape(size, (width, height)):
-            turned = same_shape(size, (height, width))
+        if size != SHARES and not could_be_resized(size, (width, height)):
+            turned = could_be_resized(size, (height, width))
             raise InputError(
                 f"the picture is {width} x {height} when upright, but its boxes were drawn on "
                 f"{size[0]:g} x {size[1]:g}"
@@ -175,10 +177,6 @@ class BoxStream(Stream):
 
     scenes: DetectionSet
     """The same set, for finding."""
-
-
-def same_shape(first: Size, second: Size) -> bool:
-    return math.isclose(first[0] * second[1], first[1] * second[0], rel_tol=0.02)
 
 
 def taught_labels(scenes: Sequence[Scene]) -> dict[str, None]:
