@@ -50,8 +50,7 @@ from cl_learner.strategies.gradient.augmentation import randomly_altered
 from cl_learner.strategies.gradient.base import GradientStrategy
 from cl_learner.strategies.gradient.feature_model import Adapter
 from cl_learner.streams import Stream, hold_out, open_stream
-from cl_learner.vision.devices import torch_device
-from cl_learner.vision.network import Extractor
+from cl_learner.vision.network import Extractor, torch_device
 
 STRENGTHS = {"slda": 1e-4, "lwf": 1.0, "ewc": 1.0, "si": 0.1, "lwf_replay": 1.0, "si_replay": 0.1}
 """StreamingLDA's shrinkage, LwF's alpha, and the lambdas of EWC and SI."""

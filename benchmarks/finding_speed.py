@@ -13,9 +13,9 @@ import typer
 from speed import median_ms, show, usual_node
 
 from cl_learner import Learner
-from cl_learner.finding.detector import RECORD_BYTES, Detector
-from cl_learner.finding.finder import Finder
-from cl_learner.finding.found import OWN_LINE
+from cl_learner.detection.detector import RECORD_BYTES, Detector
+from cl_learner.detection.search import Finder
+from cl_learner.detections import THRESHOLD
 from cl_learner.inputs import Image, crop
 from cl_learner.streams.detection import DetectionSet, open_detection_set, teach_boxes
 from cl_learner.vision.engines import open_engine
@@ -78,7 +78,7 @@ def main(source: str) -> None:
     for count in (3, 30, 300):
         finder = Finder(engine, multiplied(detectors, count), settings.find_size)
         name = f"find, {count} classes ({count * RECORD_BYTES / 1e6:.1f} MB stored)"
-        jobs[name] = lambda finder=finder: finder.search(next(frames), OWN_LINE)
+        jobs[name] = lambda finder=finder: finder.search(next(frames), THRESHOLD)
     show("Searching one frame", median_ms(jobs, rounds=6, burst=5))
 
 

@@ -21,9 +21,8 @@ from cl_learner.memory.store import Store
 from cl_learner.prediction import Prediction, predictions
 from cl_learner.settings import Settings
 from cl_learner.strategies.base import Classifier
-from cl_learner.strategies.gradient.base import Exemplar, GradientStrategy, unzip
+from cl_learner.strategies.gradient.base import Exemplar, GradientStrategy, choose, unzip
 from cl_learner.strategies.gradient.finetune import SessionStrategy
-from cl_learner.strategies.gradient.memory import choose
 from cl_learner.strategies.gradient.model import Outputs, to_array
 from cl_learner.vision.encoders import Samples
 from cl_learner.vision.network import extract

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cl_learner.errors import IncompatibleError, InputError, LearnerError
-from cl_learner.finding.detector import RECORD_BYTES
-from cl_learner.finding.detectors import Detectors, erase_detectors, object_box
-from cl_learner.memory import migrations, teaching
+from cl_learner.detection.detector import RECORD_BYTES
+from cl_learner.detection.detectors import Detectors, erase_detectors, object_box
+from cl_learner.errors import IncompatibleError, InputError, LearnerError, Warn
 from cl_learner.memory.album import TAKE_PICTURES_TO_FIND
-from cl_learner.memory.checkpoints import read_checkpoint, read_steps, write_checkpoint
+from cl_learner.memory.changes import forgetting, learning, moving, renaming, undoing
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.commands import (
     Absorb,
@@ -21,22 +20,21 @@ from cl_learner.memory.commands import (
     Undo,
 )
 from cl_learner.memory.container import Tree
-from cl_learner.memory.database import KINDS
 from cl_learner.memory.exchange import Exchange, Pictures
 from cl_learner.memory.identity import Description
 from cl_learner.memory.ids import IdSet
 from cl_learner.memory.lessons import Form
 from cl_learner.memory.limits import Limits, Loss
 from cl_learner.memory.memory import Changes, Memory
-from cl_learner.memory.mirror import Warn
-from cl_learner.memory.snapshot import Snapshot
-from cl_learner.memory.snapshot_file import FILE_BYTES
-from cl_learner.memory.store import Store
+from cl_learner.memory.store import KINDS, Store
 from cl_learner.review import Reviewer
 from cl_learner.settings import MachineSettings, Settings, part_of
+from cl_learner.storage import migrations
+from cl_learner.storage.checkpoints import read_checkpoint, read_steps, write_checkpoint
+from cl_learner.storage.snapshot import Snapshot
+from cl_learner.storage.snapshot_file import FILE_BYTES
 from cl_learner.strategies import strategy_class
-from cl_learner.strategies.base import State
-from cl_learner.strategies.retraining import train_missing_classes
+from cl_learner.strategies.base import State, train_missing_classes
 from cl_learner.vision.encoders import Encoder
 
 
@@ -219,7 +217,7 @@ class Core:
             raise InputError(f"these frames were encoded with {command.recipe}")
         self.encoder.checked(command.samples)
         form: Form = "rows" if self._width else "none"
-        return teaching.learning(self.memory, command, form, self.settings)
+        return learning(self.memory, command, form, self.settings)
 
     def _changes_for(self, command: Command) -> Changes:
         memory = self.memory
@@ -229,9 +227,9 @@ class Core:
             case Move():
                 return self._moving(command)
             case Forget(label):
-                return teaching.forgetting(memory, self.known_class(label))
+                return forgetting(memory, self.known_class(label))
             case Rename(old, new) if self.known_class(old) != new:
-                return teaching.renaming(memory, old, new)
+                return renaming(memory, old, new)
             case Absorb():
                 return self._changes_from(command)
         return Changes()
@@ -247,7 +245,7 @@ class Core:
             self.class_in(take, command.label)
             if strategy.order_matters and len(self.memory.labels_of(take)) > 1:
                 raise InputError(f"{self.settings.strategy} can undo only the whole of a take")
-        return teaching.undoing(self.memory, take, command.label)
+        return undoing(self.memory, take, command.label)
 
     def _moving(self, command: Move) -> Changes:
         old = self.class_in(command.take, command.label)
@@ -259,7 +257,7 @@ class Core:
             )
         if old == command.new:
             return Changes()
-        return teaching.moving(self.memory, command.take, old, command.new)
+        return moving(self.memory, command.take, old, command.new)
 
     def _changes_from(self, command: Absorb) -> Changes:
         exchange = self.exchange

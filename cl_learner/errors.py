@@ -1,5 +1,10 @@
 """Every error that the package raises on purpose. Each message names the cause."""
 
+from collections.abc import Callable
+
+Warn = Callable[[str], object]
+"""Takes a message about something that went wrong, but stops nothing."""
+
 
 class LearnerError(Exception):
     """Base class: catch this to catch them all."""

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from cl_learner.core import Core, Outcome
+from cl_learner.detections import THRESHOLD, Detection
 from cl_learner.errors import InputError, SettingsError
-from cl_learner.finding.found import OWN_LINE, Found
 from cl_learner.inputs import (
     Image,
     check_boxes,
@@ -29,8 +29,6 @@ from cl_learner.memory.history import Take, history_of
 from cl_learner.memory.identity import Identity
 from cl_learner.memory.ids import new_id
 from cl_learner.memory.pictures import Picture
-from cl_learner.memory.reading import read_stored
-from cl_learner.memory.snapshot import Snapshot
 from cl_learner.prediction import Prediction, predictions
 from cl_learner.review import ClassHealth, TakeWarning
 from cl_learner.settings import (
@@ -43,6 +41,8 @@ from cl_learner.settings import (
     resolve_stored,
     unused_settings_note,
 )
+from cl_learner.storage.folder import read_stored
+from cl_learner.storage.snapshot import Snapshot
 from cl_learner.strategies.base import Strategy
 from cl_learner.vision.encoders import Samples
 
@@ -144,13 +144,15 @@ class Learner:
         """Name each image as a whole. Act on a prediction only if its `known` is true."""
         return self.predict_encoded(self.encode(images, "predict"))
 
-    def find(self, images: Iterable[Image], min_score: float | None = None) -> list[list[Found]]:
+    def find(
+        self, images: Iterable[Image], min_score: float | None = None
+    ) -> list[list[Detection]]:
         """The taught objects in each image, the best first. It needs `find=True`.
 
         `min_score` runs from 0 to 1; None is the learner's own line, which is 0.5. The first call
         after teaching takes a few seconds for each class that changed.
         """
-        line = OWN_LINE if min_score is None else min_score
+        line = THRESHOLD if min_score is None else min_score
         if not isinstance(line, numbers.Real) or not 0 <= line <= 1:
             raise InputError(f"min_score must be from 0 to 1, or None, not {min_score!r:.80}")
         if not (detectors := self._core.detectors):

@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cl_learner.core import Core
-from cl_learner.errors import InputError
+from cl_learner.errors import InputError, Warn
 from cl_learner.memory.lessons import Lesson, oldest_first
 from cl_learner.memory.memory import Addition, Changes, Memory
-from cl_learner.memory.mirror import Warn
-from cl_learner.memory.snapshot import Snapshot
 from cl_learner.memory.store import Store
 from cl_learner.settings import (
     NOT_GIVEN,
@@ -23,7 +21,8 @@ from cl_learner.settings import (
     resolve_stored,
 )
 from cl_learner.settings.strategies import is_closed_form
-from cl_learner.strategies.retraining import train_missing_classes
+from cl_learner.storage.snapshot import Snapshot
+from cl_learner.strategies.base import train_missing_classes
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw
 
 from cl_learner.inputs import Image
-from cl_learner.vision.fonts import draw_text
+from cl_learner.vision.drawing import draw_text
 
 _CELL, _COLUMNS, _TITLE = 64, 20, 28
 

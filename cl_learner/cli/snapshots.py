@@ -14,15 +14,14 @@ from cl_learner.disk import make_folder, sole_writer
 from cl_learner.errors import LearnerError, SettingsError, StorageError, StreamError
 from cl_learner.inputs import Image
 from cl_learner.learner import Learner
-from cl_learner.memory.folder import Folder
 from cl_learner.memory.history import history_of
-from cl_learner.memory.reading import read_stored
-from cl_learner.memory.snapshot import Snapshot
-from cl_learner.review.wording import health_lines, take_lines
 from cl_learner.settings import parse_assignments, resolve_stored
+from cl_learner.storage.folder import Folder, read_stored
+from cl_learner.storage.snapshot import Snapshot
 from cl_learner.streams.summary import left_out
 from cl_learner.vision.drawing import colour_of, with_boxes
 from cl_learner.vision.files import files_below, is_picture, read_image
+from cl_learner.wording import health_lines, take_lines
 
 _MANY_TAKES = 100
 

@@ -12,8 +12,8 @@ from cl_learner.cli.snapshots import class_lines
 from cl_learner.disk import sole_writer
 from cl_learner.errors import StorageError
 from cl_learner.learner import Learner
+from cl_learner.memory.history import repeated_samples
 from cl_learner.memory.ids import new_id
-from cl_learner.memory.repeats import repeated_samples
 from cl_learner.streams import Stream, StreamOptions, check_stream, open_stream
 from cl_learner.streams.detection import BoxStream, teach_boxes
 from cl_learner.streams.summary import describe, listed

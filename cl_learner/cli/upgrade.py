@@ -12,10 +12,9 @@ from cl_learner.cli.setting_options import ConfigOption, SetOption, StrategyOpti
 from cl_learner.cli.snapshots import warn
 from cl_learner.core import Core
 from cl_learner.errors import StorageError
-from cl_learner.memory.folder import SUFFIX, Folder
-from cl_learner.memory.mirror import Mirror
-from cl_learner.memory.reading import read_stored
 from cl_learner.settings import MachineSettings, parse_assignments, part_of, read_config
+from cl_learner.storage.folder import SUFFIX, Folder, read_stored
+from cl_learner.storage.mirror import Mirror
 
 
 def upgrade(

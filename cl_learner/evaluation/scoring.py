@@ -10,7 +10,7 @@ from cl_learner.evaluation.results import RunResult, SessionResult
 from cl_learner.evaluation.run import score_test, score_unknowns
 from cl_learner.evaluation.summary import SAID, TITLES
 from cl_learner.learner import Learner
-from cl_learner.memory.repeats import count_held
+from cl_learner.memory.history import count_held
 from cl_learner.prediction import Prediction
 from cl_learner.streams.stream import Sample, Stream
 from cl_learner.streams.summary import counted, listed

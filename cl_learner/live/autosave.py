@@ -8,18 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from cl_learner.core import Core, Outcome
-from cl_learner.errors import DamagedError, StorageError
+from cl_learner.errors import DamagedError, StorageError, Warn
 from cl_learner.live.copies import Copies, Erasure
-from cl_learner.memory.autosave_files import read_autosave, remove_waiting, write_waiting
-from cl_learner.memory.checkpoints import append_step
 from cl_learner.memory.commands import Absorb, Command, EndSession, Forget, Learn, Step, Undo
-from cl_learner.memory.database import KINDS
-from cl_learner.memory.folder import Folder
 from cl_learner.memory.identity import Description
-from cl_learner.memory.mirror import Mirror, Warn
-from cl_learner.memory.snapshot import Snapshot
-from cl_learner.memory.store import Store
+from cl_learner.memory.store import KINDS, Store
 from cl_learner.settings import Settings, resolve, resolve_stored
+from cl_learner.storage.autosave_files import read_autosave, remove_waiting, write_waiting
+from cl_learner.storage.checkpoints import append_step
+from cl_learner.storage.folder import Folder
+from cl_learner.storage.mirror import Mirror
+from cl_learner.storage.snapshot import Snapshot
 from cl_learner.vision.encoders import Encoder
 
 _MAX_STEP_BYTES = 16 << 20

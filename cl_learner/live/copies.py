@@ -10,18 +10,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cl_learner.core import Core
+from cl_learner.detection.detectors import erase_detectors
 from cl_learner.disk import storage_errors, sync_folder
 from cl_learner.errors import DamagedError, IncompatibleError, LearnerError
-from cl_learner.finding.detectors import erase_detectors
-from cl_learner.memory.checkpoints import write_checkpoint
 from cl_learner.memory.commands import Forget, Undo
-from cl_learner.memory.folder import Folder
 from cl_learner.memory.ids import IdSet
 from cl_learner.memory.lessons import Lesson, by_take
 from cl_learner.memory.memory import Changes
-from cl_learner.memory.snapshot import Snapshot
 from cl_learner.settings import WEIGHTS_OF, MachineSettings, Settings, part_of, resolve_stored
 from cl_learner.settings.strategies import is_closed_form
+from cl_learner.storage.checkpoints import write_checkpoint
+from cl_learner.storage.folder import Folder
+from cl_learner.storage.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

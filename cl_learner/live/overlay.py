@@ -13,8 +13,7 @@ from cl_learner.live.placer import SeenObject
 from cl_learner.live.searcher import Sighting
 from cl_learner.live.takes import LiveTake
 from cl_learner.prediction import Prediction
-from cl_learner.vision.drawing import Colour, colour_of, with_boxes
-from cl_learner.vision.fonts import draw_text
+from cl_learner.vision.drawing import Colour, colour_of, draw_text, with_boxes
 from cl_learner.vision.rotation import Rotation
 
 _WIDTH = 640

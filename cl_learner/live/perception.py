@@ -11,10 +11,8 @@ from functools import partial
 
 import numpy as np
 
+from cl_learner.detections import is_background
 from cl_learner.errors import ImageError, PositionError
-from cl_learner.finding.found import is_background
-from cl_learner.finding.middle import box_by_depth, box_near_middle
-from cl_learner.finding.shown_object import ShownObject
 from cl_learner.inputs import Image, Region, clip, crop
 from cl_learner.live.boxes import Boxes, unit_fault
 from cl_learner.live.context import Context
@@ -26,6 +24,8 @@ from cl_learner.live.work import EncodedSample, Frame, Job, LiveSample
 from cl_learner.memory.pictures import Picture
 from cl_learner.prediction import Prediction, predictions
 from cl_learner.spatial.depth import Depth
+from cl_learner.spatial.middle import box_by_depth, box_near_middle
+from cl_learner.tracking.shown_object import ShownObject
 from cl_learner.vision.decode import decode
 from cl_learner.vision.resize import resize_batch
 

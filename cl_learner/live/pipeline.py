@@ -25,9 +25,9 @@ from cl_learner.live.takes import LiveTake, box_to_teach
 from cl_learner.live.trainer import Published, Trainer
 from cl_learner.live.wanted import Answer, Wanted
 from cl_learner.live.work import Frame, Job, LiveSample
-from cl_learner.memory.folder import Folder
 from cl_learner.pairing import AMBIGUOUS, DUPLICATE, UNMATCHED, Key, Pair, Pairer, key_of
 from cl_learner.prediction import Prediction
+from cl_learner.storage.folder import Folder
 from cl_learner.vision.rotation import Rotation
 
 MAX_BUFFER_BYTES = 160 << 20

@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 
+from cl_learner.detections import Detection
 from cl_learner.errors import PositionError
-from cl_learner.finding.found import Found
-from cl_learner.finding.tracking import Tracker
 from cl_learner.live.context import Context
 from cl_learner.live.depth_buffer import NoDepthAtThatTime
 from cl_learner.live.work import Frame
 from cl_learner.spatial.camera import Size
 from cl_learner.spatial.position import Placement, locate
+from cl_learner.tracking.tracker import Tracker
 
 _KEPT_SECONDS = 2.0
 """How long a still object keeps its position without new depth."""
@@ -22,7 +22,7 @@ _CHECK_SECONDS = 1.0
 @dataclass(frozen=True)
 class SeenObject:
     id: int
-    found: Found
+    found: Detection
     place: Placement | None
     no_position_reason: str = ""
 
@@ -69,7 +69,7 @@ class Placer:
         self._warn_of_unplaced(objects, frame.arrived)
         return objects
 
-    def _seen(self, key: int, found: Found, reason: str = "") -> SeenObject:
+    def _seen(self, key: int, found: Detection, reason: str = "") -> SeenObject:
         if key in self._measured:
             return SeenObject(key, found, self._measured[key][0])
         return SeenObject(key, found, None, reason)

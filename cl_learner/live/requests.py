@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from cl_learner.live.takes import LiveTake
 from cl_learner.memory.commands import EndSession, Forget, Move, Rename, Undo
-from cl_learner.memory.transfers import Piece
-from cl_learner.review.left_out import LeftOutTake
+from cl_learner.review import LeftOutTake
+from cl_learner.storage.transfers import Piece
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ from cl_learner.live import requests
 from cl_learner.live.autosave import Autosave
 from cl_learner.memory.history import Take, take_of
 from cl_learner.memory.lessons import Lesson, by_take
-from cl_learner.review import ClassHealth, TakeWarning
-from cl_learner.review.left_out import LeftOutTake
+from cl_learner.review import ClassHealth, LeftOutTake, TakeWarning
 
 MAX_PICTURE_MB = 8
 

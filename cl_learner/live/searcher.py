@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from cl_learner.errors import ImageError
-from cl_learner.finding.tracking import KEEPING_SHARE, Tracker
 from cl_learner.inputs import Image
 from cl_learner.live.context import Context
 from cl_learner.live.placer import Placer, SeenObject
 from cl_learner.live.trainer import Trainer
 from cl_learner.live.work import Frame
+from cl_learner.tracking.tracker import KEEPING_SHARE, Tracker
 from cl_learner.vision.decode import decode
 
 _MOST_WAITING = 15

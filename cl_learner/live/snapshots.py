@@ -9,10 +9,10 @@ from cl_learner.live.context import Context
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.commands import Absorb
 from cl_learner.memory.exchange import pictures_to_merge
-from cl_learner.memory.folder import Folder
 from cl_learner.memory.ids import IdSet, LessonId
-from cl_learner.memory.snapshot import Snapshot
 from cl_learner.settings import Settings, resolve_stored
+from cl_learner.storage.folder import Folder
+from cl_learner.storage.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cl_learner.finding.boxes import overlap
-from cl_learner.finding.shown_object import ShownObject
 from cl_learner.inputs import Image, Region
 from cl_learner.memory.ids import new_id
+from cl_learner.tracking.shown_object import ShownObject
+from cl_learner.vision.boxes import overlap
 
 _REMEMBERED_PICTURES = 256
 

@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from cl_learner.detection.search import Finder
 from cl_learner.errors import LearnerError, StorageError
-from cl_learner.finding.finder import Finder
 from cl_learner.live import requests
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
@@ -20,10 +20,10 @@ from cl_learner.live.snapshots import Snapshots
 from cl_learner.live.teacher import Teacher, learn_command
 from cl_learner.live.work import EncodedSample, Job
 from cl_learner.memory.commands import EndSession, Forget, Move, Rename, Step, Undo
-from cl_learner.memory.folder import Folder
 from cl_learner.memory.ids import new_id
-from cl_learner.memory.transfers import Transfers
 from cl_learner.settings import Settings
+from cl_learner.storage.folder import Folder
+from cl_learner.storage.transfers import Transfers
 from cl_learner.strategies.base import Classifier
 from cl_learner.vision.encoders import Encoder
 

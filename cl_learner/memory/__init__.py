@@ -1,1 +1,1 @@
-"""What was taught, and how it is stored and shared. docs/format.md describes the bytes."""
+"""What was taught: lessons, pictures, the commands that change them, and sharing."""

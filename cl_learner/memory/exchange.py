@@ -18,13 +18,18 @@ import numpy as np
 
 from cl_learner.inputs import Region
 from cl_learner.memory import checks
-from cl_learner.memory.album import ALTERED_PICTURES, TAKE_PICTURES_TO_FIND
+from cl_learner.memory.album import (
+    ALTERED_PICTURES,
+    TAKE_PICTURES_TO_FIND,
+    MakeViews,
+    Views,
+    checked_views,
+)
 from cl_learner.memory.container import Tree
 from cl_learner.memory.ids import IdSet, LessonId
 from cl_learner.memory.lessons import Lesson, check_features, oldest_first
 from cl_learner.memory.memory import Addition, Changes, Memory
 from cl_learner.memory.pictures import Picture
-from cl_learner.memory.view_records import MakeViews, Views, checked_views
 from cl_learner.settings import Settings
 
 _NO_CORRECTIONS: Tree = {"removed": {}, "names": []}

@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from cl_learner.memory.album import Album
+from cl_learner.memory.album import Album, Views
 from cl_learner.memory.ids import IdSet, LessonId, new_id
 from cl_learner.memory.lessons import Lesson, Lessons, by_take, oldest_first
 from cl_learner.memory.pictures import Picture
 from cl_learner.memory.selection import Selection
 from cl_learner.memory.store import Store
-from cl_learner.memory.view_records import Views
 
 _MAX_PEER_ORDER, _MAX_OWN_NUMBER = 2**63, 2**95
 """No real lesson is past these, and counting on from one that is could leave the format."""

@@ -1,15 +1,28 @@
 """The records of one learner, by kind and id: in RAM, or on disk with the latest changes in RAM."""
 
+from __future__ import annotations
+
 import math
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, KeysView
+from typing import TYPE_CHECKING
 
 from cl_learner.errors import DamagedError
-from cl_learner.memory.database import KINDS, RecordKey, tally_of
-from cl_learner.memory.mirror import Mirror
 
+if TYPE_CHECKING:
+    from cl_learner.storage.mirror import Mirror
+
+RecordKey = tuple[str, str]
+"""A record's kind and id."""
+
+KINDS = ("learner", "lessons", "features", "pictures", "removed", "checkpoint", "steps")
 RECORD_OVERHEAD = 128
 """The most bytes that a record takes in a snapshot, beyond its body."""
+
+
+def tally_of(key: RecordKey, size: int) -> int:
+    return zlib.crc32(f"{key[0]} {key[1]} {size}".encode())
 
 
 class Store:
@@ -28,7 +41,7 @@ class Store:
             self.put(kind, name, body)
 
     @classmethod
-    def open(cls, mirror: Mirror) -> "Store":
+    def open(cls, mirror: Mirror) -> Store:
         store = cls()
         store._mirror = mirror
         sizes, store._unsaved = mirror.open()
@@ -86,7 +99,7 @@ class Store:
         for name in list(self.ids(kind)):
             self.delete(kind, name)
 
-    def copy(self) -> "Store":
+    def copy(self) -> Store:
         """In RAM. Bodies are shared, as they never change."""
         return Store(self._intact_records())
 

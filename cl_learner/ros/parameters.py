@@ -13,8 +13,7 @@ from rclpy.parameter import Parameter
 from cl_learner.errors import SettingsError
 from cl_learner.settings import Options
 from cl_learner.settings.config import own_parameters
-from cl_learner.settings.files import read_document, values_in
-from cl_learner.settings.ros_sections import Section, sections_for, sections_of
+from cl_learner.settings.files import Section, read_document, sections_for, sections_of, values_in
 
 O = TypeVar("O", bound=Options)  # noqa: E741
 

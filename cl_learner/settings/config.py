@@ -1,19 +1,24 @@
 """Reads a preset, a plain settings file, or the learner's part of a robot's parameter file."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_args
 
-from cl_learner.errors import SettingsError
+from cl_learner.errors import SettingsError, Warn
 from cl_learner.settings.combined import Settings
-from cl_learner.settings.files import find_config, plain_values, read_document, values_in
+from cl_learner.settings.files import (
+    Section,
+    find_config,
+    plain_values,
+    read_document,
+    sections_for,
+    sections_of,
+    values_in,
+)
 from cl_learner.settings.node import LiveOptions
 from cl_learner.settings.options import unknown_setting
-from cl_learner.settings.ros_sections import Section, sections_for, sections_of
-
-Warn = Callable[[str], object]
 
 ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 _NODE_PARAMETERS = (*Settings.model_fields, *LiveOptions.model_fields, "use_sim_time")

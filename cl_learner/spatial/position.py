@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from cl_learner.errors import PositionError
 from cl_learner.inputs import Box
 from cl_learner.spatial.camera import Pinhole, Size
-from cl_learner.spatial.depth import Depth
-from cl_learner.spatial.planes import on_largest_plane
+from cl_learner.spatial.depth import Depth, on_largest_plane
 
 Vector = tuple[float, float, float]
 Mask = NDArray[np.bool_]

@@ -1,16 +1,19 @@
 """The interface that every learning method implements."""
 
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.inputs import Image
+from cl_learner.memory.album import MakeViews
+from cl_learner.memory.changes import forgetting
 from cl_learner.memory.container import Tree
-from cl_learner.memory.lessons import Lesson
+from cl_learner.memory.lessons import Lesson, feature_rows
 from cl_learner.memory.memory import Memory
-from cl_learner.memory.view_records import MakeViews
 from cl_learner.settings import Settings
 from cl_learner.vision.encoders import Encoder, Samples
 
@@ -108,3 +111,37 @@ class Strategy(ABC):
     def pictures(self) -> list[tuple[str, Image]]:
         """The pictures that the method itself rehearses, with their labels."""
         return []
+
+
+_SESSIONS = 20
+"""Each session ends in a rehearsal, and a few pictures need many of those."""
+_LEAST_SESSION = 20
+
+
+def train_missing_classes(strategy: Strategy) -> bool:
+    """Teach the strategy the classes that only its memory has. Return whether there were any."""
+    memory = strategy.memory
+    missing = sorted(memory.counts.keys() - strategy.classes.keys())
+    kept = []
+    for label in missing:
+        lessons = memory.by_class[label].values()
+        samples = [sample for lesson in lessons for sample in _kept_samples(strategy, lesson)]
+        kept += [(label, sample) for sample in samples]
+        if not samples:
+            memory.apply(forgetting(memory, label))
+    # All classes are at hand, so nothing is gained by meeting them one after another.
+    random.Random(strategy.settings.seed).shuffle(kept)
+    size = min(max(_LEAST_SESSION, len(kept) // _SESSIONS), strategy.settings.session_buffer)
+    for start in range(0, len(kept), size):
+        labels, session = zip(*kept[start : start + size], strict=True)
+        strategy.learn(np.stack(session), labels, take="")
+        strategy.end_session()
+    return bool(missing)
+
+
+def _kept_samples(strategy: Strategy, lesson: Lesson) -> NDArray:
+    """Its features if it has them, and otherwise its kept pictures."""
+    memory, encoder = strategy.memory, strategy.encoder
+    if lesson.form == "rows":
+        return feature_rows(memory.features(lesson), encoder.shape[0])
+    return encoder.encode([picture.sample() for picture in memory.album.of(lesson.id)])

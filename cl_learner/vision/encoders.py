@@ -1,7 +1,8 @@
 """Encoders turn images into the form that a strategy learns from and predicts on."""
 
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +13,32 @@ from cl_learner.errors import InputError
 from cl_learner.inputs import Image
 from cl_learner.settings import MachineSettings, Recipe
 from cl_learner.vision.engines import open_engine
-from cl_learner.vision.handover import Handover
 from cl_learner.vision.resize import resize_batch
 from cl_learner.vision.sample_photos import sample_crops
+
+_CAPACITY = 64
+
+
+class Handover:
+    """It knows pictures by their digest, so it keeps none, and notices any change in one."""
+
+    def __init__(self) -> None:
+        self._rows: dict[bytes, tuple[str, NDArray]] = {}
+
+    def encode(
+        self, pixels: NDArray, purpose: str, encode: Callable[[NDArray], NDArray]
+    ) -> NDArray:
+        keys = [hashlib.sha256(picture).digest() for picture in pixels]
+        held = [self._rows.pop(key, None) for key in keys]
+        rows = {i: entry[1] for i, entry in enumerate(held) if entry and entry[0] != purpose}
+        missing = [index for index in range(len(keys)) if index not in rows]
+        for index, row in zip(missing, encode(pixels[missing]) if missing else (), strict=True):
+            rows[index] = row
+            self._rows[keys[index]] = (purpose, row)
+        while len(self._rows) > _CAPACITY:
+            del self._rows[next(iter(self._rows))]
+        return np.stack([rows[index] for index in range(len(keys))])
+
 
 Samples = NDArray[Any]
 """What an encoder gives: one entry for each image."""

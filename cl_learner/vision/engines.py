@@ -73,7 +73,7 @@ def _on_cuda(machine: MachineSettings) -> bool:
         return machine.device == "cuda"
     if not _has_cuda_driver():
         return False
-    from cl_learner.vision.devices import torch_device
+    from cl_learner.vision.network import torch_device
 
     return torch_device(machine).type == "cuda"
 

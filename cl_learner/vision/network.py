@@ -1,6 +1,8 @@
 """The torch network from resized pixels to features, preprocessing included."""
 
 import hashlib
+import logging
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,10 +12,42 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cl_learner.errors import BackboneError
-from cl_learner.settings import Recipe
+from cl_learner.settings import MachineSettings, Recipe
 from cl_learner.settings.recipe import CONSTANTS
 from cl_learner.settings.strategies import GradientSettings
 from cl_learner.vision.backbones import build_backbone
+
+
+def torch_device(machine: MachineSettings) -> torch.device:
+    if machine.threads:
+        torch.set_num_threads(machine.threads)
+    if machine.device == "auto":
+        return torch.device(_best_device())
+    if machine.device == "cuda" and (fault := _cuda_fault()):
+        raise BackboneError(f"device is cuda, but {fault}")
+    return torch.device(machine.device)
+
+
+@cache
+def _best_device() -> str:
+    if not (fault := _cuda_fault()):
+        return "cuda"
+    if torch.cuda.is_available():
+        logging.getLogger("cl_learner").warning(f"Using the CPU, as {fault}.")
+    return "cpu"
+
+
+def _cuda_fault() -> str:
+    if not torch.cuda.is_available():
+        return "torch finds no CUDA device"
+    try:
+        # A torch that was built for other GPUs lists this one, and fails at its first kernel.
+        pixel = torch.ones(1, 1, 1, 1, device="cuda")
+        torch.nn.functional.conv2d(pixel, pixel).item()
+    except RuntimeError as error:
+        return f"this torch cannot run on this GPU ({str(error).strip().splitlines()[0]})"
+    return ""
+
 
 MAX_DIMENSION = 8192
 _INFERENCE_BATCH = 32

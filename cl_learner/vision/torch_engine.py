@@ -12,8 +12,7 @@ from cl_learner.errors import BackboneError
 from cl_learner.settings import MachineSettings, Recipe
 from cl_learner.vision.cell_layout import Output
 from cl_learner.vision.cell_network import CellNetwork
-from cl_learner.vision.devices import torch_device
-from cl_learner.vision.network import Extractor, Network, extract
+from cl_learner.vision.network import Extractor, Network, extract, torch_device
 
 _NETWORKS: dict[Output, type[Network]] = {"pooled": Extractor, "cells": CellNetwork}
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from cl_learner.errors import InputError, LearnerError
-from cl_learner.memory.transfers import PIECE_BYTES
+from cl_learner.storage.transfers import PIECE_BYTES
 from cl_learner.web import bodies, documents
 from cl_learner.web.client import LearnerClient, ask
 

@@ -10,7 +10,7 @@ from cl_learner import Learner
 from cl_learner.errors import DamagedError
 from cl_learner.memory import selection
 from cl_learner.strategies.additive import views
-from cl_learner.vision.alterations import altered_views
+from cl_learner.vision.augmentation import altered_views
 from harness.compare import PROBES, assert_same, teach
 from harness.tiny import THINGS, pictures
 

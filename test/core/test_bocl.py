@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from cl_learner import Learner
-from cl_learner.strategies.gradient import pillars, som
+from cl_learner.strategies.gradient import bocl, som
 from harness.tiny import THINGS, pictures
 
 RED, GREEN = THINGS[:2]
@@ -22,16 +22,16 @@ def after_sessions(settings, sessions=1):
 def test_plc_on_a_worked_example():
     live, anchors = torch.tensor([[1.0, 2.0], [0.0, 3.0]]), torch.tensor([[0.0, 0.0], [0.0, 1.0]])
     weights = torch.tensor([[2.0, 1.0], [1.0, 0.5]])
-    assert pillars.plc_loss(live, anchors, weights) == pytest.approx((4 + 4 + 0 + 1) / 4)
+    assert bocl.plc_loss(live, anchors, weights) == pytest.approx((4 + 4 + 0 + 1) / 4)
 
 
 def test_cpl_on_a_worked_example():
     anchors = torch.tensor([[1.0, 0.0], [5.0, 0.0], [0.0, 2.0], [0.0, 9.0], [4.0, 0.0]])
     anchor_rows = torch.tensor([0, 0, 1, 1, 2])
     # Own pillar at 1, the other classes' nearest at 4 and 16. The second sample has no pillar.
-    loss = pillars.cpl_loss(torch.zeros(2, 2), torch.tensor([0, 7]), anchors, anchor_rows)
+    loss = bocl.cpl_loss(torch.zeros(2, 2), torch.tensor([0, 7]), anchors, anchor_rows)
     assert loss == pytest.approx(1 / 20)
-    assert pillars.cpl_loss(torch.zeros(1, 2), torch.tensor([0]), anchors[:2], anchor_rows[:2]) == 0
+    assert bocl.cpl_loss(torch.zeros(1, 2), torch.tensor([0]), anchors[:2], anchor_rows[:2]) == 0
 
 
 @pytest.mark.parametrize("freeze_batch_norm", [True, False])
@@ -57,7 +57,7 @@ def test_plc_holds_the_pillars_in_place(tiny):
 
 def test_weights_favour_steady_features_and_stay_finite():
     features = np.random.default_rng(0).normal(size=(200, 3)) * [1, 3, 0]
-    weights = pillars.node_weights(features, np.array([0] * 199 + [1]), nodes=3)
+    weights = bocl.node_weights(features, np.array([0] * 199 + [1]), nodes=3)
     assert np.isfinite(weights).all()
     assert weights.mean(1) == pytest.approx(1)
     assert (weights[:, 0] > 2 * weights[:, 1]).all()
@@ -65,9 +65,9 @@ def test_weights_favour_steady_features_and_stay_finite():
 
 def test_maps_merge_by_hits_and_pillars_are_distinct():
     old, new = np.array([[0.0], [5.0], [7.0]]), np.array([[4.0], [9.0], [1.0]])
-    merged = pillars.merge_maps(old, np.array([3, 2, 0]), new, np.array([1, 0, 0]))
+    merged = bocl.merge_maps(old, np.array([3, 2, 0]), new, np.array([1, 0, 0]))
     assert merged.ravel().tolist() == [1, 5, 7]
-    assert pillars.nearest_distinct(np.zeros((3, 1)), np.array([[2.0], [1.0]])) == [1, 0]
+    assert bocl.nearest_distinct(np.zeros((3, 1)), np.array([[2.0], [1.0]])) == [1, 0]
 
 
 def test_the_map_finds_clusters_and_keeps_neighbours_together():
@@ -79,9 +79,9 @@ def test_the_map_finds_clusters_and_keeps_neighbours_together():
 
 
 def test_the_papers_number_of_pillars():
-    assert pillars.map_side(10_000, 10, 0) == 15
-    assert pillars.map_side(15_000, 50, 0) == 25
-    assert pillars.map_side(15_000, 50, 100) == 10
+    assert bocl.map_side(10_000, 10, 0) == 15
+    assert bocl.map_side(15_000, 50, 0) == 25
+    assert bocl.map_side(15_000, 50, 100) == 10
 
 
 @pytest.mark.parametrize(

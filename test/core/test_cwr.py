@@ -10,9 +10,9 @@ from cl_learner import Learner
 from cl_learner.errors import TrainingError
 from cl_learner.memory.container import pack
 from cl_learner.settings import read_config, resolve
-from cl_learner.strategies.gradient.base import Exemplar
+from cl_learner.strategies.gradient.base import Exemplar, offer
 from cl_learner.strategies.gradient.cwr import consolidate
-from cl_learner.strategies.gradient.memory import ReplayMemory, offer
+from cl_learner.strategies.gradient.replay import ReplayMemory
 from harness.tiny import THINGS, pictures
 
 PAPER = {

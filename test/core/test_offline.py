@@ -13,7 +13,7 @@ import torch
 
 from cl_learner.errors import BackboneError
 from cl_learner.settings import MachineSettings
-from cl_learner.vision import devices
+from cl_learner.vision import network
 from cl_learner.weights import hub_weights
 
 
@@ -78,9 +78,9 @@ def test_a_gpu_without_kernels_gives_the_cpu_and_a_warning(monkeypatch, caplog, 
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", no_kernel)
-    devices._best_device.cache_clear()
-    request.addfinalizer(devices._best_device.cache_clear)
-    assert devices.torch_device(MachineSettings()).type == "cpu"
+    network._best_device.cache_clear()
+    request.addfinalizer(network._best_device.cache_clear)
+    assert network.torch_device(MachineSettings()).type == "cpu"
     assert "Using the CPU" in caplog.text and "no kernel image" in caplog.text
     with pytest.raises(BackboneError, match="cannot run on this GPU"):
-        devices.torch_device(MachineSettings(device="cuda"))
+        network.torch_device(MachineSettings(device="cuda"))

@@ -6,7 +6,8 @@ import safetensors.numpy
 
 from cl_learner import Learner
 from cl_learner.errors import DamagedError, IncompatibleError, StorageError
-from cl_learner.memory import container, snapshot_file
+from cl_learner.memory import container
+from cl_learner.storage import snapshot_file
 from harness.tiny import THINGS, pictures
 
 

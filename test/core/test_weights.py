@@ -14,10 +14,10 @@ from huggingface_hub import constants, hf_hub_download
 from cl_learner import Learner
 from cl_learner.errors import BackboneError, IncompatibleError
 from cl_learner.live.requests import Load, Receive, Reset
-from cl_learner.memory import snapshot_file
 from cl_learner.memory.container import pack
 from cl_learner.memory.identity import DESCRIPTION
 from cl_learner.settings import PRESETS, MachineSettings, read_config, resolve
+from cl_learner.storage import snapshot_file
 from cl_learner.weights import (
     CACHE_VARIABLE,
     PINS,

@@ -3,10 +3,10 @@ import json
 import PIL.Image
 import pytest
 
+from cl_learner.detections import Detection
 from cl_learner.evaluation.finding.scores import score
-from cl_learner.finding.boxes import overlap
-from cl_learner.finding.found import Found
 from cl_learner.streams.detection import Annotation
+from cl_learner.vision.boxes import overlap
 from harness.cli import assignments, run
 from harness.detection_sets import NAMES, PARTS, coco, voc, zipped
 from harness.rooms import QUICK
@@ -16,8 +16,12 @@ def test_scores_of_a_case_worked_out_by_hand():
     first, second, crowd = (0, 0, 10, 10), (50, 50, 10, 10), (100, 100, 40, 40)
     truths = [[Annotation("a", first), Annotation("a", crowd, True)], [Annotation("a", second)]]
     found = [
-        [Found("a", 0.9, first), Found("a", 0.8, second), Found("a", 0.95, (110, 110, 9, 9))],
-        [Found("a", 0.3, second), Found("b", 0.2, second)],
+        [
+            Detection(first, "a", 0.9),
+            Detection(second, "a", 0.8),
+            Detection((110, 110, 9, 9), "a", 0.95),
+        ],
+        [Detection(second, "a", 0.3), Detection(second, "b", 0.2)],
     ]
     scores = score(truths, found)
     # Precision is 1 at 51 of COCO's recall points, and 2/3 at the other 50.

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from cl_learner import Learner
+from cl_learner.detection import detectors
 from cl_learner.errors import InputError, SettingsError
-from cl_learner.finding import detectors
-from cl_learner.finding.boxes import overlap
 from cl_learner.streams.room import room_frames
+from cl_learner.vision.boxes import overlap
 from harness.rooms import BLUE, GREEN, QUICK, RED, YELLOW, halved, lesson, rightly_found, scene
 
 IMAGE, BOXES = scene(RED, GREEN, BLUE, YELLOW)

@@ -5,13 +5,13 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from cl_learner.finding.boxes import overlap
-from cl_learner.finding.found import Found
-from cl_learner.finding.middle import box_by_depth, box_near_middle
-from cl_learner.finding.shown_object import ShownObject
-from cl_learner.finding.tracking import Tracker
+from cl_learner.detections import Detection
 from cl_learner.spatial.depth import Depth
+from cl_learner.spatial.middle import box_by_depth, box_near_middle
 from cl_learner.streams.room import THINGS, held_up, room_frames
+from cl_learner.tracking.shown_object import ShownObject
+from cl_learner.tracking.tracker import Tracker
+from cl_learner.vision.boxes import overlap
 
 
 @pytest.mark.parametrize("label", THINGS)
@@ -54,7 +54,7 @@ def test_objects_keep_their_ids_and_boxes_between_searches():
     for number, frame in enumerate(islice(room_frames(labels), 30)):
         tracker.advance(frame.image, labels)
         if number % 6 == 0:
-            found = [Found(each.label, 0.9, each.box) for each in frame.things]
+            found = [Detection(each.box, each.label, 0.9) for each in frame.things]
             tracker.correct(found[:: (-1) ** (number // 6)], 0.5, number / 15)
         visible = tracker.visible()
         ids.add(
@@ -71,7 +71,7 @@ def test_an_id_outlasts_a_weak_search_but_not_a_long_absence_or_forgetting():
 
     def ids_after(score, now, labels=("mug",)):
         tracker.advance(image, labels)
-        tracker.correct([Found("mug", score, box)] if score else [], 0.5, now)
+        tracker.correct([Detection(box, "mug", score)] if score else [], 0.5, now)
         return list(tracker.visible())
 
     assert ids_after(0.4, 0) == []

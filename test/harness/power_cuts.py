@@ -17,7 +17,7 @@ from cl_learner import Learner
 from cl_learner.live import autosave
 from cl_learner.live.requests import Load, Reset, Save
 from cl_learner.memory.commands import Forget, Rename, Undo
-from cl_learner.memory.folder import Folder
+from cl_learner.storage.folder import Folder
 from cl_learner.strategies.additive import base
 from harness.rig import Rig
 from harness.tiny import THINGS, pictures

@@ -5,8 +5,8 @@ from itertools import islice
 
 import cv2
 
-from cl_learner.finding.boxes import overlap
 from cl_learner.streams.room import THINGS, held_up, room_frames
+from cl_learner.vision.boxes import overlap
 
 QUICK = {"find": True, "find_size": 256, "find_scenes": 6}
 RED, GREEN, BLUE, YELLOW = THINGS

@@ -18,8 +18,8 @@ from cl_learner import Learner
 from cl_learner.live import autosave
 from cl_learner.live.requests import Save
 from cl_learner.memory.commands import EndSession, Learn
-from cl_learner.memory.folder import Folder
 from cl_learner.memory.pictures import Picture
+from cl_learner.storage.folder import Folder
 from cl_learner.strategies.additive import base
 from harness.rig import Rig, wait_for
 from harness.tiny import THINGS, pictures

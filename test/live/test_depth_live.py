@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 import pytest
 
-from cl_learner.finding.boxes import overlap
 from cl_learner.live.requests import Save
 from cl_learner.memory.commands import EndSession
 from cl_learner.memory.history import history_of
 from cl_learner.streams.room import held_up, room_frames
+from cl_learner.vision.boxes import overlap
 from cl_learner.vision.rotation import Rotation
 from harness.depth import PLAIN, WEBCAM, depth_message, header
 from harness.rig import Rig, message, wait_for

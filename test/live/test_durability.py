@@ -13,7 +13,7 @@ from cl_learner.errors import StorageError
 from cl_learner.live import autosave, trainer
 from cl_learner.live.requests import Reset, Save
 from cl_learner.memory.commands import EndSession, Forget, Undo
-from cl_learner.memory.database import Database
+from cl_learner.storage.database import Database
 from cl_learner.strategies.additive.base import CHECKPOINT_FRAMES
 from harness.compare import PROBES
 from harness.rig import Rig, wait_for
@@ -63,7 +63,7 @@ def test_lower_limits_after_a_crash_cost_nothing(tiny, tmp_path, strategy):
 
 def test_a_commit_a_start_and_a_shutdown_cost_only_what_changed(tiny, tmp_path, monkeypatch):
     fill(tmp_path, tiny(), classes=3, frames=CHECKPOINT_FRAMES)
-    monkeypatch.setattr("cl_learner.memory.autosave_files._VERIFIED_AT_START", 0)
+    monkeypatch.setattr("cl_learner.storage.autosave_files._VERIFIED_AT_START", 0)
     monkeypatch.setattr(autosave, "_VERIFIED_AT_ONCE", 0)
     touched, read, write = [], Database.read, Database.write
 

@@ -5,12 +5,12 @@ from itertools import islice
 
 import pytest
 
+from cl_learner.detection import detectors
 from cl_learner.errors import InputError
-from cl_learner.finding import detectors
-from cl_learner.finding.boxes import overlap
 from cl_learner.live.requests import Save
 from cl_learner.memory.commands import Rename, Undo
 from cl_learner.streams.room import held_up
+from cl_learner.vision.boxes import overlap
 from harness.rig import Rig, message, wait_for
 from harness.rooms import GREEN, QUICK, RED, halved, lesson, rightly_found, scene
 

@@ -12,9 +12,9 @@ import pytest
 from cl_learner import Learner
 from cl_learner.errors import IncompatibleError, InputError, StorageError
 from cl_learner.live.requests import Load, Merge, Reset, Save
-from cl_learner.memory import folder
 from cl_learner.memory.commands import Forget
-from cl_learner.memory.mirror import Mirror
+from cl_learner.storage import folder
+from cl_learner.storage.mirror import Mirror
 from harness.compare import contents, flip
 from harness.rig import Rig
 from harness.tiny import THINGS, pictures

@@ -17,11 +17,11 @@ from cl_learner.live.autosave import Autosave
 from cl_learner.memory import selection
 from cl_learner.memory.commands import Absorb, Forget, Learn, Rename, Undo
 from cl_learner.memory.container import pack, unpack
-from cl_learner.memory.folder import Folder
 from cl_learner.memory.ids import IdSet, LessonId
 from cl_learner.memory.pictures import Picture
-from cl_learner.memory.snapshot import Snapshot
-from cl_learner.strategies.additive import base, scatter
+from cl_learner.storage.folder import Folder
+from cl_learner.storage.snapshot import Snapshot
+from cl_learner.strategies.additive import base, moments
 from harness.compare import assert_same, listed
 from harness.tiny import THINGS, pictures
 
@@ -109,7 +109,7 @@ class Robot:
 def test_three_robots_match_the_reference(tiny, tmp_path, monkeypatch, seed, strategy):
     # Every threshold is low enough to be passed many times in a short history.
     monkeypatch.setattr(base, "CHECKPOINT_FRAMES", 100)
-    monkeypatch.setattr(scatter, "_ROWS_AT_ONCE", 30)
+    monkeypatch.setattr(moments, "_ROWS_AT_ONCE", 30)
     rng, noise = random.Random(seed), np.random.default_rng(seed)
     given = tiny(strategy, altered_views=0)
     robots = [Robot(tmp_path / name, given) for name in "xyz"]

@@ -8,13 +8,13 @@ import PIL.Image
 import pytest
 
 from cl_learner import Learner
+from cl_learner.detection import detectors
 from cl_learner.errors import DamagedError
-from cl_learner.finding import detectors
 from cl_learner.live.requests import Load, Receive
 from cl_learner.memory.checks import MAX_NUMBER
 from cl_learner.memory.commands import Rename, Undo
 from cl_learner.memory.container import pack
-from cl_learner.review.wording import take_lines
+from cl_learner.wording import take_lines
 from harness.compare import teach
 from harness.rig import Rig, wait_for
 from harness.rooms import QUICK

@@ -12,12 +12,12 @@ from cl_learner import Learner
 from cl_learner.errors import IncompatibleError
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.requests import Receive
-from cl_learner.memory import autosave_files, database
 from cl_learner.memory.commands import Undo
 from cl_learner.memory.container import pack
-from cl_learner.memory.folder import Folder
-from cl_learner.memory.mirror import FILE_NAMES, Mirror
 from cl_learner.memory.store import Store
+from cl_learner.storage import autosave_files, database
+from cl_learner.storage.folder import Folder
+from cl_learner.storage.mirror import FILE_NAMES, Mirror
 from harness.compare import assert_same, contents, flip
 from harness.rig import Rig, wait_for
 from harness.tiny import THINGS, pictures

@@ -15,9 +15,9 @@ import pytest
 import safetensors.numpy
 
 from cl_learner import Learner
-from cl_learner.memory.checkpoints import read_checkpoint
 from cl_learner.memory.commands import Learn, step_record
 from cl_learner.settings import StrategyName
+from cl_learner.storage.checkpoints import read_checkpoint
 from cl_learner.strategies.additive import base
 from harness.compare import teach
 from harness.rig import Rig

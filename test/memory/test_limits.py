@@ -13,7 +13,7 @@ from cl_learner.live.takes import LiveTake
 from cl_learner.memory import selection
 from cl_learner.memory.commands import Forget, Rename
 from cl_learner.memory.container import pack, unpack
-from cl_learner.memory.database import KINDS
+from cl_learner.memory.store import KINDS
 from harness import rooms
 from harness.compare import PROBES, assert_same, copy_of, listed, pull, teach
 from harness.rig import Rig, message, wait_for

@@ -11,9 +11,9 @@ from cl_learner import Learner
 from cl_learner.errors import InputError, StorageError
 from cl_learner.inputs import crop
 from cl_learner.live.requests import GetDigest, Load, Reset, Save
-from cl_learner.memory import snapshot_file
 from cl_learner.memory.commands import Forget, Rename, Undo
 from cl_learner.memory.pictures import Picture
+from cl_learner.storage import snapshot_file
 from harness import rooms
 from harness.compare import assert_same, contents, flip, listed, pull, teach
 from harness.rig import Rig

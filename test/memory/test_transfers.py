@@ -1,9 +1,9 @@
 import pytest
 
 from cl_learner import LearnerError
-from cl_learner.memory import transfers
-from cl_learner.memory.folder import Folder
-from cl_learner.memory.transfers import Piece, Transfers
+from cl_learner.storage import transfers
+from cl_learner.storage.folder import Folder
+from cl_learner.storage.transfers import Piece, Transfers
 from harness.compare import contents, teach
 from harness.tiny import THINGS
 

@@ -15,7 +15,6 @@ from cl_learner.errors import IncompatibleError, InputError
 from cl_learner.live.requests import Load, Merge, Receive, Share
 from cl_learner.memory.commands import Undo
 from cl_learner.memory.container import unpack
-from cl_learner.memory.snapshot import Snapshot
 from cl_learner.settings import (
     MachineSettings,
     StrategyName,
@@ -24,6 +23,7 @@ from cl_learner.settings import (
     resolve,
     unused_settings_note,
 )
+from cl_learner.storage.snapshot import Snapshot
 from harness.cli import assignments, run
 from harness.compare import contents, flip, teach
 from harness.rig import Rig

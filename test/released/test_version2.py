@@ -10,11 +10,11 @@ import pytest
 from cl_learner import Learner
 from cl_learner.errors import IncompatibleError
 from cl_learner.live.requests import Receive, Save, Share
-from cl_learner.memory import migrations, snapshot_file
 from cl_learner.memory.identity import DESCRIPTION
-from cl_learner.memory.mirror import FILE_NAMES, Mirror
 from cl_learner.memory.store import Store
 from cl_learner.settings import MachineSettings, Settings
+from cl_learner.storage import migrations, snapshot_file
+from cl_learner.storage.mirror import FILE_NAMES, Mirror
 from harness import rooms
 from harness.compare import PROBES, contents
 from harness.rig import Rig

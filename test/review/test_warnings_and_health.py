@@ -5,9 +5,8 @@ import pytest
 from accuracy import by_class
 from unknown_line import still_frame
 
-from cl_learner import Learner, LearnerError
+from cl_learner import Learner, LearnerError, review
 from cl_learner.live.takes import LiveTake
-from cl_learner.review import reviewer
 from cl_learner.streams.room import held_up
 from harness.compare import PROBES, assert_same, teach
 from harness.rig import Rig, message
@@ -138,7 +137,7 @@ def test_a_fine_tuned_network_says_that_it_cannot_tell(new):
 
 
 def test_only_the_newest_takes_are_left_out(new, monkeypatch):
-    monkeypatch.setattr(reviewer, "MOST_TAKES", 2)
+    monkeypatch.setattr(review, "MOST_TAKES", 2)
     learner = new()
     takes = [teach(learner, RED, 1, seed) for seed in range(4)]
     (health,) = learner.health()

@@ -9,12 +9,12 @@ from cl_interfaces.msg import FleetDigest, Objects
 from cl_interfaces.srv import FleetPull
 
 from cl_learner import Learner
-from cl_learner.finding.boxes import overlap
 from cl_learner.live.sharing import ANSWER_BYTES
 from cl_learner.memory.container import pack
 from cl_learner.memory.pictures import Picture
 from cl_learner.ros import qos
 from cl_learner.ros.messages import byte_array
+from cl_learner.vision.boxes import overlap
 from harness import rooms
 from harness.graph import Graph
 from harness.scenes import scene

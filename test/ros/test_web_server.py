@@ -13,7 +13,7 @@ import aiohttp
 from rcl_interfaces.srv import GetParameters
 
 from cl_learner import Learner
-from cl_learner.memory.transfers import PIECE_BYTES
+from cl_learner.storage.transfers import PIECE_BYTES
 from harness.graph import Graph, start_ros
 from harness.page import Page
 from harness.tiny import THINGS, pictures

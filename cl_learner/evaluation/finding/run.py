@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from cl_learner.detections import THRESHOLD, Detection
 from cl_learner.errors import StreamError
 from cl_learner.evaluation.finding.scores import Scores, score
-from cl_learner.finding.found import OWN_LINE, Found
 from cl_learner.inputs import Image
 from cl_learner.learner import Learner
 from cl_learner.settings import Settings
@@ -80,11 +80,11 @@ def _test(learner: Learner, scenes: DetectionSet) -> tuple[Scores, float, dict[s
     return score(truths, found), statistics.median(times), samples
 
 
-def _drawn(image: Image, truths: list[Annotation], found: list[Found]) -> Image:
+def _drawn(image: Image, truths: list[Annotation], found: list[Detection]) -> Image:
     boxes = [
         (each.box, f"{each.label} {each.score:.2f}", colour_of(each.label))
         for each in found
-        if each.score >= OWN_LINE
+        if each.score >= THRESHOLD
     ]
     boxes += [(each.box, "", _WHITE) for each in truths if not each.ignored]
     scale = min(1.0, _SAMPLE_SIDE / max(image.shape[:2]))

@@ -10,7 +10,7 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from cl_learner.finding.found import OWN_LINE, Found
+from cl_learner.detections import THRESHOLD, Detection
 from cl_learner.streams.detection import Annotation
 
 
@@ -28,9 +28,9 @@ class Scores:
     ap50_per_class: dict[str, float]
 
 
-def score(truths: Sequence[Sequence[Annotation]], found: Sequence[Sequence[Found]]) -> Scores:
+def score(truths: Sequence[Sequence[Annotation]], found: Sequence[Sequence[Detection]]) -> Scores:
     """Both have an entry for each frame. At least one true box must count."""
-    frames: list[Sequence[Annotation | Found]] = [*truths, *found]
+    frames: list[Sequence[Annotation | Detection]] = [*truths, *found]
     labels = sorted({each.label for frame in frames for each in frame})
     with redirect_stdout(io.StringIO()):
         evaluation = COCOeval(_coco(truths, labels), _coco(found, labels), "bbox")
@@ -43,7 +43,7 @@ def score(truths: Sequence[Sequence[Annotation]], found: Sequence[Sequence[Found
     tested = precision[0, 0] >= 0
     hits = misses = true_boxes = 0
     for each in filter(None, evaluation.evalImgs):
-        counted = (np.array(each["dtScores"]) >= OWN_LINE) & ~each["dtIgnore"][0].astype(bool)
+        counted = (np.array(each["dtScores"]) >= THRESHOLD) & ~each["dtIgnore"][0].astype(bool)
         hits += int((counted & (each["dtMatches"][0] > 0)).sum())
         misses += int((counted & (each["dtMatches"][0] == 0)).sum())
         true_boxes += int((each["gtIgnore"] == 0).sum())
@@ -57,7 +57,7 @@ def score(truths: Sequence[Sequence[Annotation]], found: Sequence[Sequence[Found
     )
 
 
-def _coco(frames: Sequence[Sequence[Annotation | Found]], labels: list[str]) -> Any:
+def _coco(frames: Sequence[Sequence[Annotation | Detection]], labels: list[str]) -> Any:
     numbers = {label: number for number, label in enumerate(labels)}
     boxes = [(index, each) for index, frame in enumerate(frames) for each in frame]
     coco = COCO()
@@ -72,7 +72,7 @@ def _coco(frames: Sequence[Sequence[Annotation | Found]], labels: list[str]) -> 
                 "bbox": list(each.box),
                 "area": each.box[2] * each.box[3],
                 "iscrowd": int(isinstance(each, Annotation) and each.ignored),
-                "score": each.score if isinstance(each, Found) else 1.0,
+                "score": each.score if isinstance(each, Detection) else 1.0,
             }
             for number, (index, each) in enumerate(boxes, 1)
         ],

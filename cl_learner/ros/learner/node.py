@@ -20,7 +20,6 @@ from cl_learner.live.options import LiveOptions
 from cl_learner.live.perception import Listeners
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.requests import GetDigest
-from cl_learner.memory.folder import default_folder
 from cl_learner.ros.learner.configuration import Configuration
 from cl_learner.ros.learner.finding import Finding
 from cl_learner.ros.learner.fleet import Fleet
@@ -37,6 +36,7 @@ from cl_learner.ros.learner.teach_action import TeachAction
 from cl_learner.ros.learner.transfer_services import TransferServices
 from cl_learner.ros.runner import explain_import, spin
 from cl_learner.settings import unused_settings_note
+from cl_learner.storage.folder import default_folder
 
 _TICK_SECONDS = 0.1
 

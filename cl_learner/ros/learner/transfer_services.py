@@ -8,9 +8,9 @@ from cl_interfaces.srv import DownloadSnapshot, ListSnapshots, UploadSnapshot
 from std_srvs.srv import Trigger
 
 from cl_learner.live import requests
-from cl_learner.memory.transfers import Piece
 from cl_learner.ros.learner.server import Server
 from cl_learner.ros.messages import byte_array
+from cl_learner.storage.transfers import Piece
 
 
 class TransferServices:

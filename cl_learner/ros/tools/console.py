@@ -14,12 +14,12 @@ from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
 
 from cl_learner.errors import InputError, LearnerError, NoAnswerError
-from cl_learner.review.wording import health_lines, take_lines
 from cl_learner.ros.client import LearnerClient
 from cl_learner.ros.messages import prediction_of
 from cl_learner.ros.options import ConsoleOptions
 from cl_learner.ros.parameters import read_options
 from cl_learner.ros.runner import spin, spin_pending, stopping
+from cl_learner.wording import health_lines, take_lines
 
 HELP = """\
 teach NAME             learn what the camera sees, for a few seconds; Ctrl-C ends it early

@@ -1,6 +1,7 @@
 """Class means and the within-class covariance, kept up to date at the cost of what changed."""
 
 import copy
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import blas
 
 from cl_learner.blas_threads import one_blas_thread
 from cl_learner.memory.checks import reporting_damage
@@ -15,8 +17,37 @@ from cl_learner.memory.ids import IdSet, LessonId
 from cl_learner.memory.lessons import Lesson, feature_rows, feature_sums, from_triangle, to_triangle
 from cl_learner.memory.memory import Memory
 from cl_learner.memory.selection import Selection
-from cl_learner.strategies.additive.scatter import Scatter
 from cl_learner.strategies.base import State
+
+_ROWS_AT_ONCE = 1024
+
+
+class Scatter:
+    """The lower triangle of a sum of outer products. BLAS is quick only on many rows at once."""
+
+    def __init__(self, matrix: NDArray[np.float64]) -> None:
+        self.matrix = matrix
+        self._waiting: dict[float, list[NDArray]] = {1.0: [], -1.0: []}
+        self._waiting_rows = 0
+
+    def add(self, rows: NDArray[np.float64], weight: float) -> None:
+        self._waiting[math.copysign(1.0, weight)].append(rows * math.sqrt(abs(weight)))
+        self._waiting_rows += len(rows)
+        if self._waiting_rows >= _ROWS_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> None:
+        for sign, parts in self._waiting.items():
+            if parts:
+                blas.dsyrk(sign, np.concatenate(parts).T, 1.0, self.matrix, lower=1, overwrite_c=1)
+                parts.clear()
+        self._waiting_rows = 0
+
+    @classmethod
+    def empty(cls, dimension: int) -> "Scatter":
+        # Fortran order lets BLAS update it in place.
+        return cls(np.zeros((dimension, dimension), order="F"))
+
 
 _CLASS_VOICE = 64
 """In a balanced covariance, no class counts for more than this many samples."""

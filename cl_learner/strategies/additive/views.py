@@ -15,8 +15,8 @@ from cl_learner.memory.memory import Memory
 from cl_learner.memory.pictures import Picture
 from cl_learner.memory.selection import Selection
 from cl_learner.memory.store import RECORD_OVERHEAD
-from cl_learner.strategies.additive.scatter import Scatter
-from cl_learner.vision.alterations import altered_views
+from cl_learner.strategies.additive.moments import Scatter
+from cl_learner.vision.augmentation import altered_views
 from cl_learner.vision.encoders import Encoder
 
 MOST_PICTURES = 256

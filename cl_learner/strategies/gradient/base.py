@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,8 @@ from cl_learner.strategies.gradient.feature_model import (
 from cl_learner.strategies.gradient.model import Model
 from cl_learner.vision.encoders import Encoder, FeatureEncoder, PixelEncoder, Samples
 
+T = TypeVar("T")
+
 _REMEMBERED_TAKES = 100
 _ARRAY_OVERHEAD = 128
 _LABEL_MENTIONS = 8
@@ -37,6 +39,19 @@ class Exemplar(NamedTuple):
 
     label: str
     sample: NDArray
+
+
+def offer(reservoir: list[T], item: T, seen: int, slots: int, rng: np.random.Generator) -> None:
+    """Reservoir sampling. `seen` counts the items offered so far, this one included."""
+    if len(reservoir) < slots:
+        reservoir.append(item)
+    elif (slot := rng.integers(seen)) < len(reservoir):
+        reservoir[slot] = item
+
+
+def choose(items: Sequence[T], count: int, rng: np.random.Generator) -> list[T]:
+    """Up to `count` items, without replacement."""
+    return [items[i] for i in rng.choice(len(items), min(count, len(items)), replace=False)]
 
 
 def unzip(exemplars: Sequence[Exemplar]) -> tuple[Samples, list[str]]:

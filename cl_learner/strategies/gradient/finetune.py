@@ -8,8 +8,14 @@ from torch import Tensor, nn
 
 from cl_learner.strategies.base import State
 from cl_learner.strategies.gradient.augmentation import randomly_altered
-from cl_learner.strategies.gradient.base import Exemplar, GradientStrategy, relabel, unzip
-from cl_learner.strategies.gradient.memory import choose, offer
+from cl_learner.strategies.gradient.base import (
+    Exemplar,
+    GradientStrategy,
+    choose,
+    offer,
+    relabel,
+    unzip,
+)
 from cl_learner.vision.encoders import Samples
 from cl_learner.vision.network import extract
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from cl_learner.errors import ImageError, StreamError
-from cl_learner.finding.boxes import corners_of
 from cl_learner.streams.detection.outlines import affine
 from cl_learner.streams.detection.scenes import Scene, Size, could_be_resized
 from cl_learner.streams.options import BoxesOn
 from cl_learner.streams.summary import listed
+from cl_learner.vision.boxes import corners_of
 from cl_learner.vision.files import stored_shape
 
 _OVERHANG = 1.02

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from pycocotools import mask as coco_mask
 
 from cl_learner.errors import ImageError, StreamError
-from cl_learner.finding.boxes import box_of
 from cl_learner.inputs import Box, check_size
+from cl_learner.vision.boxes import box_of
 
 Mask = NDArray[np.bool_]
 Affine = NDArray[np.float64]

@@ -8,11 +8,11 @@ from typing import IO
 import numpy as np
 
 from cl_learner.errors import InputError, StreamError
-from cl_learner.finding.boxes import box_of, corners_of, region_of_box
 from cl_learner.inputs import Box, Image, Region, clip, crop, same_shape
 from cl_learner.streams.archives import Archive
 from cl_learner.streams.detection.outlines import Affine, Mask, Piece, affine, moved_box
 from cl_learner.streams.stream import Sample, Stream
+from cl_learner.vision.boxes import box_of, corners_of, region_of_box
 from cl_learner.vision.files import decode_image_file
 
 Size = tuple[float, float]

@@ -1,0 +1,118 @@
+"""From the peaks of the detectors' heat maps to boxes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cl_learner.detection.cells import APPEARANCE, EDGE_STRIPS, STRIPS_PER_EDGE, Cells, peaks
+from cl_learner.memory.container import Tree
+from cl_learner.vision.boxes import Corners, around, centres, sizes
+from cl_learner.vision.cell_layout import FEATURES, OWN, STRIDE
+
+LOOKS = 16
+
+_SHAPES = {
+    "heat": (FEATURES,),
+    "cover": (FEATURES,),
+    "votes": (FEATURES + 1, 4),
+    "edges": (len(EDGE_STRIPS), OWN),
+    "edge_biases": (4,),
+    "quality": (APPEARANCE + 1,),
+    "looks": (LOOKS, APPEARANCE),
+    "decoys": (LOOKS, APPEARANCE),
+    "offset": (1,),
+}
+RECORD_BYTES = 2 * sum(int(np.prod(shape)) for shape in _SHAPES.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    heat: NDArray[np.float32]
+    """Gives about 1 for the cell in the object's middle, and 0 off the object."""
+    cover: NDArray[np.float32]
+    """Gives about 1 for every cell on the object."""
+    votes: NDArray[np.float32]
+    """Gives a cell's vote for the box. The last row is the bias."""
+    edges: NDArray[np.float32]
+    """Gives, from the strips along a box's edges, how far each edge should move."""
+    edge_biases: NDArray[np.float32]
+    quality: NDArray[np.float32]
+    """Gives, from a box's appearance, about 1 if it fits the object. The last is the bias."""
+    looks: NDArray[np.float32]
+    """Typical appearances of the object's box. Spare rows are zero."""
+    decoys: NDArray[np.float32]
+    """Those of the things most like it in scenes that were shown as empty."""
+    offset: NDArray[np.float32]
+    """Added to the log-odds of its scores."""
+
+    def record(self) -> Tree:
+        return {name: getattr(self, name).astype(np.float16) for name in _SHAPES}
+
+    @classmethod
+    def from_record(cls, record: Tree) -> "Detector":
+        parts = {name: np.asarray(record[name], np.float32) for name in _SHAPES}
+        for name, values in parts.items():
+            if values.shape != _SHAPES[name] or not np.isfinite(values).all():
+                raise ValueError(f"a detector's {name} has the wrong shape, or is not finite")
+        return cls(**parts)
+
+
+MOST_EDGE_MOVE = 0.3
+"""In one step, as a share of the box's side."""
+_EDGE_STEPS = 2
+_SHRINK = 0.95
+"""A pasted copy's box is that of its hull, which is a little larger than people draw it."""
+_LEAST_HEAT = 0.1
+_BLOCK = np.mgrid[-1:2, -1:2].reshape(2, 1, -1)
+
+
+@dataclass(frozen=True)
+class Proposals:
+    """Sorted by detector."""
+
+    owners: NDArray[np.intp]
+    """The index of each one's detector."""
+    heat: NDArray[np.float32]
+    corners: Corners
+
+
+def propose(cells: Cells, detectors: Sequence[Detector], heat: NDArray, most: int) -> Proposals:
+    """Boxes for the hottest peaks. `heat` has a map for each detector."""
+    places = np.flatnonzero(peaks(heat) & (heat > _LEAST_HEAT))
+    places = np.sort(places[np.argsort(-heat.flat[places], kind="stable")[:most]])
+    owners, rows, columns = np.unravel_index(places, heat.shape)
+    if not len(places):
+        return Proposals(owners, np.empty(0, np.float32), np.empty((0, 4)))
+    rows = (rows[:, None] + _BLOCK[0]).clip(0, cells.rows - 1)
+    columns = (columns[:, None] + _BLOCK[1]).clip(0, cells.columns - 1)
+    voters, says = rows * cells.columns + columns, heat[owners[:, None], rows, columns].clip(0) ** 2
+    present, which = np.unique(owners, return_inverse=True)
+    votes = np.concatenate([_votes(cells, detectors[i], voters[owners == i]) for i in present])
+    corners = np.einsum("bv,bvc->bc", says / says.sum(1, keepdims=True), votes)
+    corners = _refined(cells, [detectors[i] for i in present], which, corners)
+    return Proposals(owners, heat.flat[places], around(centres(corners), _SHRINK * sizes(corners)))
+
+
+def voted_boxes(votes: NDArray, places: NDArray) -> Corners:
+    """A vote is an offset in box sizes, and the logarithm of the size in cells."""
+    extents = np.exp(votes[..., 2:].clip(-1, 4)) * STRIDE
+    return around(places + votes[..., :2] * extents, extents)
+
+
+def _votes(cells: Cells, detector: Detector, voters: NDArray) -> Corners:
+    votes = cells.features[voters] @ detector.votes[:-1] + detector.votes[-1]
+    return voted_boxes(votes, cells.centres[voters])
+
+
+def _refined(cells: Cells, detectors: list[Detector], which: NDArray, corners: Corners) -> Corners:
+    # Weighting before pooling gives the same as the other way round, for far less work.
+    maps = np.vstack([each.edges for each in detectors]) @ cells.own.T
+    maps = maps.reshape(len(detectors), len(EDGE_STRIPS), cells.rows, cells.columns)[which]
+    biases = np.stack([each.edge_biases for each in detectors])[which]
+    for _ in range(_EDGE_STEPS):
+        strips = cells.means(maps, corners, EDGE_STRIPS).reshape(-1, 4, STRIPS_PER_EDGE)
+        moves = (strips.sum(2) + biases).clip(-MOST_EDGE_MOVE, MOST_EDGE_MOVE)
+        corners = corners + moves * np.tile(sizes(corners), 2)
+    return corners

@@ -1,0 +1,44 @@
+"""The value that travels down the pipeline: propose, name, track, place."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from cl_learner.inputs import Box
+
+if TYPE_CHECKING:
+    from cl_learner.spatial.position import Placement, Vector
+
+THRESHOLD = 0.5
+"""Scores are scaled so that an object counts as found from here."""
+
+_BACKGROUND_NAMES = ("background", "nothing")
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One object in one image. Each stage of the pipeline fills in its own fields."""
+
+    box: Box
+    """x, y, width and height, in the image's pixels."""
+    label: str = ""
+    score: float = 0.0
+    """From 0 to 1."""
+    scores: Mapping[str, float] = field(default_factory=dict)
+    """The score of each name that it may have, the best first."""
+    id: int = 0
+    """That of its track, from 1."""
+    placement: Placement | None = None
+    no_position_reason: str = ""
+
+    @property
+    def position(self) -> Vector | None:
+        """The middle of its visible surface, in metres in the camera's optical frame."""
+        return self.placement.position if self.placement else None
+
+
+def is_background(label: str) -> bool:
+    """Such a class holds what is no object. It is never reported as one."""
+    return label.strip().casefold() in _BACKGROUND_NAMES

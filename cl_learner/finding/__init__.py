@@ -1,1 +1,0 @@
-"""Finds taught objects in a frame, follows them, and places them in 3D."""

@@ -1,0 +1,1 @@
+"""How a memory lies on disk: snapshots, a node's folder and earlier formats (docs/format.md)."""

@@ -1,0 +1,72 @@
+"""Moves boxes from one frame to the next, without searching."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cl_learner.inputs import Image
+from cl_learner.vision.boxes import Corners, around, centres, sizes
+
+_WIDTH = 320
+_GRID = np.stack(np.meshgrid(*[np.linspace(-0.35, 0.35, 5)] * 2), -1).reshape(-1, 2)
+_LEAST_POINTS = 5
+_MOST_ROUND_TRIP_ERROR = 1.0
+_MOST_CHANGE = 20.0
+"""In grey levels. A box whose content changes more no longer holds the same thing."""
+
+
+class Glimpse:
+    """A small grey copy of a frame."""
+
+    def __init__(self, image: Image) -> None:
+        self.size = image.shape[1], image.shape[0]
+        self.scale = min(1.0, _WIDTH / max(self.size))
+        small = tuple(max(1, round(side * self.scale)) for side in self.size)
+        self.grey = cv2.cvtColor(cv2.resize(image, small), cv2.COLOR_RGB2GRAY)
+
+    def patch(self, corners: Corners) -> NDArray:
+        """The content of a box, as 8 x 8 grey levels about their mean."""
+        size = tuple(int(side) for side in np.maximum(sizes(corners) * self.scale, 8))
+        middle = (centres(corners) * self.scale).clip(0, np.array(self.grey.shape[::-1]) - 1)
+        pixels = cv2.getRectSubPix(self.grey, size, tuple(middle))
+        coarse = cv2.resize(pixels, (8, 8), interpolation=cv2.INTER_AREA).astype(np.float32)
+        return coarse - coarse.mean()
+
+
+def followed(before: Glimpse, after: Glimpse, corners: Corners) -> list[Corners | None]:
+    """Each box in the later frame, by the median of its optical flow. None where it is lost."""
+    if not len(corners) or before.size != after.size:
+        return [None] * len(corners)
+    starts = (centres(corners)[:, None] + _GRID * sizes(corners)[:, None]) * before.scale
+    ends, found = _flow(before, after, starts)
+    returns, found_back = _flow(after, before, ends)
+    sure = found & found_back & (np.abs(returns - starts).max(-1) < _MOST_ROUND_TRIP_ERROR)
+    boxes: list[Corners | None] = []
+    for box, start, end, kept in zip(corners, starts, ends, sure, strict=True):
+        # Too few points is usual on a plain surface, which may well be lying still.
+        enough = kept.sum() >= _LEAST_POINTS
+        moved = _moved(box, start[kept] / before.scale, end[kept] / before.scale) if enough else box
+        in_view = (centres(moved) >= 0).all() and (centres(moved) < after.size).all()
+        same = in_view and np.abs(before.patch(box) - after.patch(moved)).mean() < _MOST_CHANGE
+        boxes.append(moved if same else None)
+    return boxes
+
+
+def _flow(before: Glimpse, after: Glimpse, points: NDArray) -> tuple[NDArray, NDArray]:
+    flat = points.reshape(-1, 1, 2).astype(np.float32)
+    ends, found, _ = cv2.calcOpticalFlowPyrLK(
+        before.grey, after.grey, flat, flat.copy(), winSize=(13, 13), maxLevel=3
+    )
+    return ends.reshape(points.shape), found.reshape(points.shape[:-1]) > 0
+
+
+def _moved(box: Corners, starts: NDArray, ends: NDArray) -> Corners:
+    # Each point is paired with one far across the box.
+    before, after = (np.hypot(*(e - np.roll(e, len(e) // 2, 0)).T) for e in (starts, ends))
+    growth = min(max(float(_median(after / (before + 1e-9))), 0.8), 1.25)
+    return around(_median(ends - (starts - centres(box)) * growth), sizes(box) * growth)
+
+
+def _median(values: NDArray) -> NDArray:
+    """NumPy's takes ten times as long on so few."""
+    return np.sort(values, 0)[len(values) // 2]
