@@ -53,7 +53,7 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["cl_learner", "cl_learner.*"]),
     package_data={
-        "": ["*.html", "*.css"],
+        "cl_learner.evaluation": ["templates/*"],
         "cl_learner.vision": ["photos/*"],
         "cl_learner.web": ["page/*"],
         "cl_learner": ["py.typed", "presets/*.yaml", "presets/*/*.yaml", "presets/*.xml"],
@@ -63,6 +63,8 @@ setup(
     install_requires=[
         "aiohttp>=3.10",
         "huggingface_hub>=0.24",
+        "jinja2>=3.1",
+        "markupsafe>=2",
         "matplotlib>=3.8",
         "mcap>=1.1",
         "numpy>=1.25",

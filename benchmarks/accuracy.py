@@ -11,7 +11,7 @@ import typer
 
 from cl_learner import Learner
 from cl_learner.evaluation import Row, evaluate
-from cl_learner.evaluation.summary import SAID, summary_table
+from cl_learner.evaluation.results import SAID, summary_table
 from cl_learner.settings import parse_assignments
 from cl_learner.streams import Sample, Stream, hold_out, open_stream
 

@@ -6,7 +6,7 @@ python benchmarks/finding_accuracy.py SET     (`cl-learner bench SET --config fi
 import typer
 
 from cl_learner import Learner
-from cl_learner.evaluation.finding.scores import score
+from cl_learner.evaluation.finding import score
 from cl_learner.inputs import crop
 from cl_learner.streams.detection import DetectionSet, open_detection_set, teach_boxes
 

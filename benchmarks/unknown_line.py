@@ -13,7 +13,7 @@ import numpy as np
 import typer
 from accuracy import by_class, print_rows, scored, teaching
 
-from cl_learner.evaluation.summary import SAID
+from cl_learner.evaluation.results import SAID
 from cl_learner.inputs import Image
 from cl_learner.settings import parse_assignments
 from cl_learner.streams import Sample, Stream, hold_out, open_stream

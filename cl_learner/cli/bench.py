@@ -1,28 +1,34 @@
-"""`cl-learner bench`: scores strategies on a stream, without ROS."""
+"""The commands that play a stream: to score strategies or a saved learner, or into a bag."""
 
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.table import Column, Table
 
-from cl_learner.cli import stream_options
-from cl_learner.cli.terminal import plain_console, print_notes, progress_bar
+from cl_learner.cli import common
+from cl_learner.cli.common import plain_console, print_notes, print_table, progress_bar
 from cl_learner.errors import SettingsError
-
-if TYPE_CHECKING:
-    from cl_learner.evaluation import Row, RunResult
-    from cl_learner.evaluation.resumable import ResumableRun
-    from cl_learner.settings import Settings
-    from cl_learner.streams import Stream
+from cl_learner.evaluation import Row, RunResult, finding, report
+from cl_learner.evaluation.comparison import ResumableRun, plan_rows
+from cl_learner.evaluation.results import SAID, problems_of, summary_table
+from cl_learner.evaluation.run import CLASS_COLUMNS, class_rows, match_names, score_naming
+from cl_learner.learner import Learner
+from cl_learner.settings import Settings, parse_assignments
+from cl_learner.streams import Stream, StreamOptions, check_stream, hold_out, open_stream
+from cl_learner.streams.detection import BoxStream, DetectionSet
+from cl_learner.streams.detection.scenes import taught_labels
+from cl_learner.streams.summary import describe, score_warnings
 
 _TERMINAL_COLUMNS = ("amca", "final_accuracy", "top1", "learn_seconds", "unknown_auroc")
+_CLASSES_SHOWN = 10
+
+_Plan = dict[str, list[Settings]]
 
 
 def bench(
-    source: stream_options.StreamArgument,
+    source: common.StreamArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")],
     strategy: Annotated[
         list[str] | None,
@@ -46,47 +52,82 @@ def bench(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Run again what DIR has kept from earlier.")
     ] = False,
-    scenario: stream_options.ScenarioOption = None,
-    run: stream_options.RunOption = 0,
-    sessions: stream_options.SessionsOption = None,
-    image_topic: stream_options.ImageTopicOption = None,
-    label_topic: stream_options.LabelTopicOption = None,
-    top_folders: stream_options.TopFoldersOption = None,
-    boxes_on: stream_options.BoxesOnOption = None,
+    scenario: common.ScenarioOption = None,
+    run: common.RunOption = 0,
+    sessions: common.SessionsOption = None,
+    image_topic: common.ImageTopicOption = None,
+    label_topic: common.LabelTopicOption = None,
+    top_folders: common.TopFoldersOption = None,
+    boxes_on: common.BoxesOnOption = None,
 ) -> None:
     """Score strategies on a stream and write a report. Repeat the command to resume it."""
-    from cl_learner.evaluation.ownership import check_report_folder
-    from cl_learner.evaluation.plan import plan_rows
-    from cl_learner.settings import parse_assignments
-    from cl_learner.streams import StreamOptions, hold_out, open_stream
-    from cl_learner.streams.detection import BoxStream
-    from cl_learner.streams.summary import describe, score_warnings
-
     overrides = parse_assignments(assignments or [])
     plan = plan_rows(config or [], _split(strategy), overrides, _seeds(seed))
-    check_report_folder(out)
+    report.check_report_folder(out)
     options = StreamOptions(
         scenario, run, sessions, image_topic, label_topic, top_folders, boxes_on
     )
     stream = open_stream(source, options)
-    console = plain_console()
-    console.print("\n".join(describe(stream)), soft_wrap=True)
+    print(*describe(stream), sep="\n", flush=True)
     if any(runs[0].find for runs in plan.values()) and isinstance(stream, BoxStream):
-        from cl_learner.cli.bench_finding import bench_finding
+        _bench_finding(stream.scenes, plan, holdout, out)
+    else:
+        _bench_naming(stream, plan, holdout, fresh, out)
 
-        bench_finding(stream.scenes, plan, holdout, out, console)
-        return
-    if not stream.test and any(stream.sessions):
-        console.print(f"{stream.name} has no test set, so some of its takes are held out.")
-        holdout = True
-    if holdout:
-        stream = hold_out(stream)
-    stream = replace(stream, notes=[*stream.notes, *score_warnings(stream)])
-    print_notes(console, stream.notes)
-    rows = _run_rows(plan, stream, out, fresh, console)
-    _report(rows, out, console)
-    if not all(row.valid for row in rows):
-        raise typer.Exit(1)
+
+def score(
+    snapshot: common.SnapshotArgument,
+    source: common.StreamArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")] = Path(
+        "results/score"
+    ),
+    assignments: common.SetOption = None,
+    scenario: common.ScenarioOption = None,
+    run: common.RunOption = 0,
+    image_topic: common.ImageTopicOption = None,
+    label_topic: common.LabelTopicOption = None,
+    top_folders: common.TopFoldersOption = None,
+    boxes_on: common.BoxesOnOption = None,
+) -> None:
+    """Test a saved learner on labelled pictures without teaching it, and write a report.
+
+    It uses the stream's test set, or all of its pictures if it has none.
+    """
+    report.check_report_folder(out)
+    options = StreamOptions(scenario, run, None, image_topic, label_topic, top_folders, boxes_on)
+    stream = open_stream(source, options)
+    learner = Learner.load(snapshot, **parse_assignments(assignments or []))
+    if learner.settings.find and isinstance(stream, BoxStream):
+        _score_finding(stream.scenes, learner, snapshot.resolve().name, out)
+    else:
+        _score_naming(stream, learner, snapshot.resolve().name, out)
+
+
+def bag(
+    source: common.StreamArgument,
+    out: Annotated[Path, typer.Argument(help="The bag's folder, which must not exist.")],
+    storage: Annotated[str, typer.Option(help="mcap or sqlite3.")] = "mcap",
+    compressed: Annotated[bool, typer.Option("--compressed", help="Store PNG, not rgb8.")] = False,
+    scenario: common.ScenarioOption = None,
+    run: common.RunOption = 0,
+    sessions: common.SessionsOption = None,
+    image_topic: common.ImageTopicOption = None,
+    label_topic: common.LabelTopicOption = None,
+    top_folders: common.TopFoldersOption = None,
+    boxes_on: common.BoxesOnOption = None,
+) -> None:
+    """Write a stream as a rosbag2, with its labels, session ends and test set."""
+    from cl_learner.streams.bags import write_bag  # Only a bag pays for importing rosbags.
+
+    options = StreamOptions(
+        scenario, run, sessions, image_topic, label_topic, top_folders, boxes_on
+    )
+    stream = open_stream(source, options)
+    print(*describe(stream), *stream.notes, sep="\n", flush=True)
+    total, done = sum(map(len, stream.sessions)) + len(stream.test) + len(stream.unknown), count(1)
+    with progress_bar("writing") as show:
+        write_bag(stream, out, storage, compressed, lambda: show(next(done), total))
+    print(f"Wrote {total} pictures of {stream.name} to {out}.")
 
 
 def _split(values: list[str] | None) -> list[str]:
@@ -100,62 +141,80 @@ def _seeds(values: list[str] | None) -> list[int]:
         raise SettingsError(f"seeds must be whole numbers, not {_split(values)}") from None
 
 
-def _run_rows(
-    plan: "dict[str, list[Settings]]", stream: "Stream", out: Path, fresh: bool, console: Console
-) -> "list[Row]":
-    from cl_learner.evaluation import Row
-    from cl_learner.evaluation.resumable import ResumableRun
+def _bench_naming(stream: Stream, plan: _Plan, holdout: bool, fresh: bool, out: Path) -> None:
+    if not stream.test and any(stream.sessions):
+        print(f"{stream.name} has no test set, so some of its takes are held out.", flush=True)
+        holdout = True
+    if holdout:
+        stream = hold_out(stream)
+    stream = replace(stream, notes=[*stream.notes, *score_warnings(stream)])
+    print_notes(stream.notes)
+    with progress_bar("Checking the pictures") as show:
+        digest = check_stream(stream, show)
 
-    digest = _check(stream, console)
-
-    def finish(name: str, settings: "Settings") -> "RunResult":
+    def finish(name: str, settings: Settings) -> RunResult:
+        title = f"{name}, seed {settings.seed}"
         run = ResumableRun(stream, digest, settings, out / "runs")
-        return _finish(run, f"{name}, seed {settings.seed}", fresh, console)
+        kept = None if fresh else run.kept()
+        if kept and kept.sessions:
+            print(f"{title}: {len(kept.sessions)} sessions kept from an earlier run", flush=True)
+        with progress_bar(title) as show:
+            result = run.finish(kept, lambda at: show(at.done, at.total, f"{title}, {at.activity}"))
+        curve = " ".join(f"{session.accuracy:.1f}" for session in result.sessions)
+        print(f"{title}: accuracy per session {curve}", flush=True)
+        return result
 
-    return [Row(name, [finish(name, settings) for settings in runs]) for name, runs in plan.items()]
-
-
-def _check(stream: "Stream", console: Console) -> str:
-    from cl_learner.streams import check_stream
-
-    with progress_bar(console) as bar:
-        task = bar.add_task("Checking the pictures")
-        return check_stream(stream, lambda done, of: bar.update(task, completed=done, total=of))
-
-
-def _finish(run: "ResumableRun", title: str, fresh: bool, console: Console) -> "RunResult":
-    kept = None if fresh else run.kept()
-    if kept and kept.sessions:
-        console.print(f"{title}: {len(kept.sessions)} sessions kept from an earlier run")
-    with progress_bar(console) as bar:
-        task = bar.add_task(title)
-        result = run.finish(
-            kept,
-            lambda now: bar.update(
-                task, completed=now.done, total=now.total, description=f"{title}, {now.activity}"
-            ),
-        )
-    curve = " ".join(f"{session.accuracy:.1f}" for session in result.sessions)
-    console.print(f"{title}: accuracy per session {curve}", soft_wrap=True)
-    return result
-
-
-def _table(title: str, cells: list[list[str]]) -> Table:
-    (method, *scores), *lines = cells
-    columns = (Column(heading, justify="right", overflow="fold") for heading in scores)
-    table = Table(Column(method, overflow="fold"), *columns, title=title)
-    for line in lines:
-        table.add_row(*line)
-    return table
-
-
-def _report(rows: "list[Row]", out: Path, console: Console) -> None:
-    from cl_learner.evaluation.report import write_report
-    from cl_learner.evaluation.results import problems_of
-    from cl_learner.evaluation.summary import SAID, summary_table
-
-    console.print(_table(rows[0].runs[0].stream, summary_table(rows, _TERMINAL_COLUMNS)))
-    console.print(_table("What the robot would say, in percent", summary_table(rows, SAID)))
+    rows = [Row(name, [finish(name, settings) for settings in runs]) for name, runs in plan.items()]
+    print_table(summary_table(rows, _TERMINAL_COLUMNS), stream.name)
+    print_table(summary_table(rows, SAID), "What the robot would say, in percent")
     for problem in problems_of(rows):
-        console.print(f"INVALID: {problem}", style="bold red")
-    console.print(f"Report: {write_report(rows, out)}", soft_wrap=True)
+        plain_console().print(f"INVALID: {problem}", style="bold red")
+    print(f"Report: {report.write_report(rows, out)}")
+    if not all(row.valid for row in rows):
+        raise typer.Exit(1)
+
+
+def _score_naming(stream: Stream, learner: Learner, name: str, out: Path) -> None:
+    print(f"Read {stream.name} as {stream.layout}.", flush=True)
+    with progress_bar("Testing") as show:
+        scored = score_naming(learner, stream, show)
+    print_notes((*scored.run.problems, *scored.run.notes))
+    print_table([("", "%"), *scored.summary()])
+    weakest = class_rows(scored.run)[:_CLASSES_SHOWN]
+    print_table([CLASS_COLUMNS, *weakest], "The weakest classes first")
+    print(f"Report: {report.write_score_report(scored, name, out)}")
+    if not scored.run.valid:
+        raise typer.Exit(1)
+
+
+def _bench_finding(scenes: DetectionSet, plan: _Plan, holdout: bool, out: Path) -> None:
+    if others := [name for name, runs in plan.items() if not runs[0].find]:
+        raise SettingsError(f"{others[0]} does not find objects, so score it in another run")
+    if any(len(runs) > 1 for runs in plan.values()):
+        raise SettingsError("finding gives the same result with every seed, so give only one")
+    if holdout or not taught_labels(scenes.test):
+        scenes = scenes.held_out()
+    print_notes(scenes.notes)
+    for scene in (*scenes.train, *scenes.test):
+        scene.load()  # A bad picture should not show only after minutes of teaching.
+    console = plain_console()
+    rows = {
+        name: finding.evaluate(scenes, settings, lambda now: console.print(now, style="dim"))
+        for name, (settings,) in plan.items()
+    }
+    _report_finding(scenes, rows, out)
+
+
+def _score_finding(scenes: DetectionSet, learner: Learner, name: str, out: Path) -> None:
+    names, notes = match_names(taught_labels(scenes.frames_to_test), learner.classes)
+    scenes = scenes.to_test(names)
+    scenes = replace(scenes, notes=[*scenes.notes, f"Scored on {len(scenes.test)} frames.", *notes])
+    print_notes(scenes.notes)
+    _report_finding(scenes, {name: finding.evaluate_taught(scenes, learner)}, out)
+
+
+def _report_finding(
+    scenes: DetectionSet, rows: dict[str, finding.FindingResult], out: Path
+) -> None:
+    print_table(zip(*finding.finding_table(rows), strict=True), scenes.name)
+    print(f"Report: {report.write_finding_report(scenes, rows, out)}")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cl_learner.cli.setting_options import ConfigOption, SetOption, StrategyOption, given_settings
+from cl_learner.cli.common import ConfigOption, SetOption, StrategyOption, given_settings
 from cl_learner.disk import write_atomically
 from cl_learner.settings import Settings, resolve
 from cl_learner.vision.engines import open_engine

@@ -9,14 +9,10 @@ from typing import Any
 
 import typer
 
-from cl_learner.cli.bag import bag
-from cl_learner.cli.bench import bench
-from cl_learner.cli.corrections import move, undo
+from cl_learner.cli.bench import bag, bench, score
 from cl_learner.cli.fetch import fetch
-from cl_learner.cli.score import score
-from cl_learner.cli.snapshots import erase, inspect, merge, predict
-from cl_learner.cli.teach import teach
-from cl_learner.cli.upgrade import upgrade
+from cl_learner.cli.snapshots import erase, inspect, predict
+from cl_learner.cli.teach import merge, move, teach, undo, upgrade
 from cl_learner.errors import LearnerError
 
 

@@ -1,17 +1,18 @@
-"""The commands that use, join and look into snapshots."""
+"""The commands that use a snapshot, look into it, or erase a node's folder."""
 
-import sys
-from collections.abc import Iterator
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import PIL.Image
+import PIL.ImageDraw
 import typer
 
-from cl_learner.cli.contact_sheet import write_contact_sheet
-from cl_learner.cli.setting_options import SetOption
-from cl_learner.disk import make_folder, sole_writer
-from cl_learner.errors import LearnerError, SettingsError, StorageError, StreamError
+from cl_learner.cli.common import SetOption, SnapshotArgument, class_lines, warn
+from cl_learner.disk import make_folder
+from cl_learner.errors import LearnerError, SettingsError, StreamError
 from cl_learner.inputs import Image
 from cl_learner.learner import Learner
 from cl_learner.memory.history import history_of
@@ -19,15 +20,12 @@ from cl_learner.settings import parse_assignments, resolve_stored
 from cl_learner.storage.folder import Folder, read_stored
 from cl_learner.storage.snapshot import Snapshot
 from cl_learner.streams.summary import left_out
-from cl_learner.vision.drawing import colour_of, with_boxes
+from cl_learner.vision.drawing import colour_of, draw_text, with_boxes
 from cl_learner.vision.files import files_below, is_picture, read_image
 from cl_learner.wording import health_lines, take_lines
 
 _MANY_TAKES = 100
-
-SnapshotArgument = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A snapshot, or a stopped node's folder.")
-]
+_CELL, _COLUMNS, _TITLE = 64, 20, 28
 
 
 def predict(
@@ -87,36 +85,8 @@ def inspect(
     for name, value in settings.model_dump(mode="json").items():
         print(f"  {name}: {value}")
     if sheet:
-        count = write_contact_sheet(_stored_pictures(snapshot, values), sheet)
+        count = _write_contact_sheet(_stored_pictures(snapshot, values), sheet)
         print(f"{count} stored pictures" + (f"; see {sheet}." if count else "."))
-
-
-def merge(
-    snapshots: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Snapshots.")],
-    out: Annotated[Path, typer.Option(help="The file to write.")],
-    assignments: SetOption = None,
-    pictures: Annotated[
-        bool, typer.Option("--pictures", help="Take the kept pictures of all, not only the first.")
-    ] = False,
-) -> None:
-    """Join snapshots into the model that one learner would have had from all their data."""
-    values = parse_assignments(assignments or [])
-    if pictures:
-        values.setdefault("keep_pictures", True)
-    # A file that is added to comes first, so that it keeps its pictures.
-    snapshots = sorted(snapshots, key=lambda path: path.resolve() != out.resolve())
-    with sole_writer(out):
-        if out.exists() and out.resolve() != snapshots[0].resolve():
-            raise StorageError(f"{out} exists; list it among the inputs to add to it")
-        learner = Learner.load(snapshots[0], **values)
-        for path in snapshots[1:]:
-            other = Learner.load(path, **values)
-            learner.merge(other, pictures or None)
-            if not (pictures or learner.settings.find) and any(t.boxes for t in other.history):
-                fate = "cut down to their objects" if other.settings.find else "left out"
-                print(f"The pictures in {path} were {fate}; --pictures takes them too.")
-        learner.save(out)
-    print("\n".join([*class_lines(learner.classes), f"Saved {out}."]))
 
 
 def erase(
@@ -135,10 +105,6 @@ def erase(
             typer.confirm(f"Erase these {len(files)} files, and all that was taught?", abort=True)
         held.erase(files)
     print(f"Erased {len(files)} files.")
-
-
-def warn(message: str) -> None:
-    print(message, file=sys.stderr)
 
 
 def _pictures_in(given: list[Path]) -> list[Path]:
@@ -172,10 +138,6 @@ def _find_in(
             PIL.Image.fromarray(with_boxes(image, boxes)).save(out / f"{number:04}-{path.stem}.png")
 
 
-def class_lines(classes: dict[str, int]) -> list[str]:
-    return [f"{count:8}  {label}" for label, count in classes.items()]
-
-
 def _health_lines(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[str]:
     try:
         classes = Learner.restore(snapshot, resolve_stored(snapshot.settings, values)).health()
@@ -195,3 +157,24 @@ def _stored_pictures(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[tup
         learner = Learner.restore(snapshot, resolve_stored(snapshot.settings, values))
         for label, picture in learner.strategy.pictures():
             yield f"{label}, for training", picture
+
+
+def _write_contact_sheet(pictures: Iterable[tuple[str, Image]], path: Path) -> int:
+    """Class by class, in one picture. Return how many there were. With none, nothing is written."""
+    by_class = defaultdict(list)
+    for label, picture in pictures:
+        by_class[label].append(PIL.Image.fromarray(picture).resize((_CELL - 2, _CELL - 2)))
+    if not by_class:
+        return 0
+    heights = [_TITLE + _CELL * math.ceil(len(group) / _COLUMNS) for group in by_class.values()]
+    sheet = PIL.Image.new("RGB", (_CELL * _COLUMNS, sum(heights)), "white")
+    top = 0
+    for (label, group), height in zip(by_class.items(), heights, strict=True):
+        title = f"{label} ({len(group)})"
+        draw_text(PIL.ImageDraw.Draw(sheet), 4, top + _TITLE / 2, title, (0, 0, 0), 16)
+        for index, cell in enumerate(group):
+            row, column = divmod(index, _COLUMNS)
+            sheet.paste(cell, (column * _CELL, top + _TITLE + row * _CELL))
+        top += height
+    sheet.save(path, "PNG")
+    return sum(map(len, by_class.values()))

@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -39,7 +40,7 @@ def legend_key(index: int) -> tuple[str, str]:
     return _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)][1]
 
 
-def accuracy_per_session(rows: Sequence[Row]) -> str:
+def accuracy_per_session(rows: Sequence[Row]) -> Markup:
     with _chart(5.6, 3.6) as axes:
         for index, row in enumerate(rows):
             curves = _accuracy_curves(row)
@@ -53,7 +54,7 @@ def accuracy_per_session(rows: Sequence[Row]) -> str:
         return _svg(axes)
 
 
-def accuracy_against_time(rows: Sequence[Row]) -> str:
+def accuracy_against_time(rows: Sequence[Row]) -> Markup:
     with _chart(5.6, 3.6) as axes:
         totals = []
         for index, row in enumerate(rows):
@@ -74,14 +75,14 @@ def accuracy_against_time(rows: Sequence[Row]) -> str:
         return _svg(axes)
 
 
-def confusion_matrix(row: Row) -> str:
+def confusion_matrix(row: Row) -> Markup:
     """What was said in the last test, summed over seeds; with too many classes, a note."""
     counts = row.said
     truths = [name for name in (*row.runs[0].classes, NO_ANSWER) if name in counts]
     named = filter(None, [*truths, *(name for line in counts.values() for name in line)])
     answers = [*dict.fromkeys(named), NO_ANSWER]
     if not truths or len(answers) > _MOST_CLASSES_DRAWN:
-        return "<p>Too large to draw: see results.json.</p>"
+        return Markup("<p>Too large to draw: see results.json.</p>")
     shares = np.array([[counts[truth].get(name, 0) for name in answers] for truth in truths])
     shares = 100 * shares / shares.sum(axis=1, keepdims=True)
     numbered = len(answers) <= _MOST_CLASSES_NUMBERED
@@ -106,7 +107,7 @@ def confusion_matrix(row: Row) -> str:
 
 def _accuracy_curves(row: Row) -> np.ndarray:
     """Seeds by sessions, as far as every seed got."""
-    played = min(len(run.sessions) for run in row.runs)
+    played = row.sessions_played
     curves = [[session.accuracy for session in run.sessions[:played]] for run in row.runs]
     return np.array(curves, dtype=float)
 
@@ -135,11 +136,11 @@ def _chart(width: float, height: float) -> Iterator[Axes]:
         yield Figure(figsize=(width, height)).add_subplot()
 
 
-def _svg(axes: Axes) -> str:
+def _svg(axes: Axes) -> Markup:
     text = io.StringIO()
     unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     figure = axes.figure
     assert isinstance(figure, Figure)
     figure.savefig(text, format="svg", bbox_inches="tight", pad_inches=0.15, metadata=unsigned)
     svg = text.getvalue()
-    return svg[svg.index("<svg") :]
+    return Markup(svg[svg.index("<svg") :])  # matplotlib has escaped the labels.

@@ -1,7 +1,7 @@
 """What a run measured. Scores are as in metrics.py, or None where there was nothing to score."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any
@@ -10,19 +10,22 @@ from pydantic import BaseModel
 
 from cl_learner.evaluation import metrics
 
-HEADLINES = (
-    "amca",
-    "final_accuracy",
-    "top1",
-    "forgetting",
-    "learn_seconds",
-    "unknown_auroc",
-    "known_rejected",
-    "unknown_rejected",
-    "calibration_error",
-    "right_and_known",
-    "wrong_and_known",
-)
+TITLES = {
+    "amca": "AMCA",
+    "final_accuracy": "Final",
+    "top1": "Top-1",
+    "forgetting": "Forgetting",
+    "learn_seconds": "Seconds learning",
+    "unknown_auroc": "Unknown AUROC",
+    "known_rejected": "Called unknown",
+    "unknown_rejected": "Never taught, called unknown",
+    "calibration_error": "Calibration error",
+    "right_and_known": "Right and known",
+    "wrong_and_known": "Wrong and known",
+}
+SAID = ("right_and_known", "wrong_and_known", "known_rejected", "unknown_rejected")
+"""What a robot would say after the last session. The first three add up to 100."""
+HEADLINES = tuple(TITLES)
 """The attributes of a RunResult that sum it up."""
 
 
@@ -129,6 +132,29 @@ class Row:
         strangers = ({"": run.said_of_unknown} for run in self.runs if run.said_of_unknown)
         return _summed([*tested, *strangers])
 
+    @property
+    def sessions_played(self) -> int:
+        """By every seed."""
+        return min(len(run.sessions) for run in self.runs)
+
+    def class_histories(self) -> Iterator[tuple[str, list[float], float]]:
+        """Each tested class, its accuracy after each session, and its forgetting: seeds' means."""
+        sessions = list(zip(*(run.sessions for run in self.runs), strict=False))
+        forgetting = [run.class_forgetting for run in self.runs]
+        for name in filter(self.confusion.__contains__, self.runs[0].classes):
+            history = [fmean(one.per_class.get(name, 0) for one in seeds) for seeds in sessions]
+            yield name, history, fmean(one.get(name, 0) for one in forgetting)
+
+    def mistakes(self) -> list[tuple[float, str, str]]:
+        """The percentage of a class, that class and the wrong guess; the most frequent first."""
+        shares = (
+            (100 * count / sum(answers.values()), truth, answer)
+            for truth, answers in self.confusion.items()
+            for answer, count in answers.items()
+            if answer != truth
+        )
+        return sorted(shares, reverse=True)
+
     def mean(self, headline: str) -> float | None:
         return _mean(self._values(headline))
 
@@ -156,3 +182,21 @@ def _mean(values: Iterable[float | None]) -> float | None:
 
 def problems_of(rows: Iterable[Row]) -> list[str]:
     return [f"{row.name}: {problem}" for row in rows for problem in row.problems]
+
+
+def summary_table(rows: Sequence[Row], headlines: Sequence[str] = HEADLINES) -> list[list[str]]:
+    """Return the header and a line for each row, without the columns that nothing measured."""
+    measured = [name for name in headlines if any(row.mean(name) is not None for row in rows)]
+    header = ["Method", "Seeds", *(TITLES[name] for name in measured)]
+    return [header, *(_line(row, measured) for row in rows)]
+
+
+def _line(row: Row, headlines: Sequence[str]) -> list[str]:
+    title = row.name if row.valid else f"{row.name} (INVALID)"
+    return [title, str(len(row.runs)), *(_mean_and_spread(row, name) for name in headlines)]
+
+
+def _mean_and_spread(row: Row, headline: str) -> str:
+    digits = 3 if headline == "unknown_auroc" else 1
+    values = (row.mean(headline), row.spread(headline))
+    return " ± ".join(f"{value:.{digits}f}" for value in values if value is not None)

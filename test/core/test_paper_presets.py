@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cl_learner import Learner
-from cl_learner.evaluation.plan import plan_rows
+from cl_learner.evaluation.comparison import plan_rows
 from cl_learner.settings import PRESETS, read_config, resolve
 from cl_learner.settings.strategies import SessionSettings
 from harness.cli import assignments, run

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 from cl_learner.cli.bench import bench
 from cl_learner.errors import DamagedError, SettingsError, StorageError, StreamError
-from cl_learner.evaluation import report, resumable
-from cl_learner.evaluation.plan import plan_rows
+from cl_learner.evaluation import comparison, report
+from cl_learner.evaluation.comparison import plan_rows
 
 
 @pytest.fixture
@@ -49,8 +49,8 @@ def world(monkeypatch):
             learner.colours = json.loads(path.read_text())
             return learner
 
-    monkeypatch.setattr(resumable, "Learner", Colours)
-    monkeypatch.setattr(report, "render_page", lambda rows: "")
+    monkeypatch.setattr(comparison, "Learner", Colours)
+    monkeypatch.setattr(report, "_render", lambda *_: "")
     return world
 
 
@@ -146,7 +146,7 @@ def test_a_users_own_file_is_never_overwritten(world, name):
 
 def test_after_an_upgrade_it_runs_again(world, monkeypatch):
     run()
-    monkeypatch.setattr("cl_learner.evaluation.resumable._code_digest", lambda: "another release")
+    monkeypatch.setattr("cl_learner.evaluation.comparison._code_digest", lambda: "another release")
     run()
     assert world.sessions == 6
 

@@ -4,7 +4,7 @@ import PIL.Image
 import pytest
 
 from cl_learner.detections import Detection
-from cl_learner.evaluation.finding.scores import score
+from cl_learner.evaluation.finding import score
 from cl_learner.streams.detection import Annotation
 from cl_learner.vision.boxes import overlap
 from harness.cli import assignments, run

@@ -8,8 +8,7 @@ from rich.progress import Progress as ProgressBar
 
 from cl_learner.errors import StreamError
 from cl_learner.evaluation import Progress, Row, RunResult, evaluate
-from cl_learner.evaluation.ownership import check_report_folder
-from cl_learner.evaluation.report import write_report
+from cl_learner.evaluation.report import check_report_folder, write_report
 from cl_learner.ros.options import CameraOptions, PlayerOptions
 from cl_learner.ros.parameters import read_options
 from cl_learner.ros.player.remote import Interrupted, RemoteLearner

@@ -1,20 +1,53 @@
-"""A benchmark run that keeps its progress on disk, and goes on from there when repeated."""
+"""The runs that a comparison consists of. Each keeps its progress on disk, to be resumed."""
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from cl_learner.disk import write_atomically
 from cl_learner.errors import IncompatibleError, StorageError
-from cl_learner.evaluation.output import write_file
 from cl_learner.evaluation.results import RunResult
 from cl_learner.evaluation.run import Progress, evaluate
 from cl_learner.learner import Learner
-from cl_learner.settings import Settings
+from cl_learner.settings import Settings, read_config, resolve
 from cl_learner.streams.stream import Stream
+
+
+def plan_rows(
+    configs: Sequence[str] = (),
+    strategies: Sequence[str] = (),
+    overrides: Mapping[str, Any] | None = None,
+    seeds: Sequence[int] = (),
+) -> dict[str, list[Settings]]:
+    """Return a row for each config with each strategy, holding the settings of each seed.
+
+    `overrides` win over a config, and `strategies` and `seeds` over both.
+    """
+    rows = {}
+    for title, values in _read_configs(configs).items():
+        for strategy in _choices("strategy", strategies):
+            chosen = {**values, **(overrides or {}), **strategy}
+            runs = [resolve(**{**chosen, **seed}) for seed in _choices("seed", seeds)]
+            name = runs[0].strategy
+            rows[f"{title} ({name})" if title and strategy else title or name] = runs
+    return rows
+
+
+def _read_configs(configs: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """Name each by its file's stem, or by its whole path where two stems are the same."""
+    stems = {config: Path(config).stem for config in configs}
+    distinct = len(set(stems.values())) == len(stems)
+    named = {stem if distinct else config: read_config(config) for config, stem in stems.items()}
+    return named or {"": {}}
+
+
+def _choices(name: str, values: Sequence[object]) -> list[dict[str, object]]:
+    return [{name: value} for value in dict.fromkeys(values)] or [{}]
+
 
 _LIBRARIES = ("numpy", "timm", "torch")
 _NO_SIZE_LIMIT = {"max_snapshot_mb": 2**30}
@@ -96,7 +129,7 @@ class ResumableRun:
         self._remove_snapshots(but=snapshot)
 
     def _write(self, result: RunResult) -> None:
-        write_file(self._record, json.dumps(result.model_dump()))
+        write_atomically(self._record, json.dumps(result.model_dump()).encode())
 
     def _snapshot(self, sessions: int) -> Path:
         return self._record.with_suffix(f".{sessions}.snapshot")
