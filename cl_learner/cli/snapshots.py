@@ -117,7 +117,7 @@ def _pictures_in(given: list[Path]) -> list[Path]:
             continue
         for file in files_below(path):
             (pictures if is_picture(file) else others).append(file)
-    for note in left_out("files that are not pictures", others):
+    for note in left_out({"files that are not pictures": others}):
         warn(note)
     return pictures
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from cl_learner.errors import InputError, StreamError
 from cl_learner.inputs import Image, check_label
 from cl_learner.streams.stream import Sample
+from cl_learner.vision.files import is_stray_name, natural_order
 
 MAX_BYTES = 256 << 20
 START_BYTES = 1 << 20
@@ -121,7 +122,18 @@ def lazy_sample(label: str, read: Callable[[], Image], source: str) -> Sample:
 def _load(read: Callable[[], Image], source: str) -> Image:
     try:
         return read()
-    except InputError as error:
+    except (InputError, StreamError) as error:
         message = str(error)
         named = message if message.startswith(source) else f"{source}: {message}"
         raise StreamError(named) from error
+
+
+def find_entry(folder: Path, name: str) -> Path | None:
+    """Return the folder's file or subfolder of that name, in whatever case."""
+    return next((path for path in entries(folder) if path.name.lower() == name.lower()), None)
+
+
+def entries(folder: Path) -> list[Path]:
+    """In natural order, without strays. What is not a folder has none."""
+    found = folder.iterdir() if folder.is_dir() else ()
+    return sorted((path for path in found if not is_stray_name(path.name)), key=natural_order)

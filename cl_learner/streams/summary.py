@@ -1,7 +1,7 @@
 """Says what was read of a data set, and what was left out."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from cl_learner.streams.stream import Stream
 
@@ -53,10 +53,12 @@ def spelling_notes(labels: Iterable[str]) -> list[str]:
     )
 
 
-def left_out(what: str, names: Iterable[object]) -> list[str]:
-    """A note that counts and names them, unless there are none."""
-    shown = list(map(str, names))
-    return [f"Left out, {what}: {len(shown)} ({listed(shown)})."] if shown else []
+def left_out(by_reason: Mapping[str, Iterable[object]]) -> list[str]:
+    """For each reason that has any, a note that counts and names them."""
+    shown = {why: list(map(str, names)) for why, names in by_reason.items()}
+    return [
+        f"Left out, {why}: {len(each)} ({listed(each)})." for why, each in shown.items() if each
+    ]
 
 
 def listed(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:

@@ -42,7 +42,7 @@ UNKNOWN_LABELS = ("white burst", "black arrow", "black burst", "white arrow")
 
 
 @dataclass(frozen=True)
-class _Scene:
+class _Pose:
     """Lengths are shares of the frame."""
 
     x: float
@@ -84,8 +84,8 @@ def synthetic_stream(
     def film(label: str, light: float, frames: int, part: str) -> list[Sample]:
         name = label if label in LABELS else ""
         return [
-            Sample(name, partial(_render, label, scene, size, size), f"synthetic {part}, {label}")
-            for scene in _take(rng, light, frames)
+            Sample(name, partial(_render, label, pose, size, size), f"synthetic {part}, {label}")
+            for pose in _take(rng, light, frames)
         ]
 
     def stills(labels: tuple[str, ...], part: str) -> list[Sample]:
@@ -143,9 +143,9 @@ def draw_shape(
         pen.polygon(list(corners), fill=fill)
 
 
-def _take(rng: np.random.Generator, light: float, frames: int) -> list[_Scene]:
+def _take(rng: np.random.Generator, light: float, frames: int) -> list[_Pose]:
     """The object wanders and turns a little from frame to frame, as if held in a hand."""
-    scene = _Scene(
+    pose = _Pose(
         x=rng.uniform(0.4, 0.6),
         y=rng.uniform(0.4, 0.6),
         radius=rng.uniform(0.25, 0.36),
@@ -153,20 +153,20 @@ def _take(rng: np.random.Generator, light: float, frames: int) -> list[_Scene]:
         backdrop=tuple(70 + 110 * light + rng.uniform(-18, 18, 3)),
         noise_seed=0,
     )
-    scenes = []
+    poses = []
     for _ in range(frames):
-        x, y = np.clip(rng.normal((scene.x, scene.y), 0.015), 0.36, 0.64)
-        angle = rng.normal(scene.angle, 0.15)
-        scene = replace(scene, x=x, y=y, angle=angle, noise_seed=int(rng.integers(2**32)))
-        scenes.append(scene)
-    return scenes
+        x, y = np.clip(rng.normal((pose.x, pose.y), 0.015), 0.36, 0.64)
+        angle = rng.normal(pose.angle, 0.15)
+        pose = replace(pose, x=x, y=y, angle=angle, noise_seed=int(rng.integers(2**32)))
+        poses.append(pose)
+    return poses
 
 
-def _render(label: str, scene: _Scene, height: int, width: int) -> Image:
-    rng = np.random.default_rng(scene.noise_seed)
+def _render(label: str, pose: _Pose, height: int, width: int) -> Image:
+    rng = np.random.default_rng(pose.noise_seed)
     # Enlarged from a coarse grid, so that a large frame costs little more than a small one.
-    blotches = rng.normal(scene.backdrop, 8, (8, 8, 3)).clip(0, 255).astype(np.uint8)
+    blotches = rng.normal(pose.backdrop, 8, (8, 8, 3)).clip(0, 255).astype(np.uint8)
     picture = PIL.Image.fromarray(blotches).resize((width, height), PIL.Image.Resampling.BILINEAR)
-    x, y, radius = scene.x * width, scene.y * height, scene.radius * min(height, width)
-    draw_shape(PIL.ImageDraw.Draw(picture), label, x, y, radius, scene.angle, colour_of(label))
+    x, y, radius = pose.x * width, pose.y * height, pose.radius * min(height, width)
+    draw_shape(PIL.ImageDraw.Draw(picture), label, x, y, radius, pose.angle, colour_of(label))
     return np.array(picture)

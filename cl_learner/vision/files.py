@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
 from typing import IO
 
@@ -89,9 +90,16 @@ def image_files(folder: str | Path) -> list[Path]:
 
 
 def files_below(root: Path) -> list[Path]:
-    """In natural order, without strays. Links are followed, but not those that lead back up."""
-    found = []
-    for folder, subfolders, names in os.walk(root, onerror=_raise, followlinks=True):
+    """In natural order, without strays."""
+    found = (here / name for here, _, names in walk(root, _raise) for name in names)
+    return sorted(found, key=natural_order)
+
+
+def walk(
+    root: Path, on_error: Callable[[OSError], None] | None = None
+) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """As os.walk, without strays. Links are followed, but not those that lead back up."""
+    for folder, subfolders, names in os.walk(root, onerror=on_error, followlinks=True):
         here = Path(folder)
         above = [each.resolve() for each in (here, *here.parents) if each.is_relative_to(root)]
         subfolders[:] = [
@@ -100,8 +108,7 @@ def files_below(root: Path) -> list[Path]:
             if not is_stray_name(name)
             and not any(each.is_relative_to((here / name).resolve()) for each in above)
         ]
-        found += [here / name for name in names if not is_stray_name(name)]
-    return sorted(found, key=natural_order)
+        yield here, subfolders, [name for name in names if not is_stray_name(name)]
 
 
 def _raise(error: OSError) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
-from cl_learner.streams.soda import MACRO_EXPERIENCES
+from cl_learner.streams.papers.soda import MACRO_EXPERIENCES
 from harness.tiny import THINGS, pictures
 
 _CLASSES = range(3)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from cl_learner.errors import StreamError
 from cl_learner.streams import StreamOptions, check_stream, open_stream
-from cl_learner.streams.cifar_pickle import unpickle
+from cl_learner.streams.papers.cifar import unpickle
 
 PICTURE = np.repeat(np.array([200, 100, 50], np.uint8), 1024)
 BATCHES = [f"data_batch_{number}" for number in range(1, 6)]

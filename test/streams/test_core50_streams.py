@@ -6,8 +6,7 @@ import pytest
 
 from cl_learner.errors import StreamError
 from cl_learner.streams import StreamOptions, check_stream, open_stream
-from cl_learner.streams.core50_frames import Core50File
-from cl_learner.streams.core50_lookalike import unbalance
+from cl_learner.streams.papers.core50 import Core50File, unbalance
 
 
 def frame_path(session, item, frame=0):

@@ -8,8 +8,8 @@ import pytest
 
 from cl_learner.errors import StreamError
 from cl_learner.streams import StreamOptions, open_stream
+from cl_learner.streams.layouts.folders import MAX_FRAMES
 from cl_learner.streams.summary import describe
-from cl_learner.streams.videos import MAX_FRAMES
 
 # 32 x 16 pixels of (200, 40, 40), stored on its side as a phone does, and so 16 x 32 when upright.
 HEIC = base64.b64decode(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from cl_learner.errors import StreamError
 from cl_learner.streams import check_stream, open_stream
-from cl_learner.streams.soda import square_crop
+from cl_learner.streams.papers.soda import square_crop
 
 # date, period, time, old name, category, further fields of the annotation
 VAL = [

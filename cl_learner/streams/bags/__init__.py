@@ -1,7 +1,6 @@
 """Reads and writes rosbag2 recordings, and reads ROS 1's, without ROS."""
 
-from cl_learner.streams.bags.bag import is_bag
-from cl_learner.streams.bags.frames import bag_frames
+from cl_learner.streams.bags.bag import bag_frames, is_bag
 from cl_learner.streams.bags.reader import UnlabelledBagError, read_bag
 from cl_learner.streams.bags.writer import BagWriter, write_bag
 

@@ -4,17 +4,22 @@ The data files alone are trusted, and the metadata only checks them. The reader 
 needs intact metadata and indexes, and yields nothing for a topic whose QoS the two spell apart.
 """
 
-import re
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.bags import mcap_file, ros1_file, sqlite_file, zstd
-from cl_learner.streams.bags.metadata import FILE_NAME, ROOT_KEY, Metadata, read_metadata
-from cl_learner.streams.bags.records import Record, Topic
-from cl_learner.vision.files import is_picture
+from cl_learner.streams.bags.formats import (
+    METADATA_FILE,
+    METADATA_KEY,
+    Metadata,
+    read_file,
+    read_metadata,
+    unpack_message,
+)
+from cl_learner.streams.bags.messages import IMAGE_TYPES, Record, Topic, choose_images, deserialize
+from cl_learner.vision.files import is_picture, natural_order
 
 _SUFFIXES = (".mcap", ".db3", ".zstd", ".bag")
 
@@ -25,7 +30,9 @@ def is_bag(path: str | Path) -> bool:
     try:
         if not path.is_dir():
             return _is_data_file(path)
-        return bool(_data_files(path)) or ROOT_KEY.encode() in (path / FILE_NAME).read_bytes()
+        return (
+            bool(_data_files(path)) or METADATA_KEY.encode() in (path / METADATA_FILE).read_bytes()
+        )
     except OSError:
         return False
 
@@ -54,9 +61,9 @@ class Bag:
         for file in self._files:
             before = counts.total()
             try:
-                for record in _read_file(file):
+                for record in read_file(file):
                     counts[record.topic] += 1
-                    yield record._replace(data=zstd.unpack_message(record.data))
+                    yield record._replace(data=unpack_message(record.data))
             except OSError as error:
                 raise StreamError(f"cannot read {file.name}: {error.strerror or error}") from error
             except Exception as error:  # Damaged bytes make the libraries raise anything.
@@ -81,15 +88,15 @@ class Bag:
             raise StreamError("the folder has no .mcap, .db3 or .zstd file")
         for name in listed:
             if name.removesuffix(".zstd") not in files:
-                self.note(f"{name} is listed in {FILE_NAME}, but is missing.")
-        return [files[name] for name in sorted(files, key=_natural_order)]
+                self.note(f"{name} is listed in {METADATA_FILE}, but is missing.")
+        return [files[name] for name in sorted(files, key=lambda name: natural_order(Path(name)))]
 
     def _compare_with_metadata(self, counts: Counter[Topic]) -> None:
         if self.metadata and counts != Counter(self.metadata.counts):
             listed = Counter(self.metadata.counts)
             topic = min((listed - counts) or (counts - listed) or listed)
             self.note(
-                f"{counts.total()} messages were read, but {FILE_NAME} lists {listed.total()} "
+                f"{counts.total()} messages were read, but {METADATA_FILE} lists {listed.total()} "
                 f"(on {topic.name}: {counts[topic]} of {listed[topic]})."
             )
 
@@ -119,30 +126,64 @@ def _single_file(path: Path) -> Path:
     return path
 
 
-def _natural_order(name: str) -> list[int | str]:
-    parts = re.split(r"([0-9]+)", name)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+class Faults:
+    """Sums up the messages that had to be left out, in one note for each kind."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._first: dict[str, str] = {}
+
+    def add(self, kind: str, detail: str = "") -> None:
+        self._counts[kind] += 1
+        self._first.setdefault(kind, f" The first: {detail}." if detail else "")
+
+    def notes(self) -> list[str]:
+        return [
+            f"Left out, {kind}: {count}.{self._first[kind]}" for kind, count in self._counts.items()
+        ]
 
 
-def _read_file(path: Path) -> Iterator[Record]:
-    if path.suffix.lower() != ".zstd":
-        yield from _read_plain_file(path)
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        unpacked = Path(scratch) / "unpacked"
-        intact = zstd.unpack_file(path, unpacked)
-        yield from _read_plain_file(unpacked)
-    if not intact:
-        raise StreamError("it does not unpack whole")
+def bag_frames(
+    path: str | Path,
+    image_topic: str | None = None,
+    on_note: Callable[[str], object] | None = None,
+) -> Iterator[tuple[float, Any]]:
+    """As a camera: yield the seconds since the first frame, which never fall, and each message.
+
+    Nothing is decoded. `on_note` hears of each fault that playing survives, such as a cut file.
+    """
+    bag = None
+    try:
+        bag = Bag(Path(path).expanduser(), on_note)
+        yield from _frames(bag, choose_images(_topics(bag), image_topic))
+    except StreamError as error:
+        raise StreamError(" ".join([f"{path}: {error}.", *(bag.notes if bag else [])])) from error
 
 
-def _read_plain_file(path: Path) -> Iterator[Record]:
-    with path.open("rb") as file:
-        start = file.read(16)
-    if start.startswith(mcap_file.MAGIC):
-        return mcap_file.read_mcap(path)
-    if start.startswith(sqlite_file.MAGIC):
-        return sqlite_file.read_sqlite(path)
-    if start.startswith(ros1_file.MAGIC):
-        return ros1_file.read_ros1(path)
-    raise StreamError("it is neither MCAP nor sqlite3, nor a ROS 1 bag" if start else "it is empty")
+def _topics(bag: Bag) -> Collection[Topic]:
+    """Ask the metadata first, so that a big bag starts playing at once."""
+    listed = [topic for topic, n in bag.metadata.counts.items() if n] if bag.metadata else []
+    if any(topic.type in IMAGE_TYPES for topic in listed):
+        return listed
+    return {record.topic for record in bag.records()}
+
+
+def _frames(bag: Bag, name: str) -> Iterator[tuple[float, Any]]:
+    faults = Faults()
+    elapsed, previous = 0, None
+    for record in bag.records():
+        if record.topic.name != name or record.topic.type not in IMAGE_TYPES:
+            continue
+        try:
+            message = deserialize(record)
+        except StreamError as error:
+            faults.add(f"unusable messages on {name}", str(error))
+            continue
+        if previous is not None:
+            elapsed += max(record.time - previous, 0)
+        previous = record.time
+        yield elapsed / 1e9, message
+    for note in faults.notes():
+        bag.note(note)
+    if previous is None:
+        raise StreamError(f"no image on {name} can be read")

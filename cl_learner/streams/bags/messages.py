@@ -1,7 +1,8 @@
-"""The message types that we read and write, to and from their bytes."""
+"""The topics and message types that we read and write, to and from their bytes."""
 
+from collections.abc import Collection
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -11,16 +12,34 @@ from rosbags.typesys.store import Typestore
 from cl_learner import inputs
 from cl_learner.errors import StreamError
 from cl_learner.inputs import Image, Region
-from cl_learner.streams.bags.records import Record
+from cl_learner.streams.summary import listed
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 IMAGE_TYPES = (IMAGE, COMPRESSED_IMAGE)
 LABEL = "cl_interfaces/msg/Label"
 STRING = "std_msgs/msg/String"
-
 _LABEL_FIELDS = "std_msgs/Header header\nstring label\nsensor_msgs/RegionOfInterest roi\n"
 _FRAME_ID = "camera"
+IMAGES = "/image"
+LABELS = "/label"
+EVENTS = "/cl_learner/events"
+# No learner listens here, so playing the bag cannot teach the test set.
+TEST_IMAGES = "/cl_learner/test/image"
+TEST_LABELS = "/cl_learner/test/label"
+_TOPICS_LISTED = 12
+
+
+class Topic(NamedTuple):
+    name: str
+    type: str
+
+
+class Record(NamedTuple):
+    topic: Topic
+    time: int
+    """When it was recorded, in nanoseconds."""
+    data: bytes
 
 
 @cache
@@ -83,3 +102,37 @@ def _build(type_: str, *fields: Any) -> Any:
 
 def _serialize(type_: str, *fields: Any) -> bytes:
     return bytes(_types().serialize_cdr(_build(type_, *fields), type_, little_endian=True))
+
+
+def choose_images(topics: Collection[Topic], wanted: str | None) -> str:
+    usable = {topic.name for topic in topics if topic.type in IMAGE_TYPES}
+    cameras = {name for name in usable - {TEST_IMAGES} if not name.endswith("/debug_image")}
+    if not topics:
+        raise StreamError("the bag has no messages")
+    if chosen := _choose("image", wanted, usable, cameras):
+        return chosen
+    raise StreamError(
+        f"the bag has no camera images; its topics are {_listed({topic.name for topic in topics})}"
+    )
+
+
+def choose_labels(topics: Collection[Topic], wanted: str | None) -> str | None:
+    stamped = {topic.name for topic in topics if topic.type == LABEL}
+    plain = {topic.name for topic in topics if topic.type == STRING}
+    current = {name for name in plain if name.rpartition("/")[2] == "current_label"}
+    return _choose("label", wanted, stamped | plain, (stamped - {TEST_LABELS}) | current)
+
+
+def _choose(kind: str, wanted: str | None, usable: set[str], likely: set[str]) -> str | None:
+    if wanted:
+        for name in sorted(usable):
+            if name.lstrip("/") == wanted.lstrip("/"):
+                return name
+        raise StreamError(f"no {kind}s on {wanted}; the {kind} topics are: {_listed(usable)}")
+    if len(likely) > 1:
+        raise StreamError(f"several {kind} topics; set {kind}_topic to one of {_listed(likely)}")
+    return next(iter(likely), None)
+
+
+def _listed(names: set[str]) -> str:
+    return listed(sorted(names), _TOPICS_LISTED) or "none"

@@ -1,22 +1,26 @@
 """A bag as a stream: one pass to find the labelled frames, and one to fetch their pictures."""
 
+import os
 import tempfile
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from cl_learner.errors import ImageError, StreamError
+from cl_learner.errors import StreamError
 from cl_learner.inputs import MAX_LABEL_LENGTH, Image, Region, crop, trimmed
-from cl_learner.streams.bags import topics
-from cl_learner.streams.bags.bag import Bag
-from cl_learner.streams.bags.events import LabelledMessage
-from cl_learner.streams.bags.faults import Faults
-from cl_learner.streams.bags.messages import deserialize
-from cl_learner.streams.bags.records import Record
-from cl_learner.streams.bags.replay import replay
-from cl_learner.streams.bags.spool import Spool
-from cl_learner.streams.bags.timeline import read_timeline
+from cl_learner.streams.bags.bag import Bag, Faults
+from cl_learner.streams.bags.messages import (
+    TEST_IMAGES,
+    TEST_LABELS,
+    Record,
+    choose_images,
+    choose_labels,
+    deserialize,
+)
+from cl_learner.streams.bags.replay import LabelledMessage, read_timeline, replay
+from cl_learner.streams.sources import lazy_sample
 from cl_learner.streams.stream import Sample, Stream
 from cl_learner.vision.decode import decode
 
@@ -51,16 +55,16 @@ def read_bag(
 def _find_lessons(
     bag: Bag, path: Path, image_topic: str | None, label_topic: str | None, faults: Faults
 ) -> tuple[list[list[LabelledMessage]], list[LabelledMessage]]:
-    timeline = read_timeline(bag.records(), label_topic)
-    images = topics.choose_images(timeline.topics, image_topic)
-    labels = topics.choose_labels(timeline.topics, label_topic)
+    topics, entries = read_timeline(bag.records(), label_topic)
+    images = choose_images(topics, image_topic)
+    labels = choose_labels(topics, label_topic)
     if labels is None:
         raise UnlabelledBagError(
             f"the bag has images on {images}, but no labels. Play it as a camera with "
             f"`ros2 run cl_learner camera --ros-args -p source:={path}`, and teach from that"
         )
-    taught = replay(timeline.entries, images, labels, faults)
-    tests = replay(timeline.entries, topics.TEST_IMAGES, topics.TEST_LABELS, faults)
+    taught = replay(entries, images, labels, faults)
+    tests = replay(entries, TEST_IMAGES, TEST_LABELS, faults)
     return taught.sessions(), tests.kept
 
 
@@ -85,15 +89,15 @@ def _spool(
     by_position = defaultdict(list)
     for message in messages:
         by_position[message.position].append(message)
-    spool, samples = Spool(), {}
+    spool, samples = _Spool(), {}
     for position, record in enumerate(records):
         if position not in by_position:
             continue
         read = spool.keep(record)
         source = f"{path}, message {position + 1} on {record.topic.name}"
         for message in by_position[position]:
-            load = partial(_load, read, message.region, source)
-            sample = Sample(_class_name(message.label), load, source)
+            load = partial(_picture, read, message.region)
+            sample = lazy_sample(_class_name(message.label), load, source)
             try:
                 sample.load()
             except StreamError as error:
@@ -108,8 +112,26 @@ def _class_name(recorded: str) -> str:
     return trimmed(recorded) or recorded.encode("unicode_escape").decode()[:MAX_LABEL_LENGTH]
 
 
-def _load(read: Callable[[], Record], region: Region | None, source: str) -> Image:
-    try:
-        return crop(decode(deserialize(read())), region).copy()
-    except (ImageError, StreamError) as error:
-        raise StreamError(f"{source}: {error}") from error
+def _picture(read: Callable[[], Record], region: Region | None) -> Image:
+    return crop(decode(deserialize(read())), region).copy()
+
+
+class _Spool:
+    """Keeps pictures in an anonymous file, to be read in any order. It goes with its readers."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def keep(self, record: Record) -> Callable[[], Record]:
+        """Return a function that reads the record back, from any thread."""
+        offset = self._file.tell()
+        self._file.write(record.data)
+        self._file.flush()
+        return partial(self._read, record._replace(data=b""), offset, len(record.data))
+
+    def _read(self, record: Record, offset: int, length: int) -> Record:
+        try:
+            return record._replace(data=os.pread(self._file.fileno(), length, offset))
+        except OSError as error:
+            raise StreamError(f"cannot read a bag's temporary copy: {error}") from error

@@ -1,20 +1,147 @@
 """Gives frames their labels, as the learner node would have while the bag was recorded."""
 
+import json
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
-from cl_learner.errors import InputError
-from cl_learner.inputs import check_stored_label
-from cl_learner.pairing import Pair, Pairer
-from cl_learner.streams.bags.events import TeachingRun
-from cl_learner.streams.bags.faults import Faults
-from cl_learner.streams.bags.messages import IMAGE_TYPES, LABEL, STRING
-from cl_learner.streams.bags.timeline import Entry
-from cl_learner.streams.bags.topics import EVENTS, TEST_LABELS
+from cl_learner.errors import InputError, StreamError
+from cl_learner.inputs import Region, check_stored_label
+from cl_learner.pairing import Key, Pair, Pairer, key_of
+from cl_learner.streams.bags.bag import Faults
+from cl_learner.streams.bags.messages import (
+    EVENTS,
+    IMAGE_TYPES,
+    LABEL,
+    STRING,
+    TEST_LABELS,
+    Record,
+    Topic,
+    deserialize,
+    region_of,
+)
 
 _CURRENT_LABEL_SECONDS = 10.0
 _LABEL_LEAD_SECONDS = 5.0
 _LABEL_LAG_FRAMES = 1000
+
+
+class Entry(NamedTuple):
+    topic: Topic
+    position: int
+    seconds: float
+    key: Key = (0, "")
+    text: str = ""
+    region: Region | None = None
+    fault: str = ""
+    """Why the message cannot be parsed, if so."""
+
+
+def read_timeline(
+    records: Iterable[Record], label_topic: str | None
+) -> tuple[set[Topic], list[Entry]]:
+    """The bag's topics, and its frames, labels and events in order, without the pixels."""
+    topics, entries = set(), []
+    latest: dict[Topic, int] = {}
+    clock_went_back = False
+    for position, record in enumerate(records):
+        topics.add(record.topic)
+        if _may_matter(record.topic, label_topic):
+            entries.append(_entry(record, position))
+            clock_went_back |= record.time < latest.get(record.topic, record.time)
+            latest[record.topic] = record.time
+    # Scripts may write one topic after another. But sorting would mix the passes of a loop.
+    if not clock_went_back:
+        entries.sort(key=lambda entry: entry.seconds)
+    return topics, entries
+
+
+def _may_matter(topic: Topic, label_topic: str | None) -> bool:
+    if topic.type == STRING:
+        return topic.name.endswith((EVENTS, (label_topic or "current_label").lstrip("/")))
+    return topic.type in (*IMAGE_TYPES, LABEL)
+
+
+def _entry(record: Record, position: int) -> Entry:
+    entry = Entry(record.topic, position, record.time / 1e9)
+    try:
+        message = deserialize(record)
+    except StreamError as error:
+        return entry._replace(fault=str(error))
+    if record.topic.type == STRING:
+        return entry._replace(text=message.data)
+    if record.topic.type == LABEL:
+        region = region_of(message)
+        return entry._replace(key=key_of(message.header), text=message.label, region=region)
+    return entry._replace(key=key_of(message.header))
+
+
+@dataclass(slots=True, eq=False)
+class LabelledMessage:
+    position: int
+    """Which of the bag's messages has the picture."""
+    label: str
+    region: Region | None
+    session: int = 0
+    take: str | None = None
+
+
+class TeachingRun:
+    """The labelled frames that remain after the events so far."""
+
+    def __init__(self) -> None:
+        self.kept: list[LabelledMessage] = []
+        self._session = 0
+        self._take: str | None = None
+
+    def add(self, position: int, label: str, region: Region | None) -> None:
+        self.kept.append(LabelledMessage(position, label, region, self._session, self._take))
+
+    def apply(self, text: str) -> None:
+        """Apply an event that BagWriter wrote, or raise InputError."""
+        match _parse(text):
+            case {"event": "begin_take", "take_id": str(take)}:
+                self._take = take
+            case {"event": "end_session"}:
+                self._session += 1
+            case {"event": "undo", "take_id": str(take)}:
+                self._undo(take)
+            case {"event": "undo_class", "take_id": str(take), "label": label}:
+                part = take, check_stored_label(label)
+                self.kept = [each for each in self.kept if (each.take, each.label) != part]
+            case {"event": "move", "take_id": str(take), "old": old, "new": new}:
+                moved = [message for message in self.kept if message.take == take]
+                _rename(moved, check_stored_label(old), check_stored_label(new))
+            case {"event": "forget", "label": label}:
+                label = check_stored_label(label)
+                self.kept = [message for message in self.kept if message.label != label]
+            case {"event": "rename", "old": old, "new": new}:
+                _rename(self.kept, check_stored_label(old), check_stored_label(new))
+            case _:
+                raise InputError(f"{text[:80]!r} is no known event")
+
+    def sessions(self) -> list[list[LabelledMessage]]:
+        return [list(group) for _, group in groupby(self.kept, lambda message: message.session)]
+
+    def _undo(self, take: str) -> None:
+        if not take:
+            take = next((message.take for message in reversed(self.kept) if message.take), "")
+        self.kept = [message for message in self.kept if message.take != take]
+
+
+def _rename(messages: list[LabelledMessage], old: str, new: str) -> None:
+    for message in messages:
+        if message.label == old:
+            message.label = new
+
+
+def _parse(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def replay(entries: Iterable[Entry], images: str, labels: str, faults: Faults) -> TeachingRun:

@@ -1,5 +1,6 @@
 """Writes a stream, or a teaching run as it happens, to a standard rosbag2."""
 
+import json
 import shutil
 import sqlite3
 from collections import Counter
@@ -9,12 +10,9 @@ from pathlib import Path
 
 from cl_learner.errors import InputError, StreamError
 from cl_learner.inputs import Image, check_image, check_stored_label
-from cl_learner.streams.bags import messages, topics
-from cl_learner.streams.bags.events import event_text
-from cl_learner.streams.bags.mcap_file import McapFileWriter
-from cl_learner.streams.bags.metadata import write_metadata
-from cl_learner.streams.bags.records import Record, Topic
-from cl_learner.streams.bags.sqlite_file import SqliteFileWriter
+from cl_learner.streams.bags import messages
+from cl_learner.streams.bags.formats import McapFileWriter, SqliteFileWriter, write_metadata
+from cl_learner.streams.bags.messages import Record, Topic
 from cl_learner.streams.stream import Sample, Stream
 
 _STORAGES: dict[str, type[McapFileWriter | SqliteFileWriter]] = {
@@ -56,12 +54,12 @@ class BagWriter:
         self._event("begin_take", take_id=str(take_id))
 
     def add(self, image: Image, label: str) -> None:
-        self._frame(topics.IMAGES, topics.LABELS, image, check_stored_label(label))
+        self._frame(messages.IMAGES, messages.LABELS, image, check_stored_label(label))
 
     def add_test(self, image: Image, label: str) -> None:
         """Add to the test set. An empty label marks an object that is never taught."""
         self._frame(
-            topics.TEST_IMAGES, topics.TEST_LABELS, image, label and check_stored_label(label)
+            messages.TEST_IMAGES, messages.TEST_LABELS, image, label and check_stored_label(label)
         )
 
     def end_session(self) -> None:
@@ -112,8 +110,8 @@ class BagWriter:
         self._write(Topic(labels, messages.LABEL), messages.label_bytes(label, stamp))
 
     def _event(self, event: str, **fields: str) -> None:
-        data = messages.string_bytes(event_text(event, **fields))
-        self._write(Topic(topics.EVENTS, messages.STRING), data)
+        data = messages.string_bytes(json.dumps({"event": event, **fields}))
+        self._write(Topic(messages.EVENTS, messages.STRING), data)
 
     def _write(self, topic: Topic, data: bytes) -> None:
         if self._closed:

@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.detection.contents import Contents
-from cl_learner.streams.detection.exif import Tool
+from cl_learner.streams.detection.contents import Contents, Tool
 from cl_learner.streams.detection.outlines import Piece, Polygon, RunLengths, affine
 from cl_learner.streams.detection.scenes import Annotation, could_be_resized
+from cl_learner.streams.index import FileIndex
 from cl_learner.streams.sources import (
     START_BYTES,
     class_name,
@@ -21,7 +21,6 @@ from cl_learner.streams.sources import (
     read_json,
     validated,
 )
-from cl_learner.streams.tree import Tree
 
 MAX_BYTES = 1 << 30
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_", "labels_")
@@ -72,8 +71,8 @@ def is_own(path: Path) -> bool:
     return bool(telling) and len(keys) > 1 and not re.match(rb"[^{]*\[", start)
 
 
-def annotation_files(tree: Tree) -> list[Path]:
-    found = tree.with_suffix(".json")
+def annotation_files(index: FileIndex) -> list[Path]:
+    found = index.with_suffix(".json")
     files = list(filter(is_own, found))
     # One in UTF-16 shows no keys, and may hold the labels all the same.
     for path in found:
@@ -127,12 +126,12 @@ def _read_file(contents: Contents, path: Path, file: _File) -> None:
     # Label Studio states the stored size of a photo that it showed upright.
     label_studio = isinstance(file.info, dict) and file.info.get("contributor") == "Label Studio"
     tool = Tool.DRAWS_UPRIGHT if label_studio else Tool.UNKNOWN
-    tree = contents.tree
+    index = contents.index
     for image in images.values():
-        if not (picture := tree.picture_named(image.file_name, path)):
+        if not (picture := index.picture_named(image.file_name, path)):
             raise StreamError(f"{path}: the picture {image.file_name!r:.200} is missing")
         size, source = (image.width or 0, image.height or 0), f"{path} ({image.file_name:.200})"
-        contents.add(picture, tree.part_in(path), by_image[image.id], source, size, tool)
+        contents.add(picture, index.part_in(path), by_image[image.id], source, size, tool)
 
 
 def _entries(entries: list[Any], kind: str) -> list[tuple[str, Any]]:

@@ -9,13 +9,11 @@ import cv2
 import numpy as np
 
 from cl_learner.errors import ImageError, StreamError
-from cl_learner.streams.detection.contents import Contents
-from cl_learner.streams.detection.exif import Tool
+from cl_learner.streams.detection.contents import Contents, Tool
 from cl_learner.streams.detection.outlines import Piece, Polygon, RunLengths, affine
 from cl_learner.streams.detection.scenes import Annotation
-from cl_learner.streams.parts import part_named
+from cl_learner.streams.index import FileIndex, part_named
 from cl_learner.streams.sources import class_name, read_xml, xml_root
-from cl_learner.streams.tree import Tree
 
 _AREAS = ("box", "polygon", "ellipse", "mask")
 
@@ -24,12 +22,12 @@ def is_own(path: Path) -> bool:
     return xml_root(path) == "annotations"
 
 
-def annotation_files(tree: Tree) -> list[Path]:
-    return [path for path, root in tree.xml_roots.items() if root == "annotations"]
+def annotation_files(index: FileIndex) -> list[Path]:
+    return [path for path, root in index.xml_roots.items() if root == "annotations"]
 
 
 def read(contents: Contents, files: list[Path]) -> None:
-    tree = contents.tree
+    index = contents.index
     for path in files:
         root = read_xml(path)
         names = root.iterfind("meta/*/labels/label")
@@ -38,9 +36,9 @@ def read(contents: Contents, files: list[Path]) -> None:
         for image in (*root.findall("image"), *_frames_of_tracks(root, path)):
             name, subset = image.get("name", ""), image.get("subset", "")
             source = f"{path}, image {name:.200}"
-            if not (picture := tree.picture_named(f"{subset}/{name}".removeprefix("/"), path)):
+            if not (picture := index.picture_named(f"{subset}/{name}".removeprefix("/"), path)):
                 raise StreamError(f"{source}: the picture is missing; export with 'Save images'")
-            part = part_named(subset or root.findtext("meta/*/subset", "")) or tree.part_in(path)
+            part = part_named(subset or root.findtext("meta/*/subset", "")) or index.part_in(path)
             width, height = (_numbers(image, side, source, "0")[0] for side in ("width", "height"))
             annotations = _annotations(contents, image, source)
             contents.add(picture, part, annotations, source, (width, height), Tool.STATES_ITS_SIZE)

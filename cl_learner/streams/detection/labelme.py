@@ -13,12 +13,11 @@ from typing import IO, Any
 from pydantic import BaseModel, ConfigDict, FiniteFloat
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.detection.contents import Contents
-from cl_learner.streams.detection.exif import Tool
+from cl_learner.streams.detection.contents import Contents, Tool
 from cl_learner.streams.detection.outlines import Polygon, RunLengths, affine
 from cl_learner.streams.detection.scenes import Annotation
+from cl_learner.streams.index import FileIndex, fold
 from cl_learner.streams.sources import START_BYTES, class_name, first_bytes, read_json, validated
-from cl_learner.streams.tree import Tree, fold
 from cl_learner.vision.files import decode_image_file
 
 _OWN_KEY = re.compile(rb'"(shapes|points|imagePath|imageData)"\s*:')
@@ -57,23 +56,23 @@ def is_own(path: Path) -> bool:
     return (b"imageData" in keys and len(start) == START_BYTES) or keys > {b"shapes"}
 
 
-def annotation_files(tree: Tree) -> list[Path]:
+def annotation_files(index: FileIndex) -> list[Path]:
     """Once there is one, any other that is named after a picture must be one too."""
-    found = {path: is_own(path) for path in tree.with_suffix(".json")}
-    files = [path for path, own in found.items() if own or tree.has_picture_named(path.stem)]
+    found = {path: is_own(path) for path in index.with_suffix(".json")}
+    files = [path for path, own in found.items() if own or index.has_picture_named(path.stem)]
     return files if any(found.values()) else []
 
 
 def read(contents: Contents, files: list[Path]) -> None:
-    tree = contents.tree
+    index = contents.index
     for path in files:
         file = read_json(path, _File, "labelme")
-        named = tree.picture_named(file.imagePath, path)
+        named = index.picture_named(file.imagePath, path)
         if named and fold(named.stem) == fold(path.stem):
             picture: Path | None = named
         else:
             # Renaming a picture and its file leaves the old name inside.
-            picture = tree.picture_named(f"{tree.short(path.with_suffix(''))}.jpg", path) or named
+            picture = index.picture_named(f"{index.short(path.with_suffix(''))}.jpg", path) or named
         if not file.imageData and named and picture != named:
             raise StreamError(f"{path} is named after {picture}, but its imagePath is {named}")
         if not (picture or file.imageData):

@@ -8,7 +8,8 @@ from typing import IO
 import numpy as np
 
 from cl_learner.errors import InputError, StreamError
-from cl_learner.inputs import Box, Image, Region, clip, crop, same_shape
+from cl_learner.inputs import BATCH_BYTES, Box, Image, Region, clip, crop, same_shape
+from cl_learner.learner import Learner
 from cl_learner.streams.archives import Archive
 from cl_learner.streams.detection.outlines import Affine, Mask, Piece, affine, moved_box
 from cl_learner.streams.stream import Sample, Stream
@@ -206,3 +207,20 @@ def _crop(scene: Scene, annotation: Annotation) -> Image:
     image, (annotation,) = replace(scene, annotations=[annotation]).load()
     # A view would keep the whole frame in RAM.
     return crop(image, annotation.region).copy()
+
+
+def teach_boxes(learner: Learner, scenes: Sequence[Scene], label: str, take: str = "") -> None:
+    """Its boxes alone, as one take: the other objects stand beside it unlabelled."""
+    showing = [scene for scene in scenes if any(each.label == label for each in scene.annotations)]
+    images: list[Image] = []
+    boxes: list[Region] = []
+    size = 0
+    for scene in showing:
+        image, annotations = scene.load()
+        boxes += [each.region for each in annotations if each.label == label and not each.ignored]
+        images += [image] * (len(boxes) - len(images))
+        size += image.nbytes
+        if boxes and (size >= BATCH_BYTES or scene is showing[-1]):
+            take = learner.learn(images, [label] * len(images), boxes, take=take)
+            images, boxes, size = [], [], 0
+    learner.end_session()

@@ -15,8 +15,8 @@ from cl_learner.inputs import check_size
 from cl_learner.streams.detection.contents import Contents
 from cl_learner.streams.detection.outlines import Polygon, RunLengths, affine
 from cl_learner.streams.detection.scenes import Annotation
+from cl_learner.streams.index import FileIndex
 from cl_learner.streams.sources import class_name, numbered_lines, read_xml, xml_root
-from cl_learner.streams.tree import Tree
 from cl_learner.vision.files import is_picture
 
 MAX_BYTES = 16 << 20
@@ -28,22 +28,22 @@ def is_own(path: Path) -> bool:
     return xml_root(path) == "annotation"
 
 
-def annotation_files(tree: Tree) -> list[Path]:
+def annotation_files(index: FileIndex) -> list[Path]:
     """Once there is one, a broken one is refused with it."""
-    files = [path for path, root in tree.xml_roots.items() if root in ("annotation", None)]
-    return files if "annotation" in tree.xml_roots.values() else []
+    files = [path for path, root in index.xml_roots.items() if root in ("annotation", None)]
+    return files if "annotation" in index.xml_roots.values() else []
 
 
 def read(contents: Contents, files: list[Path]) -> None:
-    tree = contents.tree
+    index = contents.index
     for path in files:
         root = read_xml(path, MAX_BYTES)
         # VOC's tools pair files by name. The name inside is often that from before a renaming.
         inside = PureWindowsPath(_text(root, "filename"))
-        picture = _namesake(tree, path, inside.suffix if is_picture(inside) else ".jpg")
-        beside = tree.short(path.parent / inside.name)
+        picture = _namesake(index, path, inside.suffix if is_picture(inside) else ".jpg")
+        beside = index.short(path.parent / inside.name)
         name = str(inside) if len(inside.parts) > 1 else beside
-        if not (picture := picture or tree.picture_named(name, path)):
+        if not (picture := picture or index.picture_named(name, path)):
             raise StreamError(f"{path}: its picture is missing")
         objects = enumerate(root.findall("object"), 1)
         boxes = [_annotation(element, f"{path}, object {number}") for number, element in objects]
@@ -51,8 +51,8 @@ def read(contents: Contents, files: list[Path]) -> None:
         contents.add(picture, contents.part_of(picture, path, boxes), boxes, path, (width, height))
 
 
-def _namesake(tree: Tree, path: Path, suffix: str) -> Path | None:
-    return tree.picture_named(tree.short(path.with_suffix(suffix)), path)
+def _namesake(index: FileIndex, path: Path, suffix: str) -> Path | None:
+    return index.picture_named(index.short(path.with_suffix(suffix)), path)
 
 
 def _annotation(element: Element, source: str) -> Annotation:
@@ -84,21 +84,21 @@ def _number(element: Element, name: str, source: Path | str, empty: object = "")
     raise StreamError(f"{source}: {name} must be a number, not {text!r:.80}")
 
 
-def mask_files(tree: Tree) -> list[Path]:
+def mask_files(index: FileIndex) -> list[Path]:
     """labelme once kept its pictures apart from its arrays, in a folder that ends in PNG."""
-    files = tree.with_suffix(".png")
-    return [path for path in files if re.search(f"(^|/){_CLASSES}(PNG)?/", tree.short(path))]
+    files = index.with_suffix(".png")
+    return [path for path in files if re.search(f"(^|/){_CLASSES}(PNG)?/", index.short(path))]
 
 
 def read_masks(contents: Contents, files: list[Path]) -> None:
-    tree, names_in = contents.tree, cache(_mask_names)
+    index, names_in = contents.index, cache(_mask_names)
     for path in files:
         folder = next(each for each in path.parents if each.name.startswith(_CLASSES))
-        name, names = path.relative_to(folder), names_in(tree, folder.parent)
+        name, names = path.relative_to(folder), names_in(index, folder.parent)
         contents.labels += filter(None, names.values())
-        if not (picture := tree.picture_named(f"JPEGImages/{name.with_suffix('.jpg')}", path)):
+        if not (picture := index.picture_named(f"JPEGImages/{name.with_suffix('.jpg')}", path)):
             raise StreamError(f"{path}: its picture is missing")
-        beside = tree.find(folder.parent, f"{folder.name.replace(_CLASSES, _OBJECTS)}/{name}")
+        beside = index.find(folder.parent, f"{folder.name.replace(_CLASSES, _OBJECTS)}/{name}")
         classes, objects = _values(path), _values(beside) if beside else None
         if objects is not None and objects.shape != classes.shape:
             raise StreamError(f"{beside} and {path} differ in size")
@@ -107,17 +107,17 @@ def read_masks(contents: Contents, files: list[Path]) -> None:
         contents.add(picture, contents.part_of(picture, path, annotations), annotations, path, size)
 
 
-def _mask_names(tree: Tree, folder: Path) -> dict[int, str]:
+def _mask_names(index: FileIndex, folder: Path) -> dict[int, str]:
     """By index, as labelme gives them, or by colour, as CVAT does. What is no object has none."""
-    if not (path := tree.find(folder, "class_names.txt") or tree.find(folder, "labelmap.txt")):
+    if not (path := index.find(folder, "class_names.txt") or index.find(folder, "labelmap.txt")):
         raise StreamError(f"{folder}: {_CLASSES}/ needs a class_names.txt or labelmap.txt")
     names = {_BORDER: ""}
-    for index, (number, line) in enumerate(numbered_lines(path)):
+    for value, (number, line) in enumerate(numbered_lines(path)):
         coloured = re.fullmatch(r"(.*?):(\d{1,3}),(\d{1,3}),(\d{1,3})(:.*)?", line)
         name = class_name(coloured[1] if coloured else line, f"{path}, line {number}")
-        names[index] = "" if name.strip("_").lower() == "background" else name
+        names[value] = "" if name.strip("_").lower() == "background" else name
         if coloured:
-            names[int(_colour(np.array(coloured.group(2, 3, 4), int)))] = names[index]
+            names[int(_colour(np.array(coloured.group(2, 3, 4), int)))] = names[value]
         elif names[0]:
             raise StreamError(f"{path}, line {number}: expected _background_, which is class 0")
     return names

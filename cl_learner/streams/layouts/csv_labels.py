@@ -1,4 +1,4 @@
-"""A CSV file of pictures and labels, as people and tools write it: which column holds what."""
+"""CSV files of pictures and labels, as people and tools write them."""
 
 import csv
 import io
@@ -6,12 +6,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.parts import part_named
-from cl_learner.streams.sources import class_name, first_bytes, read_start, read_text
-from cl_learner.vision.files import IMAGE_SUFFIXES
+from cl_learner.streams.index import FileIndex, part_named
+from cl_learner.streams.sources import class_name, first_bytes, lazy_sample, read_start, read_text
+from cl_learner.streams.stream import Sample, Stream, StreamOptions
+from cl_learner.streams.summary import left_out, spelling_notes
+from cl_learner.vision.files import IMAGE_SUFFIXES, read_image
 
 SUFFIXES = (".csv", ".tsv")
 _SEPARATORS = ",;\t|"
@@ -228,3 +231,79 @@ def _is_tick(cell: str) -> bool:
 
 def _cell(cells: Cells, column: int) -> str:
     return cells[column] if column < len(cells) else ""
+
+
+def recognises(path: Path) -> bool:
+    if path.is_dir():
+        return bool(table_files(FileIndex(path), with_boxes=False))
+    return path.suffix.lower() in SUFFIXES and path.is_file()
+
+
+def table_files(index: FileIndex, with_boxes: bool) -> list[Path]:
+    """Where folders name the classes, a table without boxes may be a mere index."""
+    near = [
+        path
+        for path in index.with_suffix(*SUFFIXES)
+        if len(path.relative_to(index.root).parts) <= 2 and "submission" not in path.name.lower()
+    ]
+    if near and index.has_class_folders:
+        near = [path for path in near if with_boxes and heads_boxes(path)]
+    tables = {path: Table.glance(path, index.has_picture_named) for path in near}
+    files = [path for path, table in tables.items() if table and table.has_boxes == with_boxes]
+    if with_boxes and not files:
+        # Reading one that has boxes and is unclear says what it lacks.
+        return [path for path in near if not tables[path] and heads_boxes(path)]
+    # Passing over an unclear train.csv would leave the other part to be taught.
+    return files and files + [p for p in near if not tables[p] and part_named(p.stem) == "train"]
+
+
+def located(
+    index: FileIndex, files: list[Path], notes: list[str]
+) -> Iterator[tuple[Entry, Path, str]]:
+    """Each row, with its picture and its part."""
+    for path in files:
+        table = Table.read(path, index.has_picture_named)
+        notes += table.notes
+        for entry in table.entries():
+            if not (picture := index.picture_named(entry.picture, path)):
+                raise StreamError(f"{entry.source}: the picture {entry.picture!r:.200} is missing")
+            part = entry.part or index.part_in(path) or index.part_in(picture.parent, entry.labels)
+            yield entry, picture, part
+
+
+def read(path: Path, options: StreamOptions) -> Stream:
+    index = FileIndex.around(path)
+    files = table_files(index, with_boxes=False) if path.is_dir() else [index.given]
+    parts: defaultdict[str, list[Sample]] = defaultdict(list)
+    skipped: defaultdict[str, list[str]] = defaultdict(list)
+    notes: list[str] = []
+    labels: dict[Path, list[str]] = {}
+    rows = list(located(index, files, notes))
+    unused = index.pictures_beside({picture for _, picture, _ in rows})
+    skipped["pictures that no row names"] += map(index.short, unused)
+    if path.is_dir():
+        others = (each for each in index.with_suffix(*SUFFIXES) if each not in files)
+        skipped["tables without pictures and labels"] += map(index.short, others)
+    for entry, picture, part in rows:
+        if len(entry.labels) != 1:
+            why = "rows with several labels" if entry.labels else "rows without a label"
+            skipped[why].append(entry.picture)
+        elif labels.get(picture, entry.labels) != entry.labels:
+            raise StreamError(f"{entry.source}: {entry.picture} is {labels[picture][0]!r} above")
+        elif picture in labels:
+            skipped["rows that repeat another"].append(entry.picture)
+        else:
+            labels[picture] = entry.labels
+            parts[part or "train"].append(
+                lazy_sample(entry.labels[0], partial(read_image, picture), entry.source)
+            )
+    notes += left_out(skipped)
+    notes += spelling_notes(label for (label,) in labels.values())
+    # One part alone, whatever its name, is there to be taught.
+    train = parts["train"] or parts.pop("val", []) or parts.pop("test", [])
+    if not train:
+        raise StreamError(" ".join([f"{path} has no labelled picture.", *notes]))
+    if parts["test"] and parts["val"]:
+        notes.append(f"The {len(parts['val'])} validation pictures are not used.")
+    name = path.resolve().name if path.is_dir() else path.stem
+    return Stream(name, [train], parts["test"] or parts["val"], notes=notes)

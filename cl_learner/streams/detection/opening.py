@@ -1,4 +1,4 @@
-"""Recognises a detection set's layout."""
+"""Recognises which format a detection set has, and opens it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,14 +10,14 @@ from cl_learner.streams.archives import Archive, is_zip
 from cl_learner.streams.detection import coco, csv_boxes, cvat, labelme, voc, yolo
 from cl_learner.streams.detection.contents import Contents
 from cl_learner.streams.detection.scenes import DetectionSet
-from cl_learner.streams.options import StreamOptions
-from cl_learner.streams.table import SUFFIXES
-from cl_learner.streams.tree import Tree
+from cl_learner.streams.index import FileIndex
+from cl_learner.streams.layouts.csv_labels import SUFFIXES
+from cl_learner.streams.stream import StreamOptions
 
 
 class _Layout(NamedTuple):
     name: str
-    files_in: Callable[[Tree], list[Path]]
+    files_in: Callable[[FileIndex], list[Path]]
     read: Callable[[Contents, list[Path]], None]
     suffixes: tuple[str, ...] = ()
     """Of a file that can be given by itself."""
@@ -40,8 +40,8 @@ _LAYOUTS = (
 
 def recognise(path: Path) -> Callable[[StreamOptions | None], DetectionSet] | None:
     """What reads the set, if there is one. A large set is then searched only once."""
-    tree = Tree.around(path)
-    return partial(_read, tree, *found) if (found := _recognise(tree)) else None
+    index = FileIndex.around(path)
+    return partial(_read, index, *found) if (found := _recognise(index)) else None
 
 
 def open_detection_set(source: str | Path, options: StreamOptions | None = None) -> DetectionSet:
@@ -60,24 +60,24 @@ def open_detection_set(source: str | Path, options: StreamOptions | None = None)
 
 
 def _read(
-    tree: Tree, layout: _Layout, files: list[Path], options: StreamOptions | None
+    index: FileIndex, layout: _Layout, files: list[Path], options: StreamOptions | None
 ) -> DetectionSet:
-    contents = Contents(tree)
+    contents = Contents(index)
     layout.read(contents, files)
-    if tree.given == tree.root:
-        others = set(tree.with_suffix(".json", ".xml", *SUFFIXES)) - set(files)
+    if index.given == index.root:
+        others = set(index.with_suffix(".json", ".xml", *SUFFIXES)) - set(files)
         contents.leave_out(f"files that are not this set's {layout.name}", *sorted(others))
     return contents.as_set(layout.name, options.boxes_on if options else None)
 
 
-def _recognise(tree: Tree) -> tuple[_Layout, list[Path]] | None:
-    if tree.given != tree.root:
-        fitting = [each for each in _LAYOUTS if tree.given.suffix.lower() in each.suffixes]
-        own = [each for each in fitting if each.is_own(tree.given)]
+def _recognise(index: FileIndex) -> tuple[_Layout, list[Path]] | None:
+    if index.given != index.root:
+        fitting = [each for each in _LAYOUTS if index.given.suffix.lower() in each.suffixes]
+        own = [each for each in fitting if each.is_own(index.given)]
         # A JSON or XML file can be nothing else, so the usual reader may say what it lacks.
         found = own or [each for each in fitting if each.name in ("COCO", "VOC")]
-        return (found[0], [tree.given]) if found else None
+        return (found[0], [index.given]) if found else None
     for layout in _LAYOUTS:
-        if files := layout.files_in(tree):
+        if files := layout.files_in(index):
             return layout, files
     return None

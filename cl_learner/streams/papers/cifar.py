@@ -1,11 +1,14 @@
 """CIFAR-10 and CIFAR-100 in five sessions, with the drift of Tao's BOCL paper."""
 
+import io
+import pickle
 import tarfile
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -13,15 +16,15 @@ import PIL.ImageEnhance
 
 from cl_learner.errors import StreamError
 from cl_learner.inputs import Image
-from cl_learner.streams.cifar_pickle import unpickle
-from cl_learner.streams.options import Scenario, StreamOptions
 from cl_learner.streams.sources import class_name
-from cl_learner.streams.stream import Sample, Stream
+from cl_learner.streams.stream import Sample, Scenario, Stream, StreamOptions
 
 DRIFTS = (0.0, -0.1, 0.1, -0.2, 0.2)
 """Each session's change of brightness and saturation."""
 _LUMA = np.array([0.299, 0.587, 0.114])
 _PICTURE_BYTES = 3 * 32 * 32
+_BATCHES = tuple(f"data_batch_{number}" for number in range(1, 6))
+_BINARY_BATCHES = tuple(f"{name}.bin" for name in _BATCHES)
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,6 @@ class _Edition:
         return (self.names_file, *self.train_files, self.test_file)
 
 
-_BATCHES = tuple(f"data_batch_{number}" for number in range(1, 6))
-_BINARY_BATCHES = tuple(f"{name}.bin" for name in _BATCHES)
 _EDITIONS = (
     _Edition("CIFAR-10", "cifar-10-batches-py", "batches.meta", _BATCHES, "test_batch"),
     _Edition(
@@ -192,3 +193,48 @@ def _drifted(planes: np.ndarray, drift: float) -> Image:
     picture = PIL.Image.fromarray(planes.transpose(1, 2, 0))
     brightened = PIL.ImageEnhance.Brightness(picture).enhance(1 + drift)
     return np.array(PIL.ImageEnhance.Color(brightened).enhance(1 + drift))
+
+
+class _Parts:
+    """Stands in for NumPy's array and dtype, and only keeps what the pickle says of them."""
+
+    state: Any = None
+
+    def __init__(self, *arguments: object) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: object) -> None:
+        self.state = state
+
+
+class _DataOnlyUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> type:
+        if module.split(".")[0] == "numpy" and name in ("_reconstruct", "ndarray", "dtype"):
+            return _Parts
+        raise pickle.UnpicklingError(f"it refers to {module}.{name}, which CIFAR's files do not")
+
+
+def unpickle(content: bytes, source: str) -> dict[str, Any]:
+    """Read a file of the Python version as plain data, without running anything that it names."""
+    try:
+        # The files were written by Python 2, whose byte strings Latin-1 keeps intact.
+        fields = _DataOnlyUnpickler(io.BytesIO(content), encoding="latin1").load()
+        return {_text(key): _plain(value) for key, value in fields.items()}
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise StreamError(f"{source} is not an intact CIFAR file: {error}") from error
+
+
+def _text(value: Any) -> Any:
+    return value.decode("latin1") if isinstance(value, bytes) else value
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_text(item) for item in value]
+    if not isinstance(value, _Parts):
+        return value
+    _, shape, dtype, by_column, data = value.state
+    if _text(dtype.arguments[0]) != "u1":
+        raise ValueError("an array does not hold bytes")
+    pixels = np.frombuffer(data.encode("latin1") if isinstance(data, str) else data, np.uint8)
+    return pixels.reshape(shape, order="F" if by_column else "C")

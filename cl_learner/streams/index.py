@@ -12,16 +12,37 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from cl_learner.errors import StreamError
-from cl_learner.streams.parts import PARTS, names_no_class, part_named
 from cl_learner.streams.sources import numbered_lines, xml_root
-from cl_learner.vision.files import IMAGE_SUFFIXES, is_picture, is_stray_name, natural_order
+from cl_learner.vision.files import IMAGE_SUFFIXES, is_picture, natural_order, walk
 
+PARTS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_RARER = dict.fromkeys(("dev", "eval", "evaluation", "holdout"), "val")
+_FILLERS = ("set", "data", "split", "images", "imgs", "labels", "seg")
+_FILLER_ENDING = re.compile(f"({'|'.join(_FILLERS)})$")
+_WORDS = re.compile(r"[^\W\d_]+")
+_PICTURE_FOLDERS = ("images", "image", "img", "imgs", "photos", "pictures", "jpegimages", "data")
 DEPTH = 6
 # Exports put masks and previews here, under the names of the frames.
 _DERIVED = re.compile(r"/(Segmentation(Class|Object)\w*|\w*Visualization)/")
 
 
-class Tree:
+def names_no_class(folder: str) -> bool:
+    """Whether it is what an export calls its folders, such as `images` or `valid`."""
+    return folder.lower() in _PICTURE_FOLDERS or bool(part_named(folder))
+
+
+def part_named(name: str) -> str:
+    """`train`, `val` or `test` for a name such as Training, val2017, test_set or seg_train."""
+    words = [word for word in _WORDS.findall(name.lower()) if word not in _FILLERS]
+    word = _FILLER_ENDING.sub("", words[0]) if len(words) == 1 else ""
+    return PARTS.get(word) or _RARER.get(word, "")
+
+
+class FileIndex:
     """Letter case does not count in a name, nor how an accent is composed."""
 
     def __init__(self, root: Path, file: Path | None = None) -> None:
@@ -34,7 +55,7 @@ class Tree:
         self._archive = next((each for each in above if each.suffix.lower() == ".zip"), None)
 
     @classmethod
-    def around(cls, path: Path) -> "Tree":
+    def around(cls, path: Path) -> "FileIndex":
         """A folder, or the set that an annotation file lies in."""
         if path.is_dir():
             return cls(path)
@@ -47,13 +68,11 @@ class Tree:
     @cached_property
     def _by_suffix(self) -> defaultdict[str, list[Path]]:
         found = defaultdict(list)
-        for folder, subfolders, names in os.walk(self.root, followlinks=True):
-            here = Path(folder)
-            below = [here / name for name in subfolders if not is_stray_name(name)]
+        for here, subfolders, names in walk(self.root):
             if len(here.relative_to(self.root).parts) == DEPTH:
-                self.too_deep, below = self.too_deep + below, []
-            subfolders[:] = [each.name for each in below if not _leads_back(each)]
-            for path in (here / name for name in names if not is_stray_name(name)):
+                self.too_deep += (here / name for name in subfolders)
+                subfolders.clear()
+            for path in (here / name for name in names):
                 found[path.suffix.lower()].append(path)
         return found
 
@@ -219,11 +238,6 @@ def _written(name: str) -> PurePosixPath:
 def _scope(list_file: Path) -> Path:
     """The folder whose pictures a list splits."""
     return list_file.parents[2 if list_file.parent.parent.name == "ImageSets" else 0]
-
-
-def _leads_back(folder: Path) -> bool:
-    above = (each.resolve() for each in folder.parents)
-    return folder.is_symlink() and folder.resolve() in above
 
 
 def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:

@@ -4,24 +4,84 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
 from cl_learner.errors import StreamError
-from cl_learner.streams.class_files import ClassFiles, is_lesson
-from cl_learner.streams.lists import find_entry
-from cl_learner.streams.options import StreamOptions, TopFolders
-from cl_learner.streams.parts import names_no_class, part_named
-from cl_learner.streams.sources import first_bytes
-from cl_learner.streams.stream import Sample, Stream
-from cl_learner.streams.summary import listed
-from cl_learner.streams.videos import is_video
-from cl_learner.vision.files import files_below, is_picture, is_stray_name, natural_order
+from cl_learner.inputs import MAX_PIXELS, Image, shrunk
+from cl_learner.streams.index import names_no_class, part_named
+from cl_learner.streams.sources import class_name, entries, find_entry, first_bytes, lazy_sample
+from cl_learner.streams.stream import Sample, Stream, StreamOptions, TopFolders
+from cl_learner.streams.summary import counted, left_out, listed
+from cl_learner.vision.files import files_below, is_picture, natural_order, read_image, walk
 
 _ANNOTATION_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".txt", ".xlsx")
 _MASK_FOLDER = re.compile(r"masks?|labels?|annotations?|segmentations?", re.IGNORECASE)
 _SESSION_NAME = re.compile(
     r"(session|sess|s|day|week|batch|exp|experience|task)?[-_ ]?[0-9]+([-_ ].*)?", re.IGNORECASE
 )
+_VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"),
+    *(".mpg", ".mpeg", ".mts", ".wmv", ".3gp", ".ogv"),
+)
+MAX_FRAMES = 60
+_FRAMES_A_SECOND = 5
+_LONGEST_SIDE = 960
+_QUALITY = 95
+
+
+class _ClassFiles:
+    """Turns a class's pictures and videos into samples, and counts the files left over."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._skipped: defaultdict[str, list[Path]] = defaultdict(list)
+        self._videos = self._video_frames = 0
+
+    def of_class(self, path: Path) -> list[Sample]:
+        """A folder with all that lies below it, or one video. Its name is the label."""
+        label = class_name(path.name if path.is_dir() else path.stem, ascii(str(path)))
+        if not (samples := self.samples(label, path)) and path.is_dir():
+            self.skip("classes without pictures", path)
+        return samples
+
+    def samples(self, label: str, path: Path) -> list[Sample]:
+        files = files_below(path) if path.is_dir() else [path]
+        photos = {file.with_suffix("") for file in files if is_picture(file)}
+        samples = []
+        for file in files:
+            if is_picture(file):
+                samples.append(lazy_sample(label, partial(read_image, file), str(file)))
+            elif _is_video(file) and file.with_suffix("") in photos:
+                self.skip("clips beside a photo of the same name, as a phone adds them", file)
+            elif _is_video(file):
+                samples += self._frames(label, file)
+            else:
+                self.skip_unreadable(file)
+        return samples
+
+    def skip(self, reason: str, *paths: Path) -> None:
+        self._skipped[reason] += (path.relative_to(self._root) for path in paths)
+
+    def skip_unreadable(self, file: Path) -> None:
+        kind = f"{file.suffix.lower()} files" if file.suffix else "files without a suffix"
+        self.skip(f"{kind}, which are not read" if file.exists() else "links to nothing", file)
+
+    def notes(self) -> list[str]:
+        videos = f"{counted(self._videos, 'video')} gave {self._video_frames} evenly spaced frames."
+        return [videos] * bool(self._videos) + left_out(self._skipped)
+
+    def _frames(self, label: str, video: Path) -> list[Sample]:
+        if frames := _video_samples(label, video):
+            self._videos += 1
+            self._video_frames += len(frames)
+        else:
+            self.skip("videos that cannot be read", video)
+        return frames
 
 
 def recognises(path: Path) -> bool:
@@ -29,7 +89,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: StreamOptions) -> Stream:
-    files = ClassFiles(path if path.is_dir() else path.parent)
+    files = _ClassFiles(path if path.is_dir() else path.parent)
     if videos := _videos_as_classes(path):
         _skip_loose_files(files, path, but=videos)
         sessions = _cut(list(map(files.of_class, videos)), options.sessions or 1)
@@ -56,7 +116,7 @@ def read(path: Path, options: StreamOptions) -> Stream:
 
 
 def _read_sessions(
-    tops: list[Path], options: StreamOptions, files: ClassFiles
+    tops: list[Path], options: StreamOptions, files: _ClassFiles
 ) -> tuple[list[list[Sample]], list[str]]:
     """The sessions and, where the top folders could be either, how they were read."""
     guess = TopFolders.SESSIONS if tops and all(map(_is_session, tops)) else TopFolders.CLASSES
@@ -84,37 +144,30 @@ def _read_sessions(
     return [session for session in sessions if session], [note] if in_doubt else []
 
 
-def _entries(folder: Path) -> list[Path]:
-    found = folder.iterdir() if folder.is_dir() else ()
-    return sorted((path for path in found if not is_stray_name(path.name)), key=natural_order)
-
-
 def _subfolders(folder: Path) -> list[Path]:
-    here = folder.resolve()
-    _, names, _ = next(os.walk(folder), (folder, [], []))
-    found = sorted((folder / name for name in names if not is_stray_name(name)), key=natural_order)
-    return [path for path in found if not here.is_relative_to(path.resolve())]
+    _, names, _ = next(walk(folder), (folder, [], []))
+    return sorted((folder / name for name in names), key=natural_order)
 
 
 def _has_lessons(folder: Path) -> bool:
-    return any(map(is_lesson, files_below(folder)))
+    return any(map(_is_lesson, files_below(folder)))
 
 
 def _videos_as_classes(path: Path) -> list[Path]:
     """One video, or a folder with no lessons but videos: each is a class."""
     if not path.is_dir():
-        return [path] if is_video(path) else []
-    loose = _entries(path)
+        return [path] if _is_video(path) else []
+    loose = entries(path)
     if any(map(is_picture, loose)) or any(map(_has_lessons, _subfolders(path))):
         return []
-    return [each for each in loose if is_video(each) and not each.is_dir()]
+    return [each for each in loose if _is_video(each) and not each.is_dir()]
 
 
-def _skip_loose_files(files: ClassFiles, folder: Path, but: Iterable[Path] = ()) -> None:
-    for path in _entries(folder):
+def _skip_loose_files(files: _ClassFiles, folder: Path, but: Iterable[Path] = ()) -> None:
+    for path in entries(folder):
         if path.is_dir() or path in but:
             continue
-        if is_lesson(path):
+        if _is_lesson(path):
             files.skip("pictures outside any class folder", path)
         else:
             files.skip_unreadable(path)
@@ -138,7 +191,7 @@ def _part_notes(classes: list[Path]) -> list[str]:
 
 
 def _is_session(folder: Path) -> bool:
-    has_own = any(map(is_lesson, _entries(folder)))
+    has_own = any(map(_is_lesson, entries(folder)))
     return bool(_SESSION_NAME.fullmatch(folder.name)) and not has_own
 
 
@@ -205,3 +258,45 @@ def _checked(stream: Stream, folder: Path) -> Stream:
             "or --top-folders sessions"
         )
     return stream
+
+
+def _is_lesson(path: Path) -> bool:
+    return is_picture(path) or _is_video(path)
+
+
+def _is_video(path: Path) -> bool:
+    return path.suffix.lower() in _VIDEO_SUFFIXES
+
+
+def _video_samples(label: str, path: Path) -> list[Sample]:
+    """Evenly spaced, and none if it cannot be read. They are held in memory, as JPEG."""
+    capture = cv2.VideoCapture(str(path.absolute()))
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+    pixels = capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
+    step = max(1, round(min(capture.get(cv2.CAP_PROP_FPS), 240) / _FRAMES_A_SECOND))
+    kept: dict[int, NDArray] = {}
+    number = 0
+    # Files often state a wrong length, so the spacing widens as frames keep coming.
+    while pixels <= MAX_PIXELS and capture.grab():
+        if number % step == 0 and (frame := capture.retrieve()[1]) is not None:
+            kept[number] = _packed(frame)
+        if len(kept) > MAX_FRAMES:
+            step *= 2
+            kept = {each: jpeg for each, jpeg in kept.items() if each % step == 0}
+        number += 1
+    capture.release()
+    return [
+        Sample(label, partial(_unpacked, jpeg), f"{path}, frame {each + 1}")
+        for each, jpeg in kept.items()
+    ]
+
+
+def _packed(frame: NDArray) -> NDArray:
+    if (scale := _LONGEST_SIDE / max(frame.shape[:2])) < 1:
+        height, width = (max(1, round(side * scale)) for side in frame.shape[:2])
+        frame = shrunk(frame, (width, height))
+    return cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1]
+
+
+def _unpacked(jpeg: NDArray) -> Image:
+    return np.ascontiguousarray(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))[..., ::-1])

@@ -1,4 +1,4 @@
-"""Recognises which layout a data set has."""
+"""Recognises which layout a data set has, and opens it."""
 
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -7,19 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cl_learner.errors import StreamError
-from cl_learner.streams import (
-    cifar,
-    core50,
-    csv_labels,
-    detection,
-    file_lists,
-    folders,
-    soda,
-    soda_crops,
-)
+from cl_learner.streams import detection
 from cl_learner.streams.archives import Archive, is_zip
-from cl_learner.streams.options import StreamOptions
-from cl_learner.streams.stream import Stream
+from cl_learner.streams.layouts import csv_labels, file_lists, folders
+from cl_learner.streams.papers import cifar, core50, soda
+from cl_learner.streams.stream import Stream, StreamOptions
 from cl_learner.streams.synthetic import synthetic_stream
 
 
@@ -62,7 +54,7 @@ _ANNOTATED = (
 # The first match wins, so the most particular layouts come first.
 _LAYOUTS = (
     _Layout("file lists", _if(file_lists.recognises, file_lists.read)),
-    _Layout("pre-cropped Soda10M", _if(soda_crops.recognises, soda_crops.read)),
+    _Layout("pre-cropped Soda10M", _if(soda.recognises_crops, soda.read_crops)),
     _Layout("Soda10M", _if(soda.recognises, soda.read)),
     _Layout("CORe50", _if(core50.recognises, core50.read), ("scenario", "run")),
     _Layout("CIFAR", _if(cifar.recognises, cifar.read), ("scenario",)),

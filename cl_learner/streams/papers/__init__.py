@@ -1,0 +1,1 @@
+"""The data sets of the continual learning papers, played as their protocols say."""
