@@ -1,6 +1,7 @@
 """The commands that play a stream: to score strategies or a saved learner, or into a bag."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,7 @@ import typer
 
 from cl_learner.cli import common
 from cl_learner.cli.common import plain_console, print_notes, print_table, progress_bar
-from cl_learner.errors import SettingsError
+from cl_learner.errors import SettingsError, StreamError
 from cl_learner.evaluation import Row, RunResult, finding, report
 from cl_learner.evaluation.comparison import ResumableRun, plan_rows
 from cl_learner.evaluation.results import SAID, problems_of, summary_table
@@ -20,11 +21,17 @@ from cl_learner.streams import Stream, StreamOptions, check_stream, hold_out, op
 from cl_learner.streams.detection import BoxStream, DetectionSet
 from cl_learner.streams.detection.scenes import taught_labels
 from cl_learner.streams.summary import describe, score_warnings
+from cl_learner.vision.files import image_files, read_image
 
 _TERMINAL_COLUMNS = ("amca", "final_accuracy", "top1", "learn_seconds", "unknown_auroc")
 _CLASSES_SHOWN = 10
+_ONLY_FINDING = "--negatives needs a detection set, and a learner that finds objects"
 
 _Plan = dict[str, list[Settings]]
+_NegativesOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Count false boxes in these pictures of none of the classes."),
+]
 
 
 def bench(
@@ -52,6 +59,7 @@ def bench(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Run again what DIR has kept from earlier.")
     ] = False,
+    negatives: _NegativesOption = None,
     scenario: common.ScenarioOption = None,
     run: common.RunOption = 0,
     sessions: common.SessionsOption = None,
@@ -70,7 +78,9 @@ def bench(
     stream = open_stream(source, options)
     print(*describe(stream), sep="\n", flush=True)
     if any(runs[0].find for runs in plan.values()) and isinstance(stream, BoxStream):
-        _bench_finding(stream.scenes, plan, holdout, out)
+        _bench_finding(stream.scenes, plan, holdout, _pictures_in(negatives), out)
+    elif negatives:
+        raise SettingsError(_ONLY_FINDING)
     else:
         _bench_naming(stream, plan, holdout, fresh, out)
 
@@ -82,6 +92,7 @@ def score(
         "results/score"
     ),
     assignments: common.SetOption = None,
+    negatives: _NegativesOption = None,
     scenario: common.ScenarioOption = None,
     run: common.RunOption = 0,
     image_topic: common.ImageTopicOption = None,
@@ -98,7 +109,11 @@ def score(
     stream = open_stream(source, options)
     learner = Learner.load(snapshot, **parse_assignments(assignments or []))
     if learner.settings.find and isinstance(stream, BoxStream):
-        _score_finding(stream.scenes, learner, snapshot.resolve().name, out)
+        _score_finding(
+            stream.scenes, learner, snapshot.resolve().name, _pictures_in(negatives), out
+        )
+    elif negatives:
+        raise SettingsError(_ONLY_FINDING)
     else:
         _score_naming(stream, learner, snapshot.resolve().name, out)
 
@@ -187,7 +202,18 @@ def _score_naming(stream: Stream, learner: Learner, name: str, out: Path) -> Non
         raise typer.Exit(1)
 
 
-def _bench_finding(scenes: DetectionSet, plan: _Plan, holdout: bool, out: Path) -> None:
+def _pictures_in(folder: Path | None) -> list[Path]:
+    paths = image_files(folder) if folder else []
+    if folder and not paths:
+        raise StreamError(f"there are no pictures in {folder}")
+    for path in paths:
+        read_image(path)  # A bad one should not show only at the end.
+    return paths
+
+
+def _bench_finding(
+    scenes: DetectionSet, plan: _Plan, holdout: bool, negatives: list[Path], out: Path
+) -> None:
     if others := [name for name, runs in plan.items() if not runs[0].find]:
         raise SettingsError(f"{others[0]} does not find objects, so score it in another run")
     if any(len(runs) > 1 for runs in plan.values()):
@@ -197,20 +223,22 @@ def _bench_finding(scenes: DetectionSet, plan: _Plan, holdout: bool, out: Path) 
     print_notes(scenes.notes)
     for scene in (*scenes.train, *scenes.test):
         scene.load()  # A bad picture should not show only after minutes of teaching.
-    console = plain_console()
+    say = partial(plain_console().print, style="dim")
     rows = {
-        name: finding.evaluate(scenes, settings, lambda now: console.print(now, style="dim"))
+        name: finding.evaluate(scenes, settings, say, negatives)
         for name, (settings,) in plan.items()
     }
     _report_finding(scenes, rows, out)
 
 
-def _score_finding(scenes: DetectionSet, learner: Learner, name: str, out: Path) -> None:
+def _score_finding(
+    scenes: DetectionSet, learner: Learner, name: str, negatives: list[Path], out: Path
+) -> None:
     names, notes = match_names(taught_labels(scenes.frames_to_test), learner.classes)
     scenes = scenes.to_test(names)
     scenes = replace(scenes, notes=[*scenes.notes, f"Scored on {len(scenes.test)} frames.", *notes])
     print_notes(scenes.notes)
-    _report_finding(scenes, {name: finding.evaluate_taught(scenes, learner)}, out)
+    _report_finding(scenes, {name: finding.evaluate_taught(scenes, learner, negatives)}, out)
 
 
 def _report_finding(

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -21,6 +22,7 @@ from cl_learner.settings import Settings
 from cl_learner.streams.detection import Annotation, DetectionSet, teach_boxes
 from cl_learner.streams.detection.scenes import taught_labels
 from cl_learner.vision.drawing import colour_of, with_boxes
+from cl_learner.vision.files import read_image
 
 TITLES = {
     "ap50": "AP50",
@@ -31,6 +33,7 @@ TITLES = {
     "first_class_ap50": "First class: AP50 at the end",
     "learn_seconds": "Teaching, s",
     "search_ms": "Search, ms",
+    "false_boxes_per_negative": "False boxes a negative frame",
 }
 _SAMPLE_FRAMES = 6
 _SAMPLE_SIDE = 520
@@ -117,6 +120,8 @@ class FindingResult:
     """The median for one frame."""
     samples: dict[str, Image]
     """Evenly spaced test frames by their source, with true and found boxes drawn on them."""
+    false_boxes_per_negative: float | None
+    """In pictures that show none of the classes, if any were given."""
 
     def headlines(self) -> dict[str, float | None]:
         first_at_end = self.scores.ap50_per_class.get(self.first_class)
@@ -137,7 +142,10 @@ def finding_table(rows: Mapping[str, FindingResult]) -> list[list[str]]:
 
 
 def evaluate(
-    scenes: DetectionSet, settings: Settings, progress: Callable[[str], object] = lambda _: None
+    scenes: DetectionSet,
+    settings: Settings,
+    progress: Callable[[str], object] = lambda _: None,
+    negatives: Sequence[Path] = (),
 ) -> FindingResult:
     if not taught_labels(scenes.test):
         raise StreamError(f"the test frames of {scenes.name} have no box")
@@ -154,14 +162,23 @@ def evaluate(
             alone = _test(learner, scenes)[0].ap50_per_class.get(first)
     progress("searching for all")
     scores, search_ms, samples = _test(learner, scenes)
-    return FindingResult(settings, scores, first, alone, seconds, search_ms, samples)
+    false = _false_boxes(learner, negatives)
+    return FindingResult(settings, scores, first, alone, seconds, search_ms, samples, false)
 
 
-def evaluate_taught(scenes: DetectionSet, learner: Learner) -> FindingResult:
+def evaluate_taught(
+    scenes: DetectionSet, learner: Learner, negatives: Sequence[Path] = ()
+) -> FindingResult:
     """Searches the test frames, and teaches nothing."""
     learner.find([])  # Fits any detector that is missing, which is no part of a search's time.
     scores, search_ms, samples = _test(learner, scenes)
-    return FindingResult(learner.settings, scores, "", None, None, search_ms, samples)
+    false = _false_boxes(learner, negatives)
+    return FindingResult(learner.settings, scores, "", None, None, search_ms, samples, false)
+
+
+def _false_boxes(learner: Learner, negatives: Sequence[Path]) -> float | None:
+    counts = [len(learner.find([read_image(path)], min_score=THRESHOLD)[0]) for path in negatives]
+    return statistics.fmean(counts) if counts else None
 
 
 def _test(learner: Learner, scenes: DetectionSet) -> tuple[Scores, float, dict[str, Image]]:

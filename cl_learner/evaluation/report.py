@@ -94,7 +94,7 @@ def write_score_report(scored: Scored, name: str, folder: Path) -> Path:
         "per_class": run.sessions[0].per_class,
         **run.model_dump(exclude={"stream", "sessions", *headlines}),
     }
-    tables = {
+    tables: dict[str, list[Sequence[object]]] = {
         "results.csv": [("row", *headlines), (name, *headlines.values())],
         "per_class.csv": [("row", *_CLASS_CSV_COLUMNS), *((name, *line) for line in classes)],
     }

@@ -4,12 +4,13 @@ import PIL.Image
 import pytest
 
 from cl_learner.detections import Detection
+from cl_learner.errors import LearnerError
 from cl_learner.evaluation.finding import score
 from cl_learner.streams.detection import Annotation
 from cl_learner.vision.boxes import overlap
 from harness.cli import assignments, run
 from harness.detection_sets import NAMES, PARTS, coco, voc, zipped
-from harness.rooms import QUICK
+from harness.rooms import QUICK, RED, scene
 
 
 def test_scores_of_a_case_worked_out_by_hand():
@@ -31,16 +32,28 @@ def test_scores_of_a_case_worked_out_by_hand():
 
 
 def test_bench_scores_and_reports(tmp_path):
-    out = tmp_path / "out"
-    printed = run(
-        "bench", zipped(coco(tmp_path / "set")), "--config=find", *assignments(QUICK), "--out", out
-    )
+    out, negatives = tmp_path / "out", tmp_path / "negatives"
+    negatives.mkdir()
+    # The second is no true negative, so that there is a box to count.
+    for name, things in (("empty.png", ()), ("ring.png", (RED,))):
+        PIL.Image.fromarray(scene(*things)[0]).save(negatives / name)
+    options = ["--config=find", *assignments(QUICK), "--negatives", negatives, "--out", out]
+    printed = run("bench", zipped(coco(tmp_path / "set")), *options)
     results = json.loads((out / "results.json").read_text("utf-8"))
     assert "Read as COCO: 2 classes, 3 frames to teach and 2 to test." in printed
     assert results["ap50"] == results["recall"] == results["first_class_ap50_alone"] == 100
     assert 50 < results["ap"] < 100 and results["false_boxes_per_frame"] == 0
+    assert results["false_boxes_per_negative"] == 0.5
     page = (out / "report.html").read_text("utf-8")
     assert page.count("<img") == 2 and "&lt;b&gt;ring" in page and "<b>ring" not in page
+
+
+@pytest.mark.parametrize(("config", "cause"), [("find", "no pictures"), ("ncm", "finds objects")])
+def test_negatives_that_cannot_be_counted_are_refused(config, cause, tmp_path):
+    (negatives := tmp_path / "negatives").mkdir()
+    options = ["--config", config, "--negatives", negatives, "--out", tmp_path / "out"]
+    with pytest.raises(LearnerError, match=cause):
+        run("bench", coco(tmp_path / "set"), *options)
 
 
 def test_teach_then_predict_prints_and_draws_boxes(tmp_path):
