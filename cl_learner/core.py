@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cl_learner.detection.detector import RECORD_BYTES
-from cl_learner.detection.detectors import Detectors, erase_detectors, object_box
+from cl_learner.detection.scenes import object_box
 from cl_learner.errors import IncompatibleError, InputError, LearnerError, Warn
+from cl_learner.finding import Finding, erase_records
 from cl_learner.memory.album import TAKE_PICTURES_TO_FIND
 from cl_learner.memory.changes import forgetting, learning, moving, renaming, undoing
 from cl_learner.memory.checks import reporting_damage
@@ -80,14 +80,14 @@ class Core:
         self.description.write(self.store)
         self.limits = Limits(self.memory, settings, self._model_bytes)
         self._exchange = self.exchange_of(self.memory)
-        self.reviewer = Reviewer(self.strategy)
-        self.detectors = Detectors(settings, self.memory) if settings.find else None
+        if train_missing_classes(self.strategy) or self.store.ids("steps"):
+            self.checkpoint()
+        self.finding = Finding(self.strategy) if settings.find else None
+        self.reviewer = Reviewer(self.strategy, self.finding)
         if settings.find:
             self.memory.album.per_take = TAKE_PICTURES_TO_FIND
         else:
-            erase_detectors(self.store)
-        if train_missing_classes(self.strategy) or self.store.ids("steps"):
-            self.checkpoint()
+            erase_records(self.store)
 
     def apply(self, command: Command, within_limits: bool = True) -> Outcome:
         """Carry the command out, or raise and change nothing."""
@@ -117,8 +117,8 @@ class Core:
             case Rename() if command.old != command.new:
                 self.strategy.rename(command.old, command.new)
         losses += [Loss("pictures_dropped", *each) for each in self.memory.apply(changes).items()]
-        if self.detectors and changes:
-            self.detectors.note_changes()
+        if self.finding and changes:
+            self.finding.note_changes()
         return Outcome(losses, declined, changes.removed)
 
     def catch_up(self, commands: Sequence[Command], warn: Warn) -> None:
@@ -163,7 +163,7 @@ class Core:
             return Snapshot(self.description, self.store)
         # Settings that were turned on later can derive more than the limit had left room for.
         store = self.store.copy()
-        erase_detectors(store)
+        erase_records(store)
         Memory(store).album.erase_derived_views()
         if not self.strategy.order_matters:
             write_checkpoint(store, {})
@@ -192,8 +192,9 @@ class Core:
         return self.encoder.shape[0] if self.settings.keeps_features else 0
 
     def _model_bytes(self, more_samples: int, more_classes: int) -> int:
-        detectors = len(self.memory.counts) + more_classes if self.detectors else 0
-        return self.strategy.state_bytes(more_samples, more_classes) + detectors * RECORD_BYTES
+        classes = len(self.memory.counts) + more_classes
+        records = self.finding.record_bytes(classes) if self.finding else 0
+        return self.strategy.state_bytes(more_samples, more_classes) + records
 
     def _stored_state(self, stored: Settings) -> State | None:
         state = read_checkpoint(self.store)

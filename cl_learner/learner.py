@@ -12,6 +12,7 @@ import numpy as np
 from cl_learner.core import Core, Outcome
 from cl_learner.detections import THRESHOLD, Detection
 from cl_learner.errors import InputError, SettingsError
+from cl_learner.finding.finder import Finder, with_other_names
 from cl_learner.inputs import (
     Image,
     check_boxes,
@@ -149,20 +150,15 @@ class Learner:
     ) -> list[list[Detection]]:
         """The taught objects in each image, the best first. It needs `find=True`.
 
-        `min_score` runs from 0 to 1; None is the learner's own line, which is 0.5. The first call
-        after teaching takes a few seconds for each class that changed.
+        `min_score` runs from 0 to 1, and is 0.5 by default. Below that, an object may be listed
+        again under a less likely name. The first call after teaching an object takes a few seconds.
         """
-        line = THRESHOLD if min_score is None else min_score
-        if not isinstance(line, numbers.Real) or not 0 <= line <= 1:
+        least = THRESHOLD if min_score is None else min_score
+        if not isinstance(least, numbers.Real) or not 0 <= least <= 1:
             raise InputError(f"min_score must be from 0 to 1, or None, not {min_score!r:.80}")
-        if not (detectors := self._core.detectors):
-            raise SettingsError(
-                f"this {self.settings.strategy} learner does not find objects: that takes the "
-                "analytic strategy, with find=True"
-            )
-        self._update_detectors()
-        finder = detectors.finder()
-        return [finder.search(image, line) for batch in checked_batches(images) for image in batch]
+        finder = self._finder()
+        each = (image for batch in checked_batches(images) for image in batch)
+        return [with_other_names(finder.search(image, least), least) for image in each]
 
     def encode(self, images: Iterable[Image], purpose: str = "") -> Samples:
         """The work that `predict_encoded` and `learn_encoded` share; thread-safe by default."""
@@ -257,7 +253,7 @@ class Learner:
 
     def save(self, path: str | Path) -> None:
         """Write a snapshot file for `load`. A crash leaves the old file or the new one, whole."""
-        self._update_detectors()
+        self._finish_finding()
         self._core.snapshot().write(Path(path).expanduser())
 
     @classmethod
@@ -287,10 +283,16 @@ class Learner:
         _say(self._core.apply(Learn(samples, labels, take, encoder.recipe_name, pictures)))
         return take
 
-    def _update_detectors(self) -> None:
-        if detectors := self._core.detectors:
-            detectors.update_all(_log.warning)
-            if (missing := detectors.without_pictures()) not in ([], self._said_missing):
+    def _finder(self) -> Finder:
+        if not self._core.finding:
+            raise SettingsError("this learner does not find objects: that takes find=True")
+        self._finish_finding()
+        return self._core.finding.finder()
+
+    def _finish_finding(self) -> None:
+        if finding := self._core.finding:
+            finding.finish(_log.warning)
+            if (missing := finding.without_pictures()) not in ([], self._said_missing):
                 _log.warning(f"These have no pictures, so cannot be found: {', '.join(missing)}")
             self._said_missing = missing
 

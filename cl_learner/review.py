@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.errors import InputError
+from cl_learner.finding import Finding
+from cl_learner.finding.examples import Examples
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.lessons import Lesson, by_take, feature_rows
-from cl_learner.memory.memory import Addition, Changes, Memory
-from cl_learner.memory.store import Store
-from cl_learner.strategies.additive.analytic import Analytic
 from cl_learner.strategies.base import Strategy
 
 T = TypeVar("T")
@@ -38,13 +37,14 @@ class LeftOutTake:
     """Of a class's only take: how far it lies from the class that got most of its frames."""
 
 
-def leave_out(strategy: Strategy, take: str, label: str) -> LeftOutTake:
+def leave_out(strategy: Strategy, examples: Examples | None, take: str, label: str) -> LeftOutTake:
+    """With finding's `examples`, a take is judged by its boxes, as a search would name them."""
     lessons = strategy.memory.lessons_of(take, label)
-    if not len(rows := _some_rows(strategy, lessons)):
+    if not len(rows := _some_rows(strategy, examples, lessons)):
         return LeftOutTake(take, label, sum(lesson.frames for lesson in lessons) == 1)
     one_view = _ONE_VIEW_SPREAD * strategy.settings.view_spread * np.square(rows).sum(1).mean()
     trial = LeftOutTake(take, label, bool(rows.var(0).sum() <= one_view))
-    if not (classifier := strategy.classifier_without(lessons)):
+    if not (classifier := (examples or strategy).classifier_without(lessons)):
         return trial
     scores, novelties = classifier.classify(rows)
     known = scores.argmax(1)[novelties <= _UNKNOWN_NOVELTY]
@@ -53,7 +53,7 @@ def leave_out(strategy: Strategy, take: str, label: str) -> LeftOutTake:
     trial = replace(trial, class_remains=label in classifier.labels, shares=shares)
     if trial.class_remains or not shares:
         return trial
-    others = _some_rows(strategy, strategy.memory.by_class[next(iter(shares))].values())
+    others = _some_rows(strategy, examples, strategy.memory.by_class[next(iter(shares))].values())
     return replace(trial, separation=_separation(rows, others, one_view))
 
 
@@ -67,7 +67,11 @@ def _separation(first: NDArray, second: NDArray, least_spread: float) -> float:
     return float((distance - spread / len(first) - spread / len(second)) / spread)
 
 
-def _some_rows(strategy: Strategy, lessons: Iterable[Lesson]) -> NDArray[np.float64]:
+def _some_rows(
+    strategy: Strategy, examples: Examples | None, lessons: Iterable[Lesson]
+) -> NDArray[np.float64]:
+    if examples:
+        return np.array(evenly_spaced(examples.taught_boxes(list(lessons))), np.float64)
     memory, width = strategy.memory, strategy.encoder.shape[0]
     chosen = evenly_spaced([lesson for lesson in lessons if lesson.form == "rows"])
     with reporting_damage("the memory"):
@@ -185,49 +189,15 @@ def _summary(recognised: float, unknown: float, confused: dict[str, float]) -> s
     return "; ".join(parts) + "."
 
 
-_PICTURES_A_TAKE = 8
-
-
-class BoxedTakes:
-    def __init__(self, strategy: Strategy) -> None:
-        self._strategy = strategy
-        self._rows: dict[str, NDArray] = {}
-        """By the picture's name, so that each is encoded once."""
-
-    def as_strategy(self) -> Strategy:
-        """A model of its own, with one lesson for each take that has pictures."""
-        real, additions = self._strategy, []
-        rows: dict[str, NDArray] = {}
-        for lessons in by_take(real.memory.lessons.values()):
-            names = real.memory.album.names_of(each.id for each in lessons)
-            if names := evenly_spaced(names, _PICTURES_A_TAKE):
-                rows |= (own := self._rows_of(names))
-                features = np.array(list(own.values()), "<f2").tobytes()
-                additions.append(
-                    Addition(replace(lessons[0], frames=len(own), form="rows"), features)
-                )
-        self._rows, memory = rows, Memory(Store())
-        memory.apply(Changes(additions))
-        return Analytic(real.settings.changed({"altered_views": 0}), real.encoder, memory)
-
-    def _rows_of(self, names: list[str]) -> dict[str, NDArray]:
-        album, encoder = self._strategy.memory.album, self._strategy.encoder
-        new = [name for name in names if name not in self._rows]
-        encoded = encoder.encode([album.picture(name).sample() for name in new])
-        self._rows.update(zip(new, encoded, strict=True))
-        return {name: self._rows[name] for name in names}
-
-
 MOST_TAKES = 20
 """Of each class, the newest. Each costs one solve of the model."""
 
 
 class Reviewer:
-    def __init__(self, strategy: Strategy) -> None:
+    def __init__(self, strategy: Strategy, finding: Finding | None) -> None:
         self._strategy = strategy
         self._memory = strategy.memory
-        self._boxed = BoxedTakes(strategy) if strategy.settings.find else None
-        self._judge = strategy
+        self._finding = finding
         self._trials: dict[tuple[str, str], LeftOutTake] = {}
         self._revision = -1
 
@@ -248,10 +218,10 @@ class Reviewer:
 
     def trial(self, take: str, label: str) -> LeftOutTake:
         if self._revision != self._memory.revision:
-            self._judge = self._boxed.as_strategy() if self._boxed else self._strategy
             self._trials, self._revision = {}, self._memory.revision
         if (take, label) not in self._trials:
-            self._trials[take, label] = leave_out(self._judge, take, label)
+            examples = self._finding and self._finding.examples_of(label)
+            self._trials[take, label] = leave_out(self._strategy, examples, take, label)
         return self._trials[take, label]
 
     def health_from(self, label: str, trials: Sequence[LeftOutTake]) -> ClassHealth:

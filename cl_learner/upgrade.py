@@ -88,9 +88,9 @@ def upgrade(
         _copy_network(source.store, core.store)
         core = Core(settings, core.store)
     train_missing_classes(core.strategy)
-    if core.detectors:
-        core.detectors.note_changes()
-        core.detectors.update_all(warn)
+    if core.finding:
+        core.finding.note_changes()
+        core.finding.finish(warn)
     if not settings.keep_pictures:
         core.strategy.classifier()  # Its altered views must be made while there are pictures.
         for lesson_id in core.memory.lessons:

@@ -1,4 +1,4 @@
-"""From the peaks of the detectors' heat maps to boxes."""
+"""One class's detector: a few linear maps, and the boxes that they propose."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from cl_learner.memory.container import Tree
 from cl_learner.vision.boxes import Corners, around, centres, sizes
 from cl_learner.vision.cell_layout import FEATURES, OWN, STRIDE
 
-LOOKS = 16
+PROTOTYPES = 16
 
 _SHAPES = {
     "heat": (FEATURES,),
@@ -20,9 +20,7 @@ _SHAPES = {
     "edges": (len(EDGE_STRIPS), OWN),
     "edge_biases": (4,),
     "quality": (APPEARANCE + 1,),
-    "looks": (LOOKS, APPEARANCE),
-    "decoys": (LOOKS, APPEARANCE),
-    "offset": (1,),
+    "prototypes": (PROTOTYPES, APPEARANCE),
 }
 RECORD_BYTES = 2 * sum(int(np.prod(shape)) for shape in _SHAPES.values())
 
@@ -40,12 +38,8 @@ class Detector:
     edge_biases: NDArray[np.float32]
     quality: NDArray[np.float32]
     """Gives, from a box's appearance, about 1 if it fits the object. The last is the bias."""
-    looks: NDArray[np.float32]
+    prototypes: NDArray[np.float32]
     """Typical appearances of the object's box. Spare rows are zero."""
-    decoys: NDArray[np.float32]
-    """Those of the things most like it in scenes that were shown as empty."""
-    offset: NDArray[np.float32]
-    """Added to the log-odds of its scores."""
 
     def record(self) -> Tree:
         return {name: getattr(self, name).astype(np.float16) for name in _SHAPES}
@@ -61,7 +55,7 @@ class Detector:
 
 MOST_EDGE_MOVE = 0.3
 """In one step, as a share of the box's side."""
-_EDGE_STEPS = 2
+_EDGE_STEPS = 3
 _SHRINK = 0.95
 """A pasted copy's box is that of its hull, which is a little larger than people draw it."""
 _LEAST_HEAT = 0.1
@@ -69,8 +63,8 @@ _BLOCK = np.mgrid[-1:2, -1:2].reshape(2, 1, -1)
 
 
 @dataclass(frozen=True)
-class Proposals:
-    """Sorted by detector."""
+class Peaks:
+    """Of the heat maps, each with its box. Sorted by detector."""
 
     owners: NDArray[np.intp]
     """The index of each one's detector."""
@@ -78,13 +72,13 @@ class Proposals:
     corners: Corners
 
 
-def propose(cells: Cells, detectors: Sequence[Detector], heat: NDArray, most: int) -> Proposals:
+def propose(cells: Cells, detectors: Sequence[Detector], heat: NDArray, most: int) -> Peaks:
     """Boxes for the hottest peaks. `heat` has a map for each detector."""
     places = np.flatnonzero(peaks(heat) & (heat > _LEAST_HEAT))
     places = np.sort(places[np.argsort(-heat.flat[places], kind="stable")[:most]])
     owners, rows, columns = np.unravel_index(places, heat.shape)
     if not len(places):
-        return Proposals(owners, np.empty(0, np.float32), np.empty((0, 4)))
+        return Peaks(owners, np.empty(0, np.float32), np.empty((0, 4)))
     rows = (rows[:, None] + _BLOCK[0]).clip(0, cells.rows - 1)
     columns = (columns[:, None] + _BLOCK[1]).clip(0, cells.columns - 1)
     voters, says = rows * cells.columns + columns, heat[owners[:, None], rows, columns].clip(0) ** 2
@@ -92,7 +86,7 @@ def propose(cells: Cells, detectors: Sequence[Detector], heat: NDArray, most: in
     votes = np.concatenate([_votes(cells, detectors[i], voters[owners == i]) for i in present])
     corners = np.einsum("bv,bvc->bc", says / says.sum(1, keepdims=True), votes)
     corners = _refined(cells, [detectors[i] for i in present], which, corners)
-    return Proposals(owners, heat.flat[places], around(centres(corners), _SHRINK * sizes(corners)))
+    return Peaks(owners, heat.flat[places], around(centres(corners), _SHRINK * sizes(corners)))
 
 
 def voted_boxes(votes: NDArray, places: NDArray) -> Corners:

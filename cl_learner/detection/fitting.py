@@ -1,18 +1,16 @@
 """Works out one class's detector from its pictures: least squares, and no gradient steps."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
-from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.special import expit
 
 from cl_learner.detection.cells import APPEARANCE, EDGE_STRIPS, Cells
-from cl_learner.detection.detector import LOOKS, MOST_EDGE_MOVE, Detector, propose, voted_boxes
-from cl_learner.detection.scenes import Collage, View, plain
-from cl_learner.inputs import Image
+from cl_learner.detection.detector import MOST_EDGE_MOVE, PROTOTYPES, Detector, voted_boxes
+from cl_learner.detection.scenes import PracticeScene
 from cl_learner.vision.boxes import Corners, around, centres, overlaps, sizes
 from cl_learner.vision.cell_layout import FEATURES, OWN, STRIDE
 from cl_learner.vision.engines import Engine
@@ -82,7 +80,7 @@ _MISPLACED_BOXES = 6
 _MISPLACEMENT = 0.14
 _QUALITY_SPREADS = np.array([0.02, 0.1, 0.2, 0.35])
 _RANDOM_BOXES = 8
-_TEMPTING_BOXES = 16
+_FALSE_BOXES = 16
 
 
 @dataclass(frozen=True)
@@ -96,28 +94,29 @@ class _Scene:
     weights: NDArray
 
 
-def fit(engine: Engine, practice: Iterable[Collage], empty_scenes: Sequence[View]) -> Detector:
-    scenes = [_scene(_cells(engine, each.image), each.corners, each.unpasted) for each in practice]
-    random = np.random.default_rng(0)
-    heat, cover = _fit_maps(scenes)
-    votes, edges = _fit_votes(scenes), _fit_edges(scenes, random)
+def fitting(engine: Engine, practice: Iterable[PracticeScene]) -> Generator[None, None, Detector]:
+    """It yields after each short step, so that the caller can pause it."""
+    scenes, sums = [], Sums(FEATURES, 2)
+    for each in practice:
+        scene = _scene(Cells(engine.run(each.image[None])[0]), each.corners, each.unpasted)
+        sums.add(scene.cells.features, np.column_stack([scene.heat, scene.cover]), scene.weights)
+        scenes.append(scene)
+        yield
+    heat, cover = sums.solve(_HEAT_RIDGE)[:-1].T
+    votes, random = _fit_votes(scenes), np.random.default_rng(0)
+    yield
+    edges = _fit_edges(scenes, random)
+    yield
     appearances = np.vstack([scene.cells.appearances(scene.corners) for scene in scenes])
-    detector = Detector(
+    return Detector(
         heat=heat,
         cover=cover,
         votes=votes,
         edges=edges[:, :-1].reshape(len(EDGE_STRIPS), OWN),
         edge_biases=edges[:, -1],
         quality=_fit_quality(scenes, heat, votes, random),
-        looks=_typical(appearances),
-        decoys=np.zeros((LOOKS, APPEARANCE), np.float32),
-        offset=np.zeros(1, np.float32),
+        prototypes=_typical(appearances),
     )
-    return replace(detector, decoys=_decoys(engine, detector, empty_scenes))
-
-
-def _cells(engine: Engine, image: Image) -> Cells:
-    return Cells(engine.run(image[None])[0])
 
 
 def _scene(cells: Cells, corners: Corners, unpasted: int) -> _Scene:
@@ -136,13 +135,6 @@ def _scene(cells: Cells, corners: Corners, unpasted: int) -> _Scene:
     )
 
 
-def _fit_maps(scenes: Sequence[_Scene]) -> NDArray:
-    sums = Sums(FEATURES, 2)
-    for scene in scenes:
-        sums.add(scene.cells.features, np.column_stack([scene.heat, scene.cover]), scene.weights)
-    return sums.solve(_HEAT_RIDGE)[:-1].T
-
-
 def _fit_votes(scenes: Sequence[_Scene]) -> NDArray:
     sums = Sums(FEATURES, 4)
     for scene in scenes:
@@ -152,7 +144,7 @@ def _fit_votes(scenes: Sequence[_Scene]) -> NDArray:
     return sums.solve(_VOTE_RIDGE)
 
 
-def _fit_edges(scenes: Sequence[_Scene], random: Generator) -> NDArray:
+def _fit_edges(scenes: Sequence[_Scene], random: np.random.Generator) -> NDArray:
     strips, moves = [], []
     for scene in scenes:
         right = np.repeat(scene.corners, _MISPLACED_BOXES, 0)
@@ -166,9 +158,9 @@ def _fit_edges(scenes: Sequence[_Scene], random: Generator) -> NDArray:
 
 
 def _fit_quality(
-    scenes: Sequence[_Scene], heat: NDArray, votes: NDArray, random: Generator
+    scenes: Sequence[_Scene], heat: NDArray, votes: NDArray, random: np.random.Generator
 ) -> NDArray:
-    """From boxes that are nearly right, boxes anywhere, and those that the heat is tempted by."""
+    """From boxes that are nearly right, boxes anywhere, and those at false peaks of the heat."""
     rows, targets = [], []
     for scene in scenes:
         cells, right = scene.cells, np.repeat(scene.corners, len(_QUALITY_SPREADS), 0)
@@ -179,31 +171,20 @@ def _fit_quality(
             *(random.choice(each, _RANDOM_BOXES) for each in (cells.centres, sizes(right)))
         )
         off = np.flatnonzero(scene.heat < 0.02)
-        hot = off[np.argsort(-(cells.features @ heat)[off])[:_TEMPTING_BOXES]]
-        tempting = voted_boxes(cells.features[hot] @ votes[:-1] + votes[-1], cells.centres[hot])
-        boxes = np.vstack([near, anywhere, tempting])
+        hot = off[np.argsort(-(cells.features @ heat)[off])[:_FALSE_BOXES]]
+        false = voted_boxes(cells.features[hot] @ votes[:-1] + votes[-1], cells.centres[hot])
+        boxes = np.vstack([near, anywhere, false])
         rows.append(cells.appearances(boxes))
         targets.append(np.interp(overlaps(boxes, scene.corners).max(1), (0.25, 0.8), (0, 1)))
     return ridge(np.vstack(rows), np.concatenate(targets)[:, None], _QUALITY_RIDGE)[:, 0]
 
 
-def _decoys(engine: Engine, detector: Detector, empty_scenes: Sequence[View]) -> NDArray:
-    heats: list[NDArray] = [np.empty(0)]
-    appearances: list[NDArray] = [np.empty((0, APPEARANCE), np.float32)]
-    for view in empty_scenes:
-        cells = _cells(engine, plain(view))
-        found = propose(cells, [detector], cells.maps(detector.heat[None]), LOOKS)
-        heats.append(found.heat)
-        appearances.append(cells.appearances(found.corners))
-    return _typical(np.vstack(appearances)[np.argsort(-np.concatenate(heats))[: 2 * LOOKS]])
-
-
 def _typical(appearances: NDArray) -> NDArray[np.float32]:
     """The centres of spherical k-means."""
-    means = np.zeros((LOOKS, APPEARANCE), np.float32)
-    means[: len(appearances)] = appearances[:: max(1, len(appearances) // LOOKS)][:LOOKS]
+    means = np.zeros((PROTOTYPES, APPEARANCE), np.float32)
+    means[: len(appearances)] = appearances[:: max(1, len(appearances) // PROTOTYPES)][:PROTOTYPES]
     for _ in range(5):
-        members = (appearances @ means.T).argmax(1) == np.arange(LOOKS)[:, None]
+        members = (appearances @ means.T).argmax(1) == np.arange(PROTOTYPES)[:, None]
         means = members.astype(np.float32) @ appearances
         means /= np.linalg.norm(means, axis=1, keepdims=True) + 1e-6
     return means

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cl_learner.core import Core
-from cl_learner.detection.detectors import erase_detectors
 from cl_learner.disk import storage_errors, sync_folder
 from cl_learner.errors import DamagedError, IncompatibleError, LearnerError
+from cl_learner.finding import erase_records
 from cl_learner.memory.commands import Forget, Undo
 from cl_learner.memory.ids import IdSet
 from cl_learner.memory.lessons import Lesson, by_take
@@ -91,7 +91,7 @@ class Copies:
             # All that was derived from them goes too, and is made again when the file is loaded.
             snapshot.memory().apply(Changes(removed=IdSet.of(each.id for each in leaving)))
             write_checkpoint(snapshot.state, {})
-        erase_detectors(snapshot.state)
+        erase_records(snapshot.state)
         with storage_errors(f"write {path}"):
             before = path.stat()
             snapshot.write(path)

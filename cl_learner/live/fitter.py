@@ -1,7 +1,8 @@
-"""Decides when a live learner fits its detectors. On the trainer's thread."""
+"""Decides when a live learner works on its detectors and examples. On the trainer's thread."""
 
 import time
 
+from cl_learner.finding import Task
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
 from cl_learner.live.queue import WorkQueue
@@ -21,48 +22,48 @@ class Fitter:
         self._said_missing: list[str] = []
 
     def has_urgent_work(self) -> bool:
-        detectors = self._autosave.core.detectors
-        return bool(detectors and self._next(detectors.lacking()))
+        return bool((task := self._next()) and task.urgent)
 
     def is_due(self, labels_have_stopped: bool) -> bool:
+        """Examples are quick, and let a label count at once, so they wait for nothing."""
         self._say_what_is_missing()
-        detectors = self._autosave.core.detectors
-        if not (detectors and self._next(detectors.outdated())):
+        if not (task := self._next()):
             self._waiting_since = time.monotonic()
             return False
-        return self._overdue or labels_have_stopped
+        return self._overdue or labels_have_stopped or task.kind == "examples"
 
     def fit_next(self) -> None:
-        """Rough detectors come first. A final one gives way to other work, unless it is overdue."""
-        detectors, overdue, queue = self._autosave.core.detectors, self._overdue, self._queue
-        self.busy, label = True, ""
+        """What is not urgent gives way to other work, unless it is overdue."""
+        if not (finding := self._autosave.core.finding) or not (task := self._next()):
+            return
+        queue, insists = self._queue, task.urgent or self._overdue
+        self.busy = task.kind != "examples"
         try:
-            if detectors and (label := self._next(detectors.lacking())):
-                detectors.sketch(label)
-            elif detectors and (label := self._next(detectors.outdated())):
-                detectors.update(label, lambda: queue.closed or (len(queue) and not overdue))
-            self._waiting_since = time.monotonic()
-        except InterruptedError:
-            pass
+            finding.run(task, lambda: queue.closed or (len(queue) and not insists))
+            if task not in finding.due():
+                self._retry_at.pop(task.label, None)
+                if self.busy:
+                    self._waiting_since = time.monotonic()
         except Exception as error:  # The change that called for it is made, and must say so.
-            self._retry_at[label] = time.monotonic() + _PERIOD
+            self._retry_at[task.label] = time.monotonic() + _PERIOD
             self._health.fail(error)
         finally:
             self.busy = False
 
-    def _next(self, labels: list[str]) -> str:
-        """A class that has just failed waits, so that it holds up no other."""
-        now = time.monotonic()
-        ready = (label for label in labels if self._retry_at.get(label, 0) <= now)
-        return min(ready, key=lambda label: self._retry_at.get(label, 0), default="")
+    def _next(self) -> Task | None:
+        """A class that has failed goes last, and waits, so that it holds up no other."""
+        finding, now = self._autosave.core.finding, time.monotonic()
+        due = finding.due() if finding else []
+        ready = (task for task in due if self._retry_at.get(task.label, 0) <= now)
+        return min(ready, key=lambda task: self._retry_at.get(task.label, 0), default=None)
 
     @property
     def _overdue(self) -> bool:
         return time.monotonic() - self._waiting_since > _PERIOD
 
     def _say_what_is_missing(self) -> None:
-        detectors = self._autosave.core.detectors
-        missing = detectors.without_pictures() if detectors else []
+        finding = self._autosave.core.finding
+        missing = finding.without_pictures() if finding else []
         if new := [label for label in missing if label not in self._said_missing]:
             self._health.log.warning(
                 f"These have no pictures, so cannot be found: {', '.join(new)}. Teach them "

@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from cl_learner.detection.search import Finder
 from cl_learner.errors import LearnerError, StorageError
+from cl_learner.finding.finder import Finder
 from cl_learner.live import requests
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
@@ -228,7 +228,7 @@ class Trainer:
             classifier=strategy.classifier(),
             classes=strategy.classes,
             last_take=strategy.last_take,
-            finder=core.detectors.finder() if core.detectors else None,
+            finder=core.finding.finder() if core.finding else None,
         )
 
     def _commit_or_refuse(self) -> None:

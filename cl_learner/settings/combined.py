@@ -42,8 +42,8 @@ class Settings(
 
     def __init__(self, /, **values: Any) -> None:
         super().__init__(**values)
-        if self.find and self.strategy != "analytic":
-            raise SettingsError(f"the {self.strategy} strategy cannot find objects; analytic can")
+        if self.find and not self.keeps_features:
+            raise SettingsError("find needs a frozen backbone: set frozen_features to true")
         if self.find and not self.keep_pictures:
             raise SettingsError("find learns from the kept pictures: set keep_pictures to true")
 

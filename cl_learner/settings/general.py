@@ -41,7 +41,7 @@ class MemorySettings(Options):
 class FindSettings(Options):
     """Finding objects anywhere in the frame."""
 
-    find: bool = setting(False, "Make a detector of each class. It needs the analytic strategy.")
+    find: bool = setting(False, "Find the objects in a frame. It needs a frozen backbone.")
     find_size: int = setting(
         640, "A 4:3 frame is searched at this width, and others at the same area.", ge=128, le=1280
     )

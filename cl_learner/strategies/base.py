@@ -2,7 +2,7 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -15,6 +15,7 @@ from cl_learner.memory.container import Tree
 from cl_learner.memory.lessons import Lesson, feature_rows
 from cl_learner.memory.memory import Memory
 from cl_learner.settings import Settings
+from cl_learner.strategies.boxes import HeadClassifier, KernelClassifier
 from cl_learner.vision.encoders import Encoder, Samples
 
 State = Tree
@@ -61,6 +62,14 @@ class Strategy(ABC):
     @abstractmethod
     def classifier(self) -> Classifier | None:
         """None until there is something to predict with."""
+
+    def box_classifier(
+        self, kernel: KernelClassifier, as_boxes: Callable[[str], bool]
+    ) -> Classifier:
+        """What names proposed boxes. `as_boxes` tells whether a class was taught as boxes."""
+        if not (head := self.classifier()):
+            return kernel
+        return HeadClassifier(head, kernel, set(filter(as_boxes, kernel.labels)))
 
     def classifier_without(self, lessons: Sequence[Lesson]) -> Classifier | None:
         """A model that never saw these lessons, to check them by. None if there can be none."""

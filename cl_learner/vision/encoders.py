@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -46,6 +47,14 @@ Samples = NDArray[Any]
 _BATCH = 16
 _ORDINARY_CROPS = 25
 
+COLOURS = 96
+_COLOUR_SIDE = 16
+# NumPy promises that this generator never changes, and stored examples depend on it.
+_WAVES = np.random.RandomState(0).randn(3, COLOURS) * [[3.0], [9.0], [9.0]]
+_PHASES = np.random.RandomState(1).uniform(0, 2 * np.pi, COLOURS)
+_PROFILE = np.exp(-2 * np.linspace(-1, 1, _COLOUR_SIDE) ** 2)
+_WINDOW = np.outer(_PROFILE, _PROFILE).ravel() / _PROFILE.sum() ** 2
+
 
 class Encoder(ABC):
     shape: tuple[int, ...]
@@ -58,6 +67,11 @@ class Encoder(ABC):
     @abstractmethod
     def encode(self, images: Sequence[Image], purpose: str = "") -> Samples:
         """Thread-safe without a purpose. Work for one, learn or predict, may serve the other."""
+
+    def encode_with_colours(self, images: Sequence[Image]) -> Samples:
+        """Features, and then a soft histogram of the middle's colours, which look-alikes need."""
+        colours = np.array(list(map(_colours, images)), np.float16).reshape(-1, COLOURS)
+        return np.hstack([self.checked(self.encode(images)), colours])
 
     def checked(self, samples: Any) -> Samples:
         """Refuse what this encoder cannot have made."""
@@ -117,3 +131,14 @@ class PixelEncoder(Encoder):
         if pixels.dtype != np.uint8:
             raise InputError(f"encoded samples must be uint8 pixels, not {pixels.dtype}")
         return pixels
+
+
+def _colours(image: Image) -> NDArray:
+    """Random Fourier features of each pixel's brightness and hue."""
+    small = cv2.resize(image, (4 * _COLOUR_SIDE,) * 2)
+    small = cv2.resize(small, (_COLOUR_SIDE,) * 2, interpolation=cv2.INTER_AREA)
+    red, green, blue = small.reshape(-1, 3).T / 255
+    total = red + green + blue
+    hues = np.array([red - green, (red + green) / 2 - blue]) / (total + 0.15)
+    phases = np.vstack([total / 3, hues]).T @ _WAVES + _PHASES
+    return _WINDOW @ np.cos(phases.astype(np.float32))

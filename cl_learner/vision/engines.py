@@ -40,15 +40,17 @@ def open_engine(
     if machine.engine == "int8" and "resnet" not in recipe.backbone + recipe.joined_backbone:
         raise BackboneError(f"the int8 engine is for ResNets, not for {recipe.backbone}")
     alone = Recipe(**{**recipe.recipe_values, "joined_backbone": ""})
-    first = _open_one(alone, machine, output, allow_int8)
-    if not recipe.joined_backbone or output != "pooled":
-        return first
+    if not recipe.joined_backbone:
+        return _open_one(alone, machine, output, allow_int8)
+    # Cells come from the joined backbone alone, as that is a ResNet.
+    first = _open_one(alone, machine, output, allow_int8) if output == "pooled" else None
     joined = Recipe(backbone=recipe.joined_backbone, image_size=recipe.image_size)
     machine = machine.changed({"weights": machine.joined_weights})
     try:
-        return JoinedEngine(first, _open_one(joined, machine, output, allow_int8))
+        second = _open_one(joined, machine, output, allow_int8)
     except BackboneError as error:
         raise BackboneError(f"joined_backbone, whose file is joined_weights: {error}") from error
+    return JoinedEngine(first, second) if first else second
 
 
 def _open_one(recipe: Recipe, machine: MachineSettings, output: Output, allow_int8: bool) -> Engine:

@@ -3,6 +3,8 @@
 docs/methods.md derives the scores and the novelty line.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +16,7 @@ from cl_learner.strategies.additive.distance_rule import distance_classifier
 from cl_learner.strategies.additive.moments import Moments
 from cl_learner.strategies.additive.views import AlteredViews
 from cl_learner.strategies.base import Classifier, State
+from cl_learner.strategies.boxes import KernelClassifier
 from cl_learner.vision.encoders import Encoder, FeatureEncoder
 
 _VIEWS_WEIGHT = 0.5
@@ -35,6 +38,12 @@ class Analytic(AdditiveStrategy):
     def classifier(self) -> Classifier | None:
         self._update_views()
         return super().classifier()
+
+    def box_classifier(
+        self, kernel: KernelClassifier, as_boxes: Callable[[str], bool]
+    ) -> Classifier:
+        """The kernel is closed-form too, and does better than one mean for a whole class."""
+        return kernel
 
     def end_session(self) -> None:
         self._update_views()

@@ -17,7 +17,6 @@ from cl_learner.memory.memory import Memory
 from cl_learner.settings import Settings
 from cl_learner.strategies.additive.analytic import Analytic
 from cl_learner.strategies.base import Classifier, State, Strategy
-from cl_learner.strategies.gradient.augmentation import with_mirror_images
 from cl_learner.strategies.gradient.feature_model import (
     FeatureModel,
     LineClassifier,
@@ -294,5 +293,8 @@ class GradientStrategy(Strategy):
 
     def _train_step(self, exemplars: Sequence[Exemplar]) -> None:
         """One online step."""
-        samples, labels = with_mirror_images(*unzip(exemplars), self.settings)
+        samples, labels = unzip(exemplars)
+        if self.settings.flip and not self.settings.frozen_features:
+            # As in Graffieti et al., the mirror images join the same batch.
+            samples, labels = np.concatenate([samples, samples[:, :, ::-1]]), labels * 2
         self.model.step(self.model.cross_entropy(self.model.features(samples), labels))

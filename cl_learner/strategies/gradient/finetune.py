@@ -7,7 +7,6 @@ import numpy as np
 from torch import Tensor, nn
 
 from cl_learner.strategies.base import State
-from cl_learner.strategies.gradient.augmentation import randomly_altered
 from cl_learner.strategies.gradient.base import (
     Exemplar,
     GradientStrategy,
@@ -16,6 +15,7 @@ from cl_learner.strategies.gradient.base import (
     relabel,
     unzip,
 )
+from cl_learner.vision.augmentation import mirrored_at_random, shifted_at_random
 from cl_learner.vision.encoders import Samples
 from cl_learner.vision.network import extract
 
@@ -50,7 +50,16 @@ class SessionStrategy(GradientStrategy):
         shuffled, size = choose(exemplars, len(exemplars), self.rng), self.settings.batch_size
         for start in range(0, len(shuffled), size):
             samples, labels = unzip(shuffled[start : start + size])
-            yield randomly_altered(samples, self.settings, self.rng), labels
+            yield self._augmented(samples), labels
+
+    def _augmented(self, samples: Samples) -> Samples:
+        """As in Tao et al.'s code. Stored features have no sides or edges."""
+        settings = self.settings
+        if settings.flip and not settings.frozen_features:
+            samples = mirrored_at_random(self.rng, samples)
+        if settings.crop_padding and not settings.frozen_features:
+            samples = shifted_at_random(self.rng, samples, settings.crop_padding)
+        return samples
 
     def _step(self, samples: Samples, labels: Sequence[str], rate_scale: float) -> None:
         model, prototypes = self.model, self.model.prototypes

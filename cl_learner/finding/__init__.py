@@ -1,0 +1,154 @@
+"""Derives all that finding needs from the kept pictures, and keeps it in step with the memory.
+
+A detector follows from its own class's pictures, and a picture's examples from that picture. So
+neither the order of teaching nor an undo leaves a trace.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import cv2
+
+from cl_learner.blas_threads import one_blas_thread
+from cl_learner.detection import detectors
+from cl_learner.detection.detector import RECORD_BYTES
+from cl_learner.detection.detectors import DRAFT_SCENES, Detectors
+from cl_learner.detections import is_background
+from cl_learner.errors import DamagedError, TrainingError, Warn
+from cl_learner.finding import examples
+from cl_learner.finding.examples import USUAL_ROWS, Examples
+from cl_learner.finding.finder import Finder
+from cl_learner.memory.store import Store
+from cl_learner.strategies.base import Strategy
+
+_MADE_FOR_A_REVIEW = 20
+"""After a large merge, the examples of all classes would hold a lesson's result up."""
+
+Kind = Literal["examples", "draft", "final", "scenes"]
+
+
+class Task(NamedTuple):
+    """Work that is due for one class: the examples that name its boxes, its draft or its final
+    detector, or a search of the background's empty scenes."""
+
+    kind: Kind
+    label: str
+    urgent: bool = True
+    """Whether something that was taught has no effect until it is done."""
+
+
+class Finding:
+    """What it stores only saves time: whatever is missing is made again."""
+
+    def __init__(self, strategy: Strategy) -> None:
+        self.detectors = Detectors(strategy.settings, strategy.memory)
+        self.examples = Examples(strategy.memory, strategy.encoder)
+        self._strategy = strategy
+        self._memory = strategy.memory
+        self._pictures: dict[str, list[str]] = {}
+        self._due: list[Task] | None = None
+        self._failed: dict[str, list[str]] = {}
+        """By class, the pictures that it failed with."""
+        self._finder: tuple[Sequence[object], Finder] | None = None
+        self.note_changes()
+
+    def note_changes(self) -> None:
+        """Call this after every change to the memory. What was removed has no say from now on."""
+        memory, self._due = self._memory, None
+        used = {label: memory.selection(label).used_pictures for label in memory.counts}
+        self._pictures = {label: names for label, names in used.items() if names}
+        objects = {label: used[label] for label in self._pictures if not is_background(label)}
+        wanted = self.detectors.follow(objects) + self.examples.follow(self._pictures)
+        erase_records(memory.store, keep=wanted)
+
+    def due(self) -> list[Task]:
+        """The urgent tasks first. Of those and of the rest, the last taught class's first."""
+        if self._due is None:
+            tasks = [task for label in self._pictures for task in self._tasks_of(label)]
+            self._due = sorted(tasks, key=self._turn)
+        return self._due
+
+    def without_pictures(self) -> list[str]:
+        """These classes can be named in a whole frame, but not found."""
+        return [e for e in self._memory.counts if e not in self._pictures and not is_background(e)]
+
+    @one_blas_thread()
+    def run(self, task: Task, give_way: Callable[[], object] = lambda: False) -> None:
+        """A final detector is paused once `give_way` is true, and stays due."""
+        self._due, label = None, task.label
+        try:
+            match task.kind:
+                case "examples":
+                    self.examples.make(label)
+                case "draft":
+                    self.detectors.fit_draft(label)
+                case "final":
+                    self.detectors.fit_final(label, give_way)
+                case "scenes":
+                    self.examples.search_scenes(label, self.detectors.search)
+        except (ArithmeticError, DamagedError, ValueError, cv2.error) as error:
+            raise TrainingError(
+                f"{label} cannot be found, as no detector can be fitted to its pictures: {error}"
+            ) from error
+
+    def finish(self, warn: Warn) -> None:
+        """Do all that is due. A class that fails is named once, and holds up no other."""
+        for kind in ("examples", "final", "scenes"):
+            for task in self.due():
+                pictures = self._pictures[task.label]
+                if task.kind == kind and self._failed.get(task.label) != pictures:
+                    try:
+                        self.run(task)
+                    except TrainingError as error:
+                        self._failed[task.label] = pictures
+                        warn(str(error))
+
+    def examples_of(self, label: str) -> Examples:
+        """Those that are ready, after this class's and the last taught few have been made."""
+        due = [task for task in self.due() if task.kind == "examples"]
+        for task in due:
+            if task.label == label or task in due[:_MADE_FOR_A_REVIEW]:
+                self.run(task)
+        return self.examples
+
+    def finder(self) -> Finder:
+        """With what is ready. It is the same object until something changes."""
+        search, strategy = self.detectors.search, self._strategy
+        kernel = self.examples.classifier() if search.detectors else None
+        parts = search, kernel, kernel and strategy.classifier()
+        if not self._finder or list(map(id, parts)) != list(map(id, self._finder[0])):
+            classifier = kernel and strategy.box_classifier(
+                kernel, self.examples.was_taught_as_boxes
+            )
+            self._finder = parts, Finder(search, strategy.encoder, classifier)
+        return self._finder[1]
+
+    def record_bytes(self, classes: int) -> int:
+        """About what is stored for so many classes."""
+        return classes * (RECORD_BYTES + 2 * USUAL_ROWS * self._strategy.encoder.shape[0])
+
+    def _tasks_of(self, label: str) -> Iterator[Task]:
+        search = self.detectors.search
+        if self.examples.lacking(label):
+            yield Task("examples", label)
+        if is_background(label):
+            searches = self.examples.last_searches(label)
+            if any(each is not search for each in searches):
+                yield Task("scenes", label, urgent=None in searches)
+        elif not self.detectors.is_final(label):
+            has_none = label not in search.detectors
+            if drafted := has_none and self._strategy.settings.find_scenes > DRAFT_SCENES:
+                yield Task("draft", label)
+            yield Task("final", label, urgent=has_none and not drafted)
+
+    def _turn(self, task: Task) -> tuple[bool, bool, int]:
+        taught = max(lesson.order for lesson in self._memory.by_class[task.label].values())
+        # Each new detector would call for another search of the scenes.
+        return not task.urgent, task.kind == "scenes" and not task.urgent, -taught
+
+
+def erase_records(store: Store, keep: Sequence[str] = ()) -> None:
+    """With find off nothing keeps them in step, and they would outlive what was forgotten."""
+    for name in store.ids("learner") - set(keep):
+        if name.startswith((detectors.PREFIX, examples.PREFIX)):
+            store.delete("learner", name)

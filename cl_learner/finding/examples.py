@@ -1,0 +1,209 @@
+"""The examples that proposed boxes are named by: taught boxes, views of them, and negatives."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cl_learner.blas_threads import one_blas_thread
+from cl_learner.detection.scenes import clutter, source_of
+from cl_learner.detection.search import Search
+from cl_learner.detections import is_background
+from cl_learner.finding.finder import encode_boxes
+from cl_learner.inputs import Image, clip, crop
+from cl_learner.memory.checks import reporting_damage
+from cl_learner.memory.lessons import Lesson, feature_rows, oldest_first
+from cl_learner.memory.memory import Memory
+from cl_learner.memory.pictures import Picture, most_varied
+from cl_learner.memory.selection import Selection
+from cl_learner.strategies.boxes import KernelClassifier, Negatives
+from cl_learner.vision.augmentation import box_views
+from cl_learner.vision.encoders import COLOURS, Encoder, Samples
+from cl_learner.vision.sample_photos import sample_photos
+
+PREFIX = "examples-"
+USUAL_ROWS = 80
+"""Of one class."""
+
+_METHOD = 1
+"""Raise this when the views change, so that stored examples are made anew."""
+_CLASS_VIEWS, _LEAST_VIEWS, _MOST_VIEWS = 48, 2, 24
+"""A class's pictures share the first number of views, within the other two for each."""
+_BACKGROUND_VIEWS = 6
+_EMPTY_SCENES = 24
+_MERGED_NEGATIVES = 256
+_NEGATIVE_SCENES, _NEGATIVES_A_SCENE = 20, 12
+_SAME_CROP = 0.7
+"""The cosine above which a lesson's sample is its picture's box, and not the whole frame."""
+_LESSONS_COMPARED = 9
+
+
+class Examples:
+    """Each picture has a record of features: its box, and then the views of that."""
+
+    def __init__(self, memory: Memory, encoder: Encoder) -> None:
+        self._memory = memory
+        self._encoder = encoder
+        self._pictures: Mapping[str, list[str]] = {}
+        self._rows: dict[str, Samples] = {}
+        """By record."""
+        self._scenes: dict[Selection, list[str]] = {}
+        """The background's pictures that were taught whole."""
+        self._false_boxes: dict[str, tuple[Search, Samples]] = {}
+        """By such a picture: the last search of it, and the features of all that it proposed."""
+        self._as_boxes: dict[Selection, bool] = {}
+        self._built: tuple[KernelClassifier, list[str]] | None = None
+
+    def follow(self, pictures: Mapping[str, list[str]]) -> list[str]:
+        """Take each class's pictures, by name. Return the ids of the records that they call for."""
+        self._pictures, self._built, store = pictures, None, self._memory.store
+        wanted = {_record_id(label, name) for label, names in pictures.items() for name in names}
+        self._rows = {name: self._rows[name] for name in self._rows.keys() & wanted}
+        for name in (wanted - self._rows.keys()) & store.ids("learner"):
+            body = store["learner", name]
+            with suppress(ValueError):
+                self._rows[name] = feature_rows(body, self._encoder.shape[0] + COLOURS)
+        current = set(map(self._memory.selection, pictures))
+        self._scenes = {each: self._scenes[each] for each in self._scenes.keys() & current}
+        self._as_boxes = {each: self._as_boxes[each] for each in self._as_boxes.keys() & current}
+        empty = {name for label in filter(is_background, pictures) for name in pictures[label]}
+        self._false_boxes = {n: self._false_boxes[n] for n in self._false_boxes.keys() & empty}
+        return list(wanted)
+
+    def lacking(self, label: str) -> list[str]:
+        """The class's pictures that have too few views."""
+        views, names = self._views(label), self._pictures[label]
+        return [n for n in names if len(self._rows.get(_record_id(label, n), ())) <= views]
+
+    def make(self, label: str) -> None:
+        self._built, size, is_object = (
+            None,
+            self._encoder.recipe.image_size,
+            not is_background(label),
+        )
+        self._as_boxes.pop(self._memory.selection(label), None)
+        for name in self.lacking(label):
+            picture = self._memory.album.picture(name)
+            source, seed = source_of(picture, is_object=is_object), int(picture.digest, 16)
+            views = box_views(source.cutout, size, self._views(label), seed, anywhere=is_object)
+            rows = self._encoder.encode_with_colours([crop(source.image, source.box), *views])
+            self._rows[_record_id(label, name)] = rows
+            self._memory.store.put("learner", _record_id(label, name), rows.astype("<f2").tobytes())
+
+    def last_searches(self, label: str) -> list[Search | None]:
+        """Of each of a background class's empty scenes."""
+        searched = self._false_boxes
+        return [searched[n][0] if n in searched else None for n in self._empty_scenes(label)]
+
+    def search_scenes(self, label: str, search: Search) -> None:
+        """Whatever the detectors propose in an empty scene is an example of the background."""
+        self._built = None
+        for name, last in zip(self._empty_scenes(label), self.last_searches(label), strict=True):
+            if last is not search:
+                image = self._memory.album.picture(name).pixels()
+                rows = encode_boxes(self._encoder, image, search.propose(image))
+                self._false_boxes[name] = search, rows
+
+    def classifier(self) -> KernelClassifier:
+        """The same object until an example changes."""
+        return self._build()[0]
+
+    def classifier_without(self, lessons: list[Lesson]) -> KernelClassifier | None:
+        classifier, pictures = self._build()
+        left_out = set(self._memory.album.names_of(lesson.id for lesson in lessons))
+        rest = classifier.without([i for i, name in enumerate(pictures) if name in left_out])
+        return rest if rest.labels else None
+
+    def taught_boxes(self, lessons: list[Lesson]) -> list[NDArray]:
+        """The features of the boxes in the lessons' pictures."""
+        names = self._memory.album.names
+        records = (_record_id(each.label, n) for each in lessons for n in names.get(each.id, ()))
+        return [self._rows[name][0] for name in records if name in self._rows]
+
+    def was_taught_as_boxes(self, label: str) -> bool:
+        """Or else its lessons hold the features of whole frames, and only its pictures a box."""
+        if (selection := self._memory.selection(label)) not in self._as_boxes:
+            pictured = (e for e in selection.used.values() if e.id in self._memory.album.names)
+            whitened = self._negatives.whitened
+            cosines = [
+                (whitened(rows) @ whitened(np.array(boxes)[:, :-COLOURS]).T).max()
+                for lesson in oldest_first(pictured)[-_LESSONS_COMPARED:]
+                if len(rows := self._samples(lesson)) and (boxes := self.taught_boxes([lesson]))
+            ]
+            self._as_boxes[selection] = bool(cosines and np.median(cosines) > _SAME_CROP)
+        return self._as_boxes[selection]
+
+    def _views(self, label: str) -> int:
+        if is_background(label):
+            return _BACKGROUND_VIEWS
+        share = math.ceil(_CLASS_VIEWS / len(self._pictures[label]))
+        return min(max(share, _LEAST_VIEWS), _MOST_VIEWS)
+
+    def _empty_scenes(self, label: str) -> list[str]:
+        if (selection := self._memory.selection(label)) not in self._scenes:
+            kept = {name: self._memory.album.picture(name) for name in self._pictures[label]}
+            names = sorted(filter(lambda n: _is_whole(kept[n]), kept), key=lambda n: kept[n].digest)
+            chosen = most_varied([kept[name] for name in names], _EMPTY_SCENES)
+            self._scenes[selection] = [names[index] for index in chosen]
+        return self._scenes[selection]
+
+    def _build(self) -> tuple[KernelClassifier, list[str]]:
+        """The classifier, and the picture that each of its examples came from."""
+        if self._built is None:
+            examples, pictures = {}, []
+            for label in sorted(self._memory.counts):
+                # By content, so that the order of teaching and merging does not matter.
+                if parts := sorted(self._parts(label), key=lambda part: part[1][:1].tobytes()):
+                    examples[label] = [rows for _, rows in parts]
+                    pictures += [name for name, rows in parts for _ in range(len(rows))]
+            self._built = KernelClassifier.of(examples, self._negatives), pictures
+        return self._built
+
+    def _parts(self, label: str) -> Iterator[tuple[str, Samples]]:
+        for name in self._pictures.get(label, ()):
+            if (rows := self._rows.get(_record_id(label, name))) is not None:
+                yield name, rows[: 1 + self._views(label)]
+        if not is_background(label):
+            return
+        scenes = self._empty_scenes(label) if label in self._pictures else []
+        yield from ((n, self._false_boxes[n][1]) for n in scenes if n in self._false_boxes)
+        # A peer gives no picture of the background, but its lessons hold the boxes' features.
+        used, pictured = self._memory.selection(label).used.values(), self._memory.album.names
+        merged = oldest_first(each for each in used if not each.own and each.id not in pictured)
+        for lesson in merged[-_MERGED_NEGATIVES:]:
+            yield "", self._samples(lesson)[: _MERGED_NEGATIVES // len(merged) + 1]
+
+    def _samples(self, lesson: Lesson) -> Samples:
+        if lesson.form != "rows":
+            return np.empty((0, *self._encoder.shape), np.float16)
+        with reporting_damage("the memory"):
+            return feature_rows(self._memory.features(lesson), self._encoder.shape[0])
+
+    @cached_property
+    def _negatives(self) -> Negatives:
+        with one_blas_thread():
+            return Negatives(self._encoder.encode_with_colours(_negative_crops()))
+
+
+def _record_id(label: str, picture_name: str) -> str:
+    return f"{PREFIX}{_METHOD}-{'background' if is_background(label) else 'object'}-{picture_name}"
+
+
+def _is_whole(picture: Picture) -> bool:
+    return not picture.cropped and picture.box == clip(picture.pixels(), None)
+
+
+def _negative_crops() -> list[Image]:
+    """Random boxes in clutter and in the sample photos, which stand for rooms in general."""
+    random, photos, crops = np.random.default_rng(0), sample_photos(), []
+    for number in range(_NEGATIVE_SCENES):
+        colours = random.uniform(0, 255, (50, 3))
+        scene = clutter(random, colours) if number % 4 else photos[number // 4 % len(photos)]
+        for _ in range(_NEGATIVES_A_SCENE):
+            width, height = np.exp(random.uniform(3.2, 5.3) + random.normal(0, 0.3, 2)).astype(int)
+            x, y = (random.uniform(0.1, 0.9, 2) * scene.shape[1::-1]).astype(int)
+            crops.append(crop(scene, (x - width // 2, y - height // 2, width, height)))
+    return crops
