@@ -15,7 +15,6 @@ from pathlib import Path
 
 import numpy as np
 
-from cl_learner.live.requests import GetInventory, Receive, Share
 from cl_learner.memory.pictures import Picture
 from harness.graph import Graph, start_ros
 from harness.rig import Rig
@@ -52,9 +51,9 @@ def lesson_and_pull(rig: Rig, frames: list) -> dict[str, float]:
     began = time.perf_counter()
     rig.teach("class 1", frames)
     taught = time.perf_counter()
-    inventory = rig.ask(GetInventory())
-    answer = rig.ask(Share(inventory))
-    rig.ask(Receive(answer, "itself"))
+    inventory = rig.inventory()
+    answer = rig.share(inventory)
+    rig.receive(answer, "itself")
     pulled = time.perf_counter()
     rig.teach("class 2", frames[:1])
     return {

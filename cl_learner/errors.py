@@ -30,6 +30,10 @@ class PositionError(LearnerError):
     """Depth and calibration give no position that can be trusted."""
 
 
+class NoDepthAtThatTime(PositionError):
+    """The depth camera is in order, and another frame may have a depth image."""
+
+
 class BackboneError(LearnerError):
     """A backbone, its weights or its device is not available."""
 

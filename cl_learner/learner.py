@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from cl_learner.core import Core, Outcome
 from cl_learner.detections import THRESHOLD, Detection
@@ -44,6 +45,8 @@ from cl_learner.settings import (
 from cl_learner.storage.folder import read_stored
 from cl_learner.storage.snapshot import Snapshot
 from cl_learner.strategies.base import Strategy
+from cl_learner.tracking.recorded import track_frames
+from cl_learner.tracking.tracker import Tracker
 from cl_learner.vision.encoders import Samples
 
 _log = logging.getLogger("cl_learner")
@@ -70,6 +73,7 @@ class Learner:
     _given: dict[str, Any] | None = None
     """The settings that were asked for, unless it was loaded."""
     _said_missing: Sequence[str] = ()
+    _tracker: Tracker | None = None
 
     def __init__(
         self, strategy: str | None = None, config: str | Path | None = None, **settings: Any
@@ -163,6 +167,26 @@ class Learner:
         self._update_detectors()
         finder = detectors.finder()
         return [finder.search(image, line) for batch in checked_batches(images) for image in batch]
+
+    def track(
+        self,
+        frames: Iterable[Image],
+        times: Iterable[float],
+        depths: Iterable[NDArray | None] | None = None,
+        camera_matrix: ArrayLike | None = None,
+    ) -> list[list[Detection]]:
+        """The taught objects in each frame of a video, with lasting ids, as the node sees them.
+
+        `times` are in seconds. `depths` are aligned to the frames, in uint16 millimetres or float
+        metres; with the 3 x 3 `camera_matrix` they give each object a `position`. A call that
+        begins later than the last one ended goes on with its tracks, and any other starts afresh.
+        """
+        self.find([])  # Refuses a learner that does not find, and fits what is outdated.
+        assert self._core.detectors
+        tracked, self._tracker = track_frames(
+            self._tracker, self._core.detectors.finder(), frames, times, depths, camera_matrix
+        )
+        return tracked
 
     def encode(self, images: Iterable[Image], purpose: str = "") -> Samples:
         """The work that `predict_encoded` and `learn_encoded` share; thread-safe by default."""

@@ -3,7 +3,7 @@
 import json
 from typing import get_args
 
-from cl_learner.live.options import LIVE_OPTIONS, LiveOptions
+from cl_learner.live.context import LIVE_OPTIONS
 from cl_learner.ros.options import CameraOptions, PlayerOptions, WebOptions
 from cl_learner.settings import (
     FindSettings,
@@ -14,6 +14,7 @@ from cl_learner.settings import (
     Recipe,
     strategies,
 )
+from cl_learner.settings.node import LiveOptions
 
 LEARNER_GROUPS = (
     strategies.StrategySettings,

@@ -1,17 +1,63 @@
 """What the pipeline's threads share."""
 
+import threading
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from cl_learner.live.depth_buffer import DepthBuffer
-from cl_learner.live.health import Health, Log
-from cl_learner.live.options import LiveOptions
-from cl_learner.live.work import Backlog, Frame
+from cl_learner.live.diagnostics import Diagnostics, Log
 from cl_learner.settings import PredictionSettings, Settings, part_of
-from cl_learner.spatial.depth import Depth
+from cl_learner.settings.node import LiveOptions
 from cl_learner.vision.rotation import Rotation
 
+LIVE_OPTIONS = (
+    "region",
+    "max_rate",
+    "smoothing_seconds",
+    "session_idle_seconds",
+    "teach_seconds",
+    "current_label_seconds",
+    "duplicate_threshold",
+    "ask_period",
+    "ask_below_score",
+    "find_threshold",
+    "search_rate",
+    "depth_tolerance",
+    "depth_unit",
+    "rectified",
+    "depth_rectified",
+    "optical_frame",
+)
+"""These may change at any time."""
 _PREDICTION_RATE_WITH_FIND = 3.0
+
+
+class Backlog:
+    """Bounds the samples under way. Each that enters leaves under exactly one counter."""
+
+    def __init__(self, limit: int, diagnostics: Diagnostics) -> None:
+        self.limit = limit
+        self._diagnostics = diagnostics
+        self._lock = threading.Lock()
+        self._waiting: Counter[str] = Counter()
+
+    def __len__(self) -> int:
+        with self._lock:
+            return self._waiting.total()
+
+    def enter(self, label: str) -> bool:
+        with self._lock:
+            # The last quarter is kept from any one class, so a flood cannot starve a new one.
+            if self._waiting.total() >= self.limit or self._waiting[label] >= 0.75 * self.limit:
+                return False
+            self._waiting[label] += 1
+            return True
+
+    def leave(self, labels: list[str], counter: str) -> None:
+        self._diagnostics.count(counter, len(labels))
+        with self._lock:
+            self._waiting -= Counter(labels)
 
 
 class Context:
@@ -30,14 +76,10 @@ class Context:
         """The settings that were asked for. They override a stored learner's own."""
         self.options = options
         self.robot = robot
-        self.health = Health(log)
+        self.health = Diagnostics(log)
         self.backlog = Backlog(options.backlog_limit, self.health)
         self.depths = depths or DepthBuffer()
         self.rotation = Rotation(options.rotation)
-
-    def depth_of(self, frame: Frame, size: tuple[int, int]) -> Depth:
-        """For a colour frame of that size. It may wait a moment, or raise PositionError."""
-        return self.depths.depth_for(frame.message.header, frame.arrived, size, self.options)
 
     def prediction_rate(self, settings: Settings) -> float:
         """Naming every whole frame would take a third of the cores from the search."""

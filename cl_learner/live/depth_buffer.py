@@ -8,9 +8,9 @@ from collections import deque
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cl_learner.errors import ImageError, PositionError
+from cl_learner.errors import ImageError, NoDepthAtThatTime, PositionError
 from cl_learner.inputs import same_shape
-from cl_learner.live.options import LiveOptions
+from cl_learner.settings.node import LiveOptions
 from cl_learner.spatial.camera import (
     Pinhole,
     Size,
@@ -30,10 +30,6 @@ _SILENCE = 1.0
 _RECENT = 3.0
 """While frames find their depth this often, the stamps have no offset."""
 _ALIGNED = "use the topics that are aligned to colour"
-
-
-class NoDepthAtThatTime(PositionError):
-    """The stream is in order, and another frame may have a depth image."""
 
 
 @dataclass(frozen=True)

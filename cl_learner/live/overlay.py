@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw
 
+from cl_learner.detections import Detection
 from cl_learner.inputs import Box, Image, Region
-from cl_learner.live.boxes import Boxes
-from cl_learner.live.placer import SeenObject
-from cl_learner.live.searcher import Sighting
+from cl_learner.live.intake import Boxes
+from cl_learner.live.searcher import TrackedFrame
 from cl_learner.live.takes import LiveTake
 from cl_learner.prediction import Prediction
 from cl_learner.vision.drawing import Colour, colour_of, draw_text, with_boxes
@@ -60,17 +60,17 @@ def draw_without_boxes(image: Image, take: LiveTake | None, rotation: Rotation) 
     return _framed(image, [], take, rotation, ("no boxes from the detector", ""), _AMBER)
 
 
-def draw_sighting(
-    sighting: Sighting, take: LiveTake | None, rotation: Rotation, classes: int
+def draw_objects(
+    tracked: TrackedFrame, take: LiveTake | None, rotation: Rotation, classes: int
 ) -> Image:
     """`classes` is how many can be found."""
-    objects = sighting.objects
-    boxes = [(each.found.box, _caption(each), colour_of(each.found.label)) for each in objects]
-    names = ", ".join(dict.fromkeys(each.found.label for each in objects))
+    objects = tracked.objects
+    boxes = [(each.box, _caption(each), colour_of(each.label)) for each in objects]
+    names = ", ".join(dict.fromkeys(each.label for each in objects))
     verdict = names or ("nothing found" if classes else "nothing taught yet")
     counts = f"{len(objects)} in view, {classes} taught"
     return _framed(
-        sighting.image, boxes, take, rotation, (verdict, counts), _GREEN if objects else _AMBER
+        tracked.image, boxes, take, rotation, (verdict, counts), _GREEN if objects else _AMBER
     )
 
 
@@ -109,9 +109,9 @@ def _framed(
     return np.asarray(canvas)
 
 
-def _caption(seen: SeenObject) -> str:
-    distance = f"  {seen.place.position[2]:.2f} m" if seen.place else ""
-    return f"{seen.found.label} #{seen.id}{distance}"
+def _caption(seen: Detection) -> str:
+    distance = f"  {seen.position[2]:.2f} m" if seen.position else ""
+    return f"{seen.label} #{seen.id}{distance}"
 
 
 def _verdict(prediction: Prediction) -> str:

@@ -1,26 +1,27 @@
-"""The thread that decodes, encodes and predicts. It never waits for training."""
+"""Encodes and predicts, for the camera and ~/classify, on threads that never wait for training."""
 
 import math
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cl_learner.detections import is_background
-from cl_learner.errors import ImageError, PositionError
+from cl_learner.errors import ImageError, InputError, LearnerError, PositionError
 from cl_learner.inputs import Image, Region, clip, crop
-from cl_learner.live.boxes import Boxes, unit_fault
 from cl_learner.live.context import Context
-from cl_learner.live.searcher import Sighting
-from cl_learner.live.smoothing import Smoother
-from cl_learner.live.takes import LiveTake, is_speck
-from cl_learner.live.trainer import Trainer
-from cl_learner.live.work import EncodedSample, Frame, Job, LiveSample
+from cl_learner.live.intake import Boxes, Decoder, Frame, is_speck, unit_fault
+from cl_learner.live.queue import EncodedSample, Job
+from cl_learner.live.takes import LiveTake
+from cl_learner.live.trainer import Published, Trainer
 from cl_learner.memory.pictures import Picture
 from cl_learner.prediction import Prediction, predictions
 from cl_learner.spatial.depth import Depth
@@ -28,33 +29,66 @@ from cl_learner.spatial.middle import box_by_depth, box_near_middle
 from cl_learner.tracking.shown_object import ShownObject
 from cl_learner.vision.decode import decode
 from cl_learner.vision.resize import resize_batch
+from cl_learner.vision.rotation import Rotation
 
 MAX_WAITING_BYTES = 256 << 20
+MAX_REGIONS = 256
+MAX_WAITING_CALLS = 1024
+MAX_CALL_BYTES = 512 << 20
 _BATCH = 8
 _LONGEST_WAIT = 0.25
 """A frame that waits for its turn looks again this often, as max_rate may have changed."""
 _MAX_FRAME_ID = 256
 
-Cutout = tuple[Frame, Region | None]
+_Crop = tuple[Frame, Region | None]
 
 
-@dataclass(frozen=True)
-class Listeners:
-    """Called on the perception thread."""
+@dataclass(eq=False)
+class LiveSample:
+    """A labelled frame on its way to the encoder."""
 
-    prediction: Callable[[Frame, Image, Prediction], None]
-    boxes: Callable[[Boxes, list[Prediction | None], Callable[[], Image]], None]
-    """Its last argument gives the frame's picture, which is decoded only once."""
-    sighting: Callable[[Sighting], None] = lambda _: None
-    """This one is called on the searcher's thread."""
+    frame: Frame
+    label: str
+    region: Region | None
+    take: LiveTake | None
+    """None for a frame that was named on the label topic."""
+    box: Region | None = None
+    """Where the object was worked out to be, if no region says so."""
+
+
+class Smoother:
+    """An exponential average over time, which stops predictions from flickering."""
+
+    def __init__(self) -> None:
+        self._last: tuple[float, Sequence[str], NDArray, float] | None = None
+
+    def update(
+        self, now: float, labels: Sequence[str], scores: NDArray, novelty: float, seconds: float
+    ) -> tuple[NDArray, float]:
+        if seconds and self._last and self._last[1] == labels:
+            then, _, old_scores, old_novelty = self._last
+            kept = math.exp(-(now - then) / seconds)
+            scores = kept * old_scores + (1 - kept) * scores
+            novelty = kept * old_novelty + (1 - kept) * novelty
+        self._last = (now, labels, scores, novelty)
+        return scores, novelty
 
 
 class Perception:
-    def __init__(self, context: Context, trainer: Trainer, listeners: Listeners) -> None:
+    def __init__(
+        self,
+        context: Context,
+        trainer: Trainer,
+        decoder: Decoder,
+        on_prediction: Callable[[Frame, Image, Prediction], None],
+        on_boxes: Callable[[Boxes, list[Prediction | None], Callable[[], Image]], None],
+    ) -> None:
         self._context = context
-        self._health = context.health
+        self._diagnostics = context.health
         self._trainer = trainer
-        self._listeners = listeners
+        self._decoder = decoder
+        self._on_prediction = on_prediction
+        self._on_boxes = on_boxes
         self._smoother = Smoother()
         self._wake = threading.Condition()
         self._queue: deque[LiveSample | Job] = deque()
@@ -72,14 +106,14 @@ class Perception:
         """The newest frame replaces one that still waits. Its samples share its pass."""
         with self._wake:
             if self._newest:
-                self._health.count("frames_skipped")
+                self._diagnostics.count("frames_skipped")
             self._newest = frame
             self.enqueue(samples)
 
     def offer_boxes(self, boxes: Boxes, samples: Sequence[LiveSample]) -> None:
         with self._wake:
             if self._boxes:
-                self._health.count("detections_skipped")
+                self._diagnostics.count("detections_skipped")
             self._boxes = boxes
             self.enqueue(samples)
 
@@ -113,7 +147,7 @@ class Perception:
             try:
                 self._perceive(frame, boxes, samples)
             except Exception as error:
-                self._health.fail(error)
+                self._diagnostics.fail(error)
                 for sample in samples:
                     self._drop(sample, "samples_failed", error)
             self._decoded.clear()
@@ -151,7 +185,7 @@ class Perception:
     ) -> None:
         """A sample is removed from `samples` once it has been counted or passed on."""
         region = self._context.options.default_region
-        shown: list[Cutout] = [(frame, region)] if frame and self._usable(frame, region) else []
+        shown: list[_Crop] = [(frame, region)] if frame and self._usable(frame, region) else []
         boxed = self._usable_boxes(boxes) if boxes else []
         for sample in list(samples):
             if not self._worth_learning(sample):
@@ -165,10 +199,10 @@ class Perception:
             found = dict(zip(boxed, self._predict(boxed), strict=True))
             answers = [found.get((boxes.frame, box)) for box in boxes.regions]
             with self._surviving():
-                self._listeners.boxes(boxes, answers, partial(self._image, boxes.frame, None))
+                self._on_boxes(boxes, answers, partial(self._image, boxes.frame, None))
         guesses = self._predict([(sample.frame, sample.region) for sample in samples])
         for guess in guesses:
-            self._health.add_hits([guess.label == samples[0].label])
+            self._diagnostics.add_hits([guess.label == samples[0].label])
             self._trainer.queue.put(self._for_trainer(samples[0]))
             samples.popleft()
 
@@ -178,24 +212,24 @@ class Perception:
         try:
             yield
         except Exception as error:
-            self._health.fail(error)
+            self._diagnostics.fail(error)
 
     def _image(self, frame: Frame, region: Region | None) -> Image:
-        """Decodes a frame once a batch, and counts its refusal once."""
+        """The pixels are held until the batch ends. A refusal is counted once."""
         if frame not in self._decoded:
             try:
-                self._decoded[frame] = decode(frame.message)
+                self._decoded[frame] = self._decoder.image(frame)
             except ImageError as error:
                 self._decoded[frame] = error
                 if not frame.refused:
-                    self._health.refuse(f"frames_{error.kind}", error)
+                    self._diagnostics.refuse(f"frames_{error.kind}", error)
                 frame.refused = True
         if isinstance(image := self._decoded[frame], ImageError):
             raise image
         try:
             return crop(image, region)
         except ImageError as error:
-            self._health.refuse(f"frames_{error.kind}", error)
+            self._diagnostics.refuse(f"frames_{error.kind}", error)
             raise
 
     def _upright(self, frame: Frame, region: Region | None) -> Image:
@@ -208,20 +242,20 @@ class Perception:
             return False
         return True
 
-    def _usable_boxes(self, boxes: Boxes) -> list[Cutout]:
+    def _usable_boxes(self, boxes: Boxes) -> list[_Crop]:
         frame = boxes.frame
         if not boxes.regions or not self._usable(frame, None):
             return []
         height, width = self._image(frame, None).shape[:2]
         if faults := [fault for box in boxes.regions if (fault := unit_fault(box, width, height))]:
-            self._health.refuse("boxes_not_in_pixels", faults[0], len(faults))
+            self._diagnostics.refuse("boxes_not_in_pixels", faults[0], len(faults))
         return [(frame, b) for b in boxes.regions if self._usable(frame, b) and not is_speck(b)]
 
     def _worth_learning(self, sample: LiveSample) -> bool:
         if not sample.take and self._key(sample.region) in sample.frame.encoded:
             return True
         try:
-            if sample.take and self._follows(sample.label):
+            if sample.take and self._follows(sample):
                 self._follow(sample, sample.take)
             image = self._image(sample.frame, sample.box or sample.region)
         except ImageError as error:
@@ -234,9 +268,10 @@ class Perception:
             return False
         return True
 
-    def _follows(self, label: str) -> bool:
-        behind_detector = self._context.options.use_detections
-        return self._model.settings.find and not behind_detector and not is_background(label)
+    def _follows(self, sample: LiveSample) -> bool:
+        """Background without a region is the whole empty scene, with nothing in it to follow."""
+        has_object = bool(sample.region) or not is_background(sample.label)
+        return has_object and self._model.settings.find and not self._context.options.use_detections
 
     def _follow(self, sample: LiveSample, take: LiveTake) -> None:
         """Without a region the whole frame is named, as ever, and only the detector gets a box."""
@@ -253,8 +288,11 @@ class Perception:
         sample.box, sample.region = take.box, sample.region and take.box
 
     def _depth_of(self, frame: Frame, image: Image) -> Depth | None:
+        context, size = self._context, (image.shape[1], image.shape[0])
         try:
-            return self._context.depth_of(frame, (image.shape[1], image.shape[0]))
+            return context.depths.depth_for(
+                frame.message.header, frame.arrived, size, context.options
+            )
         except PositionError:
             return None
 
@@ -266,13 +304,13 @@ class Perception:
     def _key(self, region: Region | None) -> tuple[str, Region | None]:
         return self._model.encoder.recipe_name, region
 
-    def _encode(self, parts: list[Cutout]) -> None:
+    def _encode(self, parts: list[_Crop]) -> None:
         new = [(f, box) for f, box in dict.fromkeys(parts) if self._key(box) not in f.encoded]
         results = self._model.encoder.encode([self._upright(*part) for part in new])
         for (frame, region), encoded in zip(new, results, strict=True):
             frame.encoded[self._key(region)] = encoded.copy()
 
-    def _predict(self, parts: list[Cutout]) -> list[Prediction]:
+    def _predict(self, parts: list[_Crop]) -> list[Prediction]:
         encoded = np.array([frame.encoded[self._key(region)] for frame, region in parts])
         return predictions(self._model.classifier, encoded, self._context.prediction)
 
@@ -285,9 +323,9 @@ class Perception:
                 frame.arrived, classifier.labels, scores, novelty, seconds
             )
             prediction = Prediction.of(classifier.labels, *smooth, self._context.prediction)
-        self._health.count("frames_predicted")
-        self._health.add_latency(time.monotonic() - frame.arrived)
-        self._listeners.prediction(frame, self._image(frame, None), prediction)
+        self._diagnostics.count("frames_predicted")
+        self._diagnostics.add_latency(time.monotonic() - frame.arrived)
+        self._on_prediction(frame, self._image(frame, None), prediction)
 
     def _for_trainer(self, sample: LiveSample) -> EncodedSample:
         frame, region, settings = sample.frame, sample.region, self._model.settings
@@ -307,3 +345,44 @@ class Perception:
             picture=picture,
             recorded_image=recorded_image,
         )
+
+
+class Classifying:
+    """Names pictures on request, on a thread of its own, so that the camera never waits."""
+
+    def __init__(self, context: Context, model: Callable[[], Published]) -> None:
+        self._context = context
+        self._model = model
+        self._worker = ThreadPoolExecutor(1, "classify")
+        self._lock = threading.Lock()
+        self._waiting: dict[object, int] = {}
+        self._closed = False
+
+    def submit(
+        self, message: Any, regions: Sequence[Region | None], rotation: Rotation
+    ) -> Future[list[Prediction]]:
+        """`message` is a sensor_msgs Image or CompressedImage. None is the whole of it."""
+        if len(regions) > MAX_REGIONS:
+            raise InputError(f"there are {len(regions)} regions; the limit is {MAX_REGIONS}")
+        with self._lock:
+            calls, size = len(self._waiting), sum(self._waiting.values())
+            if calls >= MAX_WAITING_CALLS or size > MAX_CALL_BYTES:
+                raise InputError(f"{calls} calls are waiting, with {size >> 20} MB; call again")
+            self._waiting[call := object()] = len(message.data)
+        return self._worker.submit(self._answer, call, message, regions, rotation)
+
+    def close(self) -> None:
+        """Calls that still wait are answered with an error."""
+        self._closed = True
+        self._worker.shutdown(wait=False)
+
+    def _answer(
+        self, call: object, message: Any, regions: Sequence[Region | None], rotation: Rotation
+    ) -> list[Prediction]:
+        with self._lock:
+            del self._waiting[call]
+        if self._closed:
+            raise LearnerError("the node stopped before it got to this")
+        image, model = decode(message), self._model()
+        encoded = model.encoder.encode([rotation.image(crop(image, region)) for region in regions])
+        return predictions(model.classifier, encoded, self._context.prediction)

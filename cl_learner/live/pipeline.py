@@ -2,29 +2,26 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from cl_learner.errors import InputError
-from cl_learner.inputs import Region, class_name
+from cl_learner.inputs import Image, Region, class_name
 from cl_learner.live.autosave import Autosave
-from cl_learner.live.boxes import Boxes, BoxMatcher
-from cl_learner.live.cameras import Cameras
-from cl_learner.live.classifying import Classifying
 from cl_learner.live.context import Context
-from cl_learner.live.perception import Listeners, Perception
-from cl_learner.live.questions import Questions
-from cl_learner.live.recorder import Recorder
-from cl_learner.live.requests import FinishTake, Request
-from cl_learner.live.searcher import Searcher, Sighting
-from cl_learner.live.takes import LiveTake, box_to_teach
+from cl_learner.live.intake import Boxes, BoxMatcher, Cameras, Decoder, Frame, box_to_teach
+from cl_learner.live.perception import Classifying, LiveSample, Perception
+from cl_learner.live.queue import Job
+from cl_learner.live.searcher import MAX_WAITING_FRAMES, FindAnswer, Searcher, TrackedFrame
+from cl_learner.live.sharing import Saved
+from cl_learner.live.takes import LiveTake, Questions
+from cl_learner.live.teacher import Correction, Recorder
 from cl_learner.live.trainer import Published, Trainer
-from cl_learner.live.wanted import Answer, Wanted
-from cl_learner.live.work import Frame, Job, LiveSample
 from cl_learner.pairing import AMBIGUOUS, DUPLICATE, UNMATCHED, Key, Pair, Pairer, key_of
 from cl_learner.prediction import Prediction
 from cl_learner.storage.folder import Folder
@@ -40,18 +37,39 @@ _LABEL_FATES = {
     AMBIGUOUS: "several frames have a label's stamp",
 }
 
+T = TypeVar("T")
+
+
+class Listener(Protocol):
+    """Gets the results, on the threads that made them."""
+
+    def on_prediction(
+        self, live: "Pipeline", frame: Frame, image: Image, prediction: Prediction
+    ) -> None: ...
+
+    def on_boxes(
+        self,
+        live: "Pipeline",
+        boxes: Boxes,
+        guesses: list[Prediction | None],
+        picture: Callable[[], Image],
+    ) -> None:
+        """Another detector's boxes, named. `picture` decodes their frame, should it be needed."""
+
+    def on_objects(self, live: "Pipeline", tracked: TrackedFrame) -> None: ...
+
 
 class Pipeline:
-    def __init__(self, context: Context, folder: Path, listeners: Listeners) -> None:
+    def __init__(self, context: Context, folder: Path, listener: Listener) -> None:
         self.context = context
-        self.health = context.health
+        self.diagnostics = context.health
         options = context.options
         with ExitStack() as on_failure:
             self.folder = on_failure.enter_context(Folder(folder))
-            warn = self.health.log.warning
+            warn = self.diagnostics.log.warning
             self._autosave = Autosave(self.folder, context.given, options.autosave, warn)
             on_failure.callback(self._autosave.close)
-            recorder = Recorder(options.record_bag, self.health)
+            recorder = Recorder(options.record_bag, self.diagnostics)
             self._trainer = Trainer(context, self.folder, self._autosave, recorder)
             on_failure.pop_all()
         self.questions = Questions()
@@ -62,18 +80,25 @@ class Pipeline:
         self._cameras = Cameras()
         self._classifying = Classifying(context, lambda: self.model)
         self._request_slots = threading.BoundedSemaphore(MAX_REQUESTS)
-        self._perception = Perception(context, self._trainer, listeners)
-        self._listeners = listeners
-        self._wanted = Wanted()
         finds = self.model.settings.find
-        self._searcher = Searcher(context, self._trainer, self._on_sighting) if finds else None
+        # The searcher may be that far behind perception.
+        decoder = Decoder(MAX_WAITING_FRAMES + 1 if finds else 0)
+        self._perception = Perception(
+            context,
+            self._trainer,
+            decoder,
+            partial(listener.on_prediction, self),
+            partial(listener.on_boxes, self),
+        )
+        on_objects = partial(listener.on_objects, self)
+        self._searcher = Searcher(context, self._trainer, decoder, on_objects) if finds else None
         self.pairer: Pairer[Frame] = Pairer(
             self._drop_label,
             options.frame_buffer,
             MAX_BUFFER_BYTES,
             options.label_timeout,
         )
-        self._boxes = BoxMatcher(self.pairer, self.health)
+        self._boxes = BoxMatcher(self.pairer, self.diagnostics)
 
     @property
     def model(self) -> Published:
@@ -81,15 +106,15 @@ class Pipeline:
 
     @property
     def error(self) -> str:
-        return self._autosave.failure or self.health.error()
+        return self._autosave.failure or self.diagnostics.error()
 
     def add_frame(self, message: Any) -> None:
-        self.health.count("frames_received")
+        self.diagnostics.count("frames_received")
         key = key_of(message.header)
         camera, rival = self._cameras.identify(key[1])
         if rival is not None:
             both = f"{rival!r:.80} and {camera!r:.80}"
-            self.health.refuse("frames_other_camera", f"the cameras {both} share the topic", 0)
+            self.diagnostics.refuse("frames_other_camera", f"the cameras {both} share the topic", 0)
         self.newest = frame = Frame(message, camera)
         samples = self._paired(self.pairer.add_frame(key, frame, frame.nbytes, frame.arrived))
         if self.take and not self.context.options.use_detections:
@@ -104,11 +129,11 @@ class Pipeline:
         self._finish_take_if_due()
 
     def add_label(self, key: Key, label: str, region: Region | None) -> None:
-        self.health.count("labels_received")
+        self.diagnostics.count("labels_received")
         try:
             label = class_name(label, self.model.classes)
         except InputError as error:
-            self.health.refuse("labels_invalid", error)
+            self.diagnostics.refuse("labels_invalid", error)
             return
         if asked := self.questions.answered(key[1]):
             pairs = [Pair(asked.frame, label, asked.in_frame(region, self.context.rotation))]
@@ -119,7 +144,9 @@ class Pipeline:
 
     def add_boxes(self, key: Key, regions: Sequence[Region], message: Any) -> None:
         if len(regions) > MAX_BOXES:
-            self.health.refuse("boxes_refused", f"over {MAX_BOXES} in one message", len(regions))
+            self.diagnostics.refuse(
+                "boxes_refused", f"over {MAX_BOXES} in one message", len(regions)
+            )
         elif boxes := self._boxes.add(key, regions, message, time.monotonic()):
             self._offer_boxes(boxes)
             self._finish_take_if_due()
@@ -144,7 +171,7 @@ class Pipeline:
         self._check_learning()
         if not (asked := self.questions.answered(question)):
             raise InputError("that question was answered already, or is too old")
-        job = Job(FinishTake(take))
+        job = self._finishing(take, Future())
         self._perception.enqueue([*self._taken(take, asked.frame, asked.box), job])
         return take, job.future
 
@@ -155,7 +182,7 @@ class Pipeline:
                 raise InputError("a teach goal is running, so current_label is ignored")
             label = class_name(label, self.model.classes) if label.strip() else ""
         except InputError as error:
-            self.health.refuse("labels_invalid", error)
+            self.diagnostics.refuse("labels_invalid", error)
             return
         if self.take and self.take.label == label:
             self.take.started = time.monotonic()
@@ -169,11 +196,34 @@ class Pipeline:
         if take:
             future = done or Future()
             future.add_done_callback(self._report_take)
-            self._perception.enqueue([Job(FinishTake(take), future)])
+            self._perception.enqueue([self._finishing(take, future)])
 
-    def submit(self, request: Request) -> Future[Any]:
-        """The answer comes after every frame that is already labelled, and once it is on disk."""
-        job = Job(request)
+    def end_session(self) -> Future[str]:
+        return self.submit(Job(self._trainer.teacher.end_session, ends_session=True))
+
+    def correct(self, command: Correction) -> Future[str]:
+        work = partial(self._trainer.teacher.correct, command)
+        return self.submit(Job(work, changes_detectors=True))
+
+    def save(self, name: str) -> Future[Saved]:
+        return self.submit(Job(partial(self._trainer.snapshots.save, name)))
+
+    def load(self, name: str) -> Future[str]:
+        return self.submit(Job(partial(self._trainer.snapshots.load, name), changes_detectors=True))
+
+    def merge(self, name: str) -> Future[str]:
+        work = partial(self._trainer.snapshots.merge, name)
+        return self.submit(Job(work, changes_detectors=True))
+
+    def reset(self) -> Future[str]:
+        return self.submit(Job(self._trainer.snapshots.reset))
+
+    def on_trainer(self, work: Callable[[Trainer], T]) -> Future[T]:
+        """For work whose answer promises nothing about the disk, so that a full one spares it."""
+        return self.submit(Job(partial(work, self._trainer), durable=False))
+
+    def submit(self, job: Job) -> Future[Any]:
+        """It is done after every frame that is already labelled."""
         if self._request_slots.acquire(blocking=False):
             job.future.add_done_callback(lambda _: self._request_slots.release())
             self._perception.enqueue([job])
@@ -194,20 +244,17 @@ class Pipeline:
         rotation = self.context.rotation if is_cameras else Rotation()
         return frame, self._classifying.submit(frame.message, regions or [whole], rotation)
 
-    def find(self, label: str, needs_position: bool, seconds: float) -> Future[Answer]:
-        if not (finder := self.model.finder):
+    def find(self, label: str, needs_position: bool, timeout: float) -> Future[FindAnswer]:
+        if not self._searcher:
             raise InputError("find is off: start the learner with find:=true")
-        if label and (label := class_name(label, self.model.classes)) not in self.model.classes:
-            raise InputError(f"there is no class named {label!r}")
-        if label and label not in finder.labels and not seconds:
-            raise InputError(f"{label} has no detector: it is not ready yet, or has no pictures")
-        return self._wanted.ask(label, needs_position, seconds)
+        return self._searcher.find(label, needs_position, timeout)
 
     def tick(self) -> None:
         """Call this several times a second."""
         self.pairer.expire(time.monotonic())
         self._boxes.expire(time.monotonic())
-        self._wanted.expire(time.monotonic())
+        if self._searcher:
+            self._searcher.expire(time.monotonic())
         self._finish_take_if_due()
 
     def close(self, patience: float) -> None:
@@ -215,7 +262,6 @@ class Pipeline:
         self.finish_take()
         if self._searcher:
             self._searcher.close(patience / 2)
-        self._wanted.expire()
         self._classifying.close()
         self._perception.close(patience)
         self._trainer.close(patience)
@@ -231,15 +277,15 @@ class Pipeline:
         if not self.learning:
             raise InputError("learning is off; see set_learning")
 
-    def _on_sighting(self, sighting: Sighting) -> None:
-        self._wanted.show(sighting)
-        self._listeners.sighting(sighting)
+    def _finishing(self, take: LiveTake, done: Future[str]) -> Job:
+        work = partial(self._trainer.teacher.finish_take, take)
+        return Job(work, ends_session=True, changes_detectors=True, future=done)
 
     def _drop_label(self, fate: str) -> None:
         reason = _LABEL_FATES[fate]
         if fate == UNMATCHED and (key := self.pairer.expiring):
             reason += f", as {self.pairer.mismatch(key)}"
-        self.health.refuse(fate, reason)
+        self.diagnostics.refuse(fate, reason)
 
     def _offer_boxes(self, boxes: Boxes) -> None:
         samples: list[LiveSample] = []
@@ -252,7 +298,9 @@ class Pipeline:
             place = " in the goal's region" if take.region else ""
             take.waiting_for = f"the detector gave no usable box{place}"
             if time.monotonic() - take.last_frame > 1:
-                self.health.warn("no box", f"Not learning: {take.waiting_for}. Move the object.")
+                self.diagnostics.warn(
+                    "no box", f"Not learning: {take.waiting_for}. Move the object."
+                )
         self._perception.offer_boxes(boxes, samples)
 
     def _finish_take_if_due(self) -> None:
@@ -266,9 +314,9 @@ class Pipeline:
 
     def _report_take(self, future: Future[str]) -> None:
         if error := future.exception():
-            self.health.log.warning(str(error))
+            self.diagnostics.log.warning(str(error))
         else:
-            self.health.log.info(future.result())
+            self.diagnostics.log.info(future.result())
 
     def _paired(self, pairs: list[Pair[Frame]]) -> list[LiveSample]:
         default = self.context.options.default_region
@@ -284,7 +332,7 @@ class Pipeline:
         if frame.camera != take.camera:
             reason = f"the take is from {take.camera!r:.80}, and not from {frame.camera!r:.80}"
             take.error = take.waiting_for = f"frames came from a second camera; {reason}"
-            self.health.refuse("frames_other_camera", reason)
+            self.diagnostics.refuse("frames_other_camera", reason)
             return []
         take.taken += 1
         take.waiting_for = LiveTake.waiting_for
@@ -293,14 +341,14 @@ class Pipeline:
         return [sample] if self._admit(sample) else []
 
     def _admit(self, sample: LiveSample) -> bool:
-        self.health.count("samples_offered")
+        self.diagnostics.count("samples_offered")
         if not self.learning:
             counter, reason = "samples_paused", "learning is off"
         elif self._perception.full or not self.context.backlog.enter(sample.label):
             counter, reason = "samples_shed", "labelled frames come faster than they are learned"
         else:
             return True
-        self.health.refuse(counter, reason)
+        self.diagnostics.refuse(counter, reason)
         if sample.take:
             sample.take.error = reason
         return False

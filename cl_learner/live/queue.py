@@ -1,11 +1,50 @@
-"""The trainer's queue. Samples leave it in batches, and requests one at a time, all in order."""
+"""The trainer's queue. Samples leave it in batches, and jobs one at a time, all in order."""
 
 import threading
 import time
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
 
-from cl_learner.live.work import EncodedSample, Job
+from numpy.typing import NDArray
+
+from cl_learner.inputs import Image
+from cl_learner.live.takes import LiveTake
+from cl_learner.memory.pictures import Picture
+
+
+@dataclass(eq=False)
+class EncodedSample:
+    """A sample on its way to the trainer."""
+
+    encoded: NDArray
+    recipe: str
+    label: str
+    take: LiveTake | None
+    camera: str
+    picture: Picture | None
+    """Only if pictures are kept."""
+    recorded_image: Image | None
+    """Only while a bag is recorded."""
+
+    def goes_with(self, other: "EncodedSample") -> bool:
+        return self.take is other.take and self.recipe == other.recipe
+
+
+@dataclass(eq=False)
+class Job:
+    """Work for the trainer's thread, which does it after every sample that came before it."""
+
+    work: Callable[[], Any]
+    durable: bool = True
+    """Its answer promises that the learner is safe on disk, so a full disk fails it."""
+    ends_session: bool = False
+    """If the node stops first, the next start ends the session in its place."""
+    changes_detectors: bool = False
+    future: Future = field(default_factory=Future)
+
 
 _TICK_SECONDS = 0.05
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from cl_learner.errors import InputError
 from cl_learner.inputs import class_name
-from cl_learner.live import requests
 from cl_learner.live.autosave import Autosave
 from cl_learner.memory.history import Take, take_of
 from cl_learner.memory.lessons import Lesson, by_take
@@ -25,11 +24,11 @@ class Reviewing:
     def __init__(self, autosave: Autosave) -> None:
         self._autosave = autosave
 
-    def list_takes(self, asked: requests.ListTakes) -> list[ListedTake]:
+    def list_takes(self, label: str, take_id: str, newest: int, pictures: int) -> list[ListedTake]:
         core, listed, size = self._autosave.core, [], 0
         undoable = set(core.strategy.takes)
-        for lessons in _newest(by_take(self._lessons(asked)), asked.newest):
-            take = take_of(core.memory, lessons, asked.pictures)
+        for lessons in _newest(by_take(self._lessons(label, take_id)), newest):
+            take = take_of(core.memory, lessons, pictures)
             if (size := size + sum(len(each.jpeg) for each in take.kept)) > MAX_PICTURE_MB << 20:
                 raise InputError(
                     f"that is over {MAX_PICTURE_MB} MB of pictures: ask for one take at a time"
@@ -56,12 +55,12 @@ class Reviewing:
         remaining = filter(core.strategy.classes.__contains__, trials)
         return [core.reviewer.health_from(label, trials[label]) for label in remaining]
 
-    def _lessons(self, asked: requests.ListTakes) -> list[Lesson]:
-        memory, label = self._autosave.core.memory, asked.label and self._known_class(asked.label)
-        if not asked.take:
+    def _lessons(self, label: str, take: str) -> list[Lesson]:
+        memory, label = self._autosave.core.memory, label and self._known_class(label)
+        if not take:
             return list((memory.by_class.get(label, {}) if label else memory.lessons).values())
-        if not (lessons := memory.lessons_of(asked.take, label)):
-            raise InputError(f"there is no take {asked.take!r:.80}{label and f' of {label}'}")
+        if not (lessons := memory.lessons_of(take, label)):
+            raise InputError(f"there is no take {take!r:.80}{label and f' of {label}'}")
         return lessons
 
     def _known_class(self, label: str) -> str:

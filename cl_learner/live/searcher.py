@@ -1,77 +1,140 @@
-"""The thread that searches some frames, follows what it found through the rest, and places it."""
+"""The thread that takes each frame through the tracker, and the calls of ~/find that wait on it."""
 
+import math
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
 
-from cl_learner.errors import ImageError
-from cl_learner.inputs import Image
+from cl_learner.detections import Detection, is_background
+from cl_learner.errors import ImageError, InputError, PositionError
+from cl_learner.inputs import Image, class_name
 from cl_learner.live.context import Context
-from cl_learner.live.placer import Placer, SeenObject
+from cl_learner.live.intake import Decoder, Frame
 from cl_learner.live.trainer import Trainer
-from cl_learner.live.work import Frame
-from cl_learner.tracking.tracker import KEEPING_SHARE, Tracker
-from cl_learner.vision.decode import decode
+from cl_learner.spatial.camera import Pinhole, Size
+from cl_learner.spatial.depth import Depth
+from cl_learner.tracking.tracker import Finder, Tracker
 
-_MOST_WAITING = 15
+MAX_WAITING_FRAMES = 15
+MAX_WAITING_CALLS = 64
+MAX_TIMEOUT = 3600.0
+_SECONDS_FOR_ONE_SEARCH = 2.0
 _PERIOD_WHILE_LEARNING = 1.0
 """A new detector is ready sooner if the search leaves it the cores."""
+_WARNING_SECONDS = 2.0
+"""A box may lack a position for a moment, as when an arm passes, without a warning."""
+_CHECK_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """All that is in one frame, the best first."""
-
+class TrackedFrame:
     frame: Frame
     image: Image
-    objects: list[SeenObject]
+    objects: list[Detection]
+    """The best first."""
     searched: bool
     optical_frame: str
+
+
+@dataclass(frozen=True)
+class FindAnswer:
+    found: bool
+    message: str
+    tracked: TrackedFrame | None = None
+    """The last frame that was looked at, with only the objects that were asked for."""
+
+
+@dataclass(eq=False)
+class _FindCall:
+    label: str
+    needs_position: bool
+    timeout: float
+    asked: float = field(default_factory=time.monotonic)
+    future: Future[FindAnswer] = field(default_factory=Future)
+    answer: FindAnswer = FindAnswer(False, "no frame arrived")
 
 
 class Searcher:
     """Frames come out in order, so those that arrive during a search wait for its end."""
 
     def __init__(
-        self, context: Context, trainer: Trainer, listener: Callable[[Sighting], None]
+        self,
+        context: Context,
+        trainer: Trainer,
+        decoder: Decoder,
+        listener: Callable[[TrackedFrame], None],
     ) -> None:
         self._context = context
+        self._diagnostics = context.health
         self._trainer = trainer
+        self._decoder = decoder
         self._listener = listener
-        self._tracker = Tracker()
-        self._placer = Placer(context, self._tracker)
+        self._tracker = Tracker(context.rotation)
         self._frames: deque[Frame] = deque()
+        self._calls: list[_FindCall] = []
         self._wake = threading.Condition()
         self._closing = False
-        self._last_search = self._next_search = 0.0
+        self._last_search = self._last_check = -math.inf
+        self._unplaced_since: dict[int, float] = {}
         self._thread = threading.Thread(target=self._run, name="searcher", daemon=True)
         self._thread.start()
 
     def offer(self, frame: Frame) -> None:
         with self._wake:
-            if len(self._frames) == _MOST_WAITING:
+            if len(self._frames) == MAX_WAITING_FRAMES:
                 self._frames.popleft()
-                self._context.health.count("frames_not_followed")
+                self._diagnostics.count("frames_not_followed")
             self._frames.append(frame)
             self._wake.notify()
+
+    def find(self, label: str, needs_position: bool, timeout: float) -> Future[FindAnswer]:
+        """From the frames that come after the call. An empty label means any object.
+
+        With no timeout, the next search decides.
+        """
+        model = self._trainer.model
+        if label and (label := class_name(label, model.classes)) not in model.classes:
+            raise InputError(f"there is no class named {label!r}")
+        if is_background(label):
+            raise InputError(f"{label} holds what is no object, so it is never found")
+        if not 0 <= timeout <= MAX_TIMEOUT:
+            raise InputError(f"timeout must be from 0 to {MAX_TIMEOUT:.0f} seconds, not {timeout}")
+        if label and not timeout and (reason := self._no_detector(label, model.finder)):
+            raise InputError(reason)
+        with self._wake:
+            if len(self._calls) >= MAX_WAITING_CALLS:
+                raise InputError(f"{MAX_WAITING_CALLS} requests are waiting")
+            self._calls.append(call := _FindCall(label, needs_position, timeout))
+        return call.future
+
+    def expire(self, now: float) -> None:
+        """Answer the calls whose time is up."""
+        with self._wake:
+            for call in list(self._calls):
+                if now - call.asked > (call.timeout or _SECONDS_FOR_ONE_SEARCH):
+                    self._end(call)
 
     def close(self, seconds: float) -> None:
         with self._wake:
             self._closing = True
             self._wake.notify()
         self._thread.join(seconds)
+        self.expire(math.inf)
 
     def _run(self) -> None:
         while frames := self._next_frames():
             for frame in frames:
                 try:
-                    self._look_at(frame, search=frame is frames[-1] and self._search_due())
+                    tracked = self._track(frame, is_newest=frame is frames[-1])
+                    self._answer_calls(tracked)
+                    self._listener(tracked)
                 except ImageError:
                     pass  # Perception counts and explains a frame that cannot be decoded.
                 except Exception as error:
-                    self._context.health.fail(error)
+                    self._diagnostics.fail(error)
 
     def _next_frames(self) -> list[Frame]:
         with self._wake:
@@ -80,33 +143,94 @@ class Searcher:
             self._frames.clear()
             return frames
 
-    def _search_due(self) -> bool:
-        now, rate = time.monotonic(), self._context.options.search_rate
+    def _search_due(self, now: float, finder: Finder) -> bool:
         learning = self._trainer.fitter.busy or bool(self._context.backlog)
-        yielding = learning and now < self._last_search + _PERIOD_WHILE_LEARNING
-        period = 1 / rate if rate else 0.0
-        # The rate may have been raised since.
-        self._next_search = min(self._next_search, self._last_search + period)
-        if now < self._next_search or yielding:
+        # A correction must show at once, but a running take gives a new finder all the time.
+        corrected = finder is not self._tracker.finder and not self._context.backlog
+        if learning and not corrected and now < self._last_search + _PERIOD_WHILE_LEARNING:
             return False
-        # From when it was due, so that waiting for a frame does not lower the rate.
-        self._next_search = max(self._next_search + period, now + period / 2)
-        self._last_search = now
-        return True
+        if due := self._tracker.search_due(now, self._context.options.search_rate, finder):
+            self._last_search = now
+        return due
 
-    def _look_at(self, frame: Frame, search: bool) -> None:
-        image, finder = decode(frame.message), self._trainer.model.finder
+    def _track(self, frame: Frame, is_newest: bool) -> TrackedFrame:
+        image, finder = self._decoder.image(frame), self._trainer.model.finder
         assert finder is not None
-        options, rotation = self._context.options, self._context.rotation
-        self._tracker.advance(image, finder.labels)
-        if search:
-            line, upright = options.find_threshold, rotation.image(image)
-            found = [
-                replace(each, box=rotation.back.box(each.box, upright.shape))
-                for each in finder.search(upright, line * KEEPING_SHARE)
-            ]
-            self._tracker.correct(found, line, frame.arrived)
-            self._context.health.count("frames_searched")
-        objects = self._placer.place(frame, (image.shape[1], image.shape[0]), search)
-        optical_frame = self._context.depths.optical_frame(frame.message.header, options)
-        self._listener(Sighting(frame, image, objects, search, optical_frame))
+        context, options, header = self._context, self._context.options, frame.message.header
+        size, failures = (image.shape[1], image.shape[0]), []
+
+        def depth() -> tuple[Depth, Pinhole]:
+            try:
+                values = context.depths.depth_for(header, frame.arrived, size, options)
+                return values, context.depths.camera_for(header, size, options)
+            except PositionError as error:
+                failures.append(str(error))
+                raise
+
+        self._check_camera(frame, size)
+        search = is_newest and self._search_due(frame.arrived, finder)
+        threshold = options.find_threshold
+        objects = self._tracker.update(image, frame.arrived, finder, search, depth, threshold)
+        self._diagnostics.count("frames_searched", search)
+        unplaced = [each for each in objects if not each.placement]
+        if not failures:
+            self._warn_of_unplaced(unplaced, frame.arrived)
+        elif unplaced and context.depths.in_use:
+            self._diagnostics.refuse("frames_without_depth", failures[0])
+        optical_frame = context.depths.optical_frame(header, options)
+        return TrackedFrame(frame, image, objects, search, optical_frame)
+
+    def _check_camera(self, frame: Frame, size: Size) -> None:
+        """A wrong set-up shows in the status before anything is taught."""
+        depths = self._context.depths
+        if not depths.in_use or frame.arrived - self._last_check < _CHECK_SECONDS:
+            return
+        self._last_check = frame.arrived
+        try:
+            if doubt := depths.check(frame.message.header, size, self._context.options):
+                self._diagnostics.warn("camera", doubt)
+        except PositionError as error:
+            self._diagnostics.refuse("frames_without_depth", error, 0)
+
+    def _warn_of_unplaced(self, unplaced: list[Detection], now: float) -> None:
+        self._unplaced_since = {e.id: self._unplaced_since.get(e.id, now) for e in unplaced}
+        for each in unplaced:
+            if now - self._unplaced_since[each.id] > _WARNING_SECONDS:
+                message = f"{each.label} has no position: {each.no_position_reason}."
+                self._diagnostics.warn("no position", message)
+
+    def _answer_calls(self, tracked: TrackedFrame) -> None:
+        with self._wake:
+            for call in [each for each in self._calls if each.asked <= tracked.frame.arrived]:
+                call.answer = self._answer(call, tracked)
+                if call.answer.found or (tracked.searched and not call.timeout):
+                    self._end(call)
+
+    def _answer(self, call: _FindCall, tracked: TrackedFrame) -> FindAnswer:
+        name = call.label or "taught object"
+        seen = [each for each in tracked.objects if call.label in ("", each.label)]
+        fitting = [each for each in seen if each.placement or not call.needs_position]
+        if fitting:
+            message = f"Found {len(fitting)} x {name}."
+        elif seen:
+            message = f"a {name} is in view, but has no position: {seen[0].no_position_reason}"
+        else:
+            message = self._no_detector(call.label, self._tracker.finder) or f"no {name} is in view"
+        return FindAnswer(bool(fitting), message, replace(tracked, objects=fitting or seen))
+
+    def _no_detector(self, label: str, finder: Finder | None) -> str:
+        """Why that finder cannot tell that the class, or any class, is out of view."""
+        asked = (name for name in self._trainer.model.classes if label in ("", name))
+        known = set(finder.labels if finder else ())
+        if not (
+            lacking := [name for name in asked if name not in known and not is_background(name)]
+        ):
+            return ""
+        reason = f"{lacking[0]} has no detector: it is not ready yet, or has no pictures"
+        if len(lacking) > 1:
+            reason += f", and so it is with {len(lacking) - 1} more"
+        return f"{reason}; no other taught object is in view" if known and not label else reason
+
+    def _end(self, call: _FindCall) -> None:
+        self._calls.remove(call)
+        call.future.set_result(call.answer)

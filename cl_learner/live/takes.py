@@ -1,9 +1,9 @@
-"""A take: a stretch of camera frames under one label, whatever their stamps."""
+"""What a person teaches: a take while its frames arrive, and the questions that ask for one."""
 
 import math
+import threading
 import time
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import cv2
@@ -11,10 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.inputs import Image, Region
+from cl_learner.live.intake import Frame
 from cl_learner.memory.ids import new_id
+from cl_learner.prediction import Prediction
+from cl_learner.settings.node import LiveOptions
 from cl_learner.tracking.shown_object import ShownObject
-from cl_learner.vision.boxes import overlap
+from cl_learner.vision.rotation import Rotation
 
+MAX_OPEN_QUESTIONS = 32
+_REPEAT_THRESHOLD = 40
 _REMEMBERED_PICTURES = 256
 
 
@@ -38,7 +43,7 @@ class RepeatFilter:
 
 @dataclass(eq=False)
 class LiveTake:
-    """A take while its frames are still arriving."""
+    """A stretch of camera frames under one label, whatever their stamps."""
 
     label: str
     region: Region | None = None
@@ -75,15 +80,47 @@ class LiveTake:
         return min(1.0, max(by_time, self.taken / self.frames if self.frames else 0.0))
 
 
-def box_to_teach(boxes: Sequence[Region], region: Region | None) -> Region | None:
-    """The box that best overlaps the take's region; without a region, the largest."""
-    boxes = [box for box in boxes if not is_speck(box)]
-    if region is None:
-        return max(boxes, key=lambda box: box[2] * box[3], default=None)
-    best = max(boxes, key=lambda box: overlap(box, region), default=None)
-    return best if best and overlap(best, region) > 0 else None
+@dataclass(frozen=True)
+class Question:
+    frame: Frame
+    shape: tuple[int, ...]
+    """Of the picture that was shown, upright."""
+    box: Region | None = None
+    """Behind a detector, the part of the frame that was shown."""
+
+    def in_frame(self, answer: Region | None, rotation: Rotation) -> Region | None:
+        """An answer's region is in the pixels of the picture that was shown."""
+        if not answer:
+            return self.box
+        x, y, width, height = rotation.back.box(answer, self.shape)
+        left, top = self.box[:2] if self.box else (0, 0)
+        return left + x, top + y, width, height
 
 
-def is_speck(box: Region) -> bool:
-    """What a box in shares of the picture, from 0 to 1, comes to in pixels."""
-    return max(box) <= 1
+class Questions:
+    """Chooses the views to ask a person about, and holds them until the answer comes."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._open: dict[str, Question] = {}
+        self._repeats = RepeatFilter()
+        self._last = -math.inf
+
+    def ask(self, about: Question, view: Image, guess: Prediction, options: LiveOptions) -> str:
+        """Return the question's id, or nothing if this view is not worth one."""
+        sure = guess.known and guess.score >= options.ask_below_score
+        if sure or not options.ask_period or about.frame.arrived - self._last < options.ask_period:
+            return ""
+        if not self._repeats.add_if_new(view, _REPEAT_THRESHOLD):
+            return ""
+        self._last = about.frame.arrived
+        question = f"label_request/{new_id()}"
+        with self._lock:
+            self._open[question] = about
+            if len(self._open) > MAX_OPEN_QUESTIONS:
+                del self._open[next(iter(self._open))]
+        return question
+
+    def answered(self, question: str) -> Question | None:
+        with self._lock:
+            return self._open.pop(question, None)

@@ -1,19 +1,87 @@
-"""Turns samples into takes and sessions, and applies corrections. On the trainer's thread."""
+"""Turns samples into takes and sessions; corrects and records them. On the trainer's thread."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain, count
+from pathlib import Path
 
 import numpy as np
 
-from cl_learner.errors import InputError, TrainingError
-from cl_learner.inputs import check_label, class_name
+from cl_learner.errors import InputError, LearnerError, StreamError, TrainingError
+from cl_learner.inputs import Image, check_label, class_name
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
-from cl_learner.live.recorder import Recorder
-from cl_learner.live.requests import Correction
+from cl_learner.live.diagnostics import Diagnostics
+from cl_learner.live.queue import EncodedSample
 from cl_learner.live.takes import LiveTake
-from cl_learner.live.work import EncodedSample
-from cl_learner.memory.commands import EndSession, Forget, Learn, Move, Rename, Undo
+from cl_learner.memory.commands import Command, EndSession, Forget, Learn, Move, Rename, Undo
 from cl_learner.memory.ids import new_id
+
+Correction = Undo | Move | Forget | Rename
+
+
+class Recorder:
+    """Writes a bag that replays to the same lessons. If that fails, learning goes on without it."""
+
+    def __init__(self, path: str, diagnostics: Diagnostics) -> None:
+        self._diagnostics = diagnostics
+        self._take = ""
+        self._bag = None
+        if path:
+            from cl_learner.streams.bags import BagWriter
+
+            # Private from the start: a file that was opened before a chmod stays readable.
+            umask = os.umask(0o077)
+            try:
+                self._bag = BagWriter(_unused(Path(path).expanduser().absolute()))
+            finally:
+                os.umask(umask)
+            diagnostics.log.info(f"Recording what is taught to {self._bag.path}.")
+
+    def record(self, command: Command, images: Sequence[Image | None] = ()) -> None:
+        """`images` are those of a `Learn`."""
+        if not (bag := self._bag):
+            return
+        with self._giving_up():
+            match command:
+                case Learn():
+                    if command.take != self._take:
+                        bag.begin_take(command.take)
+                        self._take = command.take
+                    for image, label in zip(images, command.labels, strict=True):
+                        assert image is not None
+                        bag.add(image, label)
+                case EndSession():
+                    bag.end_session()
+                case Undo(take, label):
+                    bag.undo(take, label)
+                case Move(take, new, old):
+                    bag.move(take, old, new)
+                case Forget(label):
+                    bag.forget(label)
+                case Rename(old, new):
+                    bag.rename(old, new)
+
+    def close(self) -> None:
+        bag, self._bag = self._bag, None
+        if bag:
+            bag.close()
+
+    @contextmanager
+    def _giving_up(self) -> Iterator[None]:
+        try:
+            yield
+        except LearnerError as error:
+            self._diagnostics.fail(error)
+            with suppress(StreamError):
+                self.close()
+
+
+def _unused(path: Path) -> Path:
+    """A respawned node has the same parameters, and must neither fail nor overwrite."""
+    beside = (path.with_name(f"{path.name}-{number}") for number in count(2))
+    return next(each for each in chain([path], beside) if not each.exists())
 
 
 class Teacher:

@@ -1,25 +1,20 @@
-"""The thread that owns the learner. It learns, answers requests, and commits after each."""
+"""The thread that owns the learner. It learns, does jobs, and commits after each."""
 
 import math
 import threading
 import time
 from dataclasses import dataclass
-from typing import Any
 
 from cl_learner.detection.search import Finder
 from cl_learner.errors import LearnerError, StorageError
-from cl_learner.live import requests
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
 from cl_learner.live.fitter import Fitter
-from cl_learner.live.queue import Batching, WorkQueue
-from cl_learner.live.recorder import Recorder
+from cl_learner.live.queue import Batching, EncodedSample, Job, WorkQueue
 from cl_learner.live.reviewing import Reviewing
-from cl_learner.live.sharing import Sharing
-from cl_learner.live.snapshots import Snapshots
-from cl_learner.live.teacher import Teacher, learn_command
-from cl_learner.live.work import EncodedSample, Job
-from cl_learner.memory.commands import EndSession, Forget, Move, Rename, Step, Undo
+from cl_learner.live.sharing import Sharing, Snapshots
+from cl_learner.live.teacher import Recorder, Teacher, learn_command
+from cl_learner.memory.commands import EndSession, Step
 from cl_learner.memory.ids import new_id
 from cl_learner.settings import Settings
 from cl_learner.storage.folder import Folder
@@ -33,7 +28,6 @@ _RETRY_SECONDS = 5.0
 _REST_SECONDS = 1.0
 _FITTED_BEFORE_ANSWERING = 3
 """Rough detectors. The rest, and the final ones, follow one by one, between other work."""
-_CHANGES_DETECTORS = requests.FinishTake | requests.Correction | requests.Merge | requests.Load
 
 
 @dataclass(frozen=True)
@@ -49,22 +43,25 @@ class Published:
 
 
 class Trainer:
-    """It closes the autosave, the recorder and the folder when its thread ends."""
+    """Only a job may use `teacher`, `snapshots`, `sharing`, `reviewing` and `transfers`.
+
+    It closes the autosave, the recorder and the folder when its thread ends.
+    """
 
     def __init__(
         self, context: Context, folder: Folder, autosave: Autosave, recorder: Recorder
     ) -> None:
         self.queue = WorkQueue()
         self._context = context
-        self._health = context.health
+        self._diagnostics = context.health
         self._folder = folder
         self._autosave = autosave
         self._recorder = recorder
-        self._teacher = Teacher(context, autosave, recorder)
-        self._snapshots = Snapshots(context, autosave, folder)
-        self._sharing = Sharing(context, autosave)
-        self._reviewing = Reviewing(autosave)
-        self._transfers = Transfers(folder)
+        self.teacher = Teacher(context, autosave, recorder)
+        self.snapshots = Snapshots(context, autosave, folder, self.teacher)
+        self.sharing = Sharing(context, autosave)
+        self.reviewing = Reviewing(autosave)
+        self.transfers = Transfers(folder)
         self._retry_at = 0.0
         self.fitter = Fitter(context, autosave, self.queue)
         self.model = self._current_model()
@@ -81,13 +78,13 @@ class Trainer:
             if isinstance(work, list):
                 steps.append(learn_command(work, streamed_take, self._context.robot))
                 continue
-            if isinstance(work.request, EndSession | requests.FinishTake):
+            if work.ends_session:
                 steps.append(EndSession())
             work.future.set_exception(LearnerError("the node stopped before it got to this"))
         try:
             self._autosave.defer(steps)
         except StorageError as error:
-            self._health.fail(error)
+            self._diagnostics.fail(error)
         # The work under way may yet end in time.
         self._thread.join(seconds / 2)
 
@@ -102,13 +99,13 @@ class Trainer:
                     case None:
                         self._rest()
             except Exception as error:
-                self._health.fail(error)
-        self._transfers.end_upload()
+                self._diagnostics.fail(error)
+        self.transfers.end_upload()
         for close in (self._recorder.close, self._autosave.close, self._folder.close):
             try:
                 close()
             except LearnerError as error:
-                self._health.fail(error)
+                self._diagnostics.fail(error)
 
     def _batching(self) -> Batching:
         most = self._context.backlog.limit // 2
@@ -119,7 +116,7 @@ class Trainer:
         return Batching(min(most, core.settings.experience_size), math.inf, idle_seconds)
 
     def _learn(self, samples: list[EncodedSample]) -> None:
-        learned = self._teacher.learn(samples)
+        learned = self.teacher.learn(samples)
         try:
             self._publish()
             self._commit_if_possible()
@@ -129,71 +126,28 @@ class Trainer:
     def _answer(self, job: Job) -> None:
         try:
             try:
-                result = self._carry_out(job.request)
-                if isinstance(job.request, _CHANGES_DETECTORS):
+                result = job.work()
+                if job.changes_detectors:
                     self._fit_urgent_detectors()
             finally:
                 self._publish()
-            if isinstance(job.request, requests.Unconfirmed):
-                self._commit_if_changed()
-            else:
+            if job.durable:
                 self._commit_or_refuse()
+            else:
+                self._commit_if_changed()
         except Exception as error:
             if not isinstance(error, LearnerError):
-                self._health.fail(error)
+                self._diagnostics.fail(error)
             job.future.set_exception(error)
         else:
             job.future.set_result(result)
 
-    def _carry_out(self, request: requests.Request) -> Any:
-        match request:
-            case EndSession():
-                return self._teacher.end_session()
-            case requests.FinishTake(take):
-                return self._teacher.finish_take(take)
-            case Undo() | Move() | Forget() | Rename():
-                return self._teacher.correct(request)
-            case requests.Save(name):
-                return self._snapshots.save(name)
-            case requests.Merge(name):
-                return self._snapshots.merge(name)
-            case requests.Load(name):
-                self._teacher.end_streamed_take()
-                return self._snapshots.load(name)
-            case requests.Reset():
-                self._teacher.end_streamed_take()
-                return self._snapshots.reset()
-            case requests.ListSnapshots():
-                return self._transfers.snapshots()
-            case requests.Download(name, offset):
-                return self._transfers.read(name, offset)
-            case requests.Upload(piece):
-                return self._transfers.write(piece, self.model.settings.max_snapshot_mb)
-            case requests.ListTakes():
-                return self._reviewing.list_takes(request)
-            case requests.CheckTake(take_id):
-                return self._reviewing.check_take(take_id)
-            case requests.GetTakesToTry(label):
-                return self._reviewing.takes_to_try(label)
-            case requests.TryTake(take_id, label):
-                return self._reviewing.try_take(take_id, label)
-            case requests.SumUpHealth(trials):
-                return self._reviewing.sum_up(trials)
-            case requests.GetDigest():
-                return self._sharing.digest()
-            case requests.GetInventory():
-                return self._sharing.inventory()
-            case requests.Share(inventory):
-                return self._sharing.share(inventory)
-            case requests.Receive(answer, source):
-                return self._sharing.receive(answer, source)
-
     def _rest(self) -> None:
-        self._transfers.end_abandoned_upload()
+        self.transfers.end_abandoned_upload()
         quiet = time.monotonic() - self.queue.last_sample_at
         idle = 0 < self._context.options.session_idle_seconds < quiet and not self._context.backlog
-        if idle and self._teacher.session_open:
-            self._teacher.end_session()
+        if idle and self.teacher.session_open:
+            self.teacher.end_session()
         elif self.fitter.is_due(quiet > _REST_SECONDS):
             self._fit_detector()
         elif quiet < _REST_SECONDS or not self._autosave.rest():
@@ -248,7 +202,7 @@ class Trainer:
             self._autosave.commit()
         except StorageError as error:
             self._retry_at = time.monotonic() + _RETRY_SECONDS
-            self._health.refuse("save_failures", error)
+            self._diagnostics.refuse("save_failures", error)
 
 
 def _facts(model: Published) -> tuple:

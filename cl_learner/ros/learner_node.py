@@ -7,7 +7,7 @@ def main() -> None:
     run(
         "cl_learner.ros.learner.node",
         "cl_learner.settings:Settings",
-        "cl_learner.live.options:LiveOptions",
+        "cl_learner.settings.node:LiveOptions",
     )
 
 

@@ -12,9 +12,9 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, RegionOfInterest
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
+from cl_learner.detections import Detection
 from cl_learner.inputs import Image, Region, region_of
-from cl_learner.live.placer import SeenObject
-from cl_learner.live.searcher import Sighting
+from cl_learner.live.searcher import TrackedFrame
 from cl_learner.prediction import Prediction
 from cl_learner.spatial.camera import Pinhole
 from cl_learner.vision.rotation import Rotation
@@ -87,21 +87,21 @@ def prediction_of(message: PredictionMessage) -> Prediction:
     return Prediction(message.label or None, message.score, message.novelty, message.known, top)
 
 
-def objects_message(sighting: Sighting) -> Objects:
-    objects = [_object_message(each) for each in sighting.objects]
-    header = Header(stamp=sighting.frame.message.header.stamp, frame_id=sighting.optical_frame)
-    return Objects(header=header, searched=sighting.searched, objects=objects)
+def objects_message(tracked: TrackedFrame) -> Objects:
+    objects = [_object_message(each) for each in tracked.objects]
+    header = Header(stamp=tracked.frame.message.header.stamp, frame_id=tracked.optical_frame)
+    return Objects(header=header, searched=tracked.searched, objects=objects)
 
 
-def _object_message(seen: SeenObject) -> Object:
-    x, y, width, height = seen.found.box
+def _object_message(seen: Detection) -> Object:
+    x, y, width, height = seen.box
     left, top = int(x), int(y)
     width, height = max(1, round(x + width) - left), max(1, round(y + height) - top)
     roi = RegionOfInterest(x_offset=left, y_offset=top, width=width, height=height)
-    message = Object(id=seen.id, label=seen.found.label, score=seen.found.score, roi=roi)
+    message = Object(id=seen.id, label=seen.label, score=seen.score, roi=roi)
     position = size = (math.nan,) * 3
-    if seen.place:
-        message.has_position, position, size = True, seen.place.position, seen.place.size
+    if seen.placement:
+        message.has_position, position, size = True, seen.placement.position, seen.placement.size
     else:
         message.no_position_reason = seen.no_position_reason
     message.position = Point(x=position[0], y=position[1], z=position[2])

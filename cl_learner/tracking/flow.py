@@ -1,4 +1,4 @@
-"""Moves boxes from one frame to the next, without searching."""
+"""Optical flow: how boxes, and the camera, move from one frame to the next."""
 
 import cv2
 import numpy as np
@@ -13,9 +13,14 @@ _LEAST_POINTS = 5
 _MOST_ROUND_TRIP_ERROR = 1.0
 _MOST_CHANGE = 20.0
 """In grey levels. A box whose content changes more no longer holds the same thing."""
+_FRAME_GRID = np.stack(np.meshgrid(np.linspace(0.05, 0.95, 10), np.linspace(0.06, 0.94, 8)), -1)
+_LEAST_CAMERA_POINTS = 10
+_LEAST_SPAN = 0.45
+"""Of the frame, both ways. What moves in a smaller part is a passer-by, and not the camera."""
+_CAMERA_TOLERANCE = 2.0
 
 
-class Glimpse:
+class GreyFrame:
     """A small grey copy of a frame."""
 
     def __init__(self, image: Image) -> None:
@@ -33,26 +38,62 @@ class Glimpse:
         return coarse - coarse.mean()
 
 
-def followed(before: Glimpse, after: Glimpse, corners: Corners) -> list[Corners | None]:
+def followed(before: GreyFrame, after: GreyFrame, corners: Corners) -> list[Corners | None]:
     """Each box in the later frame, by the median of its optical flow. None where it is lost."""
     if not len(corners) or before.size != after.size:
         return [None] * len(corners)
     starts = (centres(corners)[:, None] + _GRID * sizes(corners)[:, None]) * before.scale
-    ends, found = _flow(before, after, starts)
-    returns, found_back = _flow(after, before, ends)
-    sure = found & found_back & (np.abs(returns - starts).max(-1) < _MOST_ROUND_TRIP_ERROR)
+    ends, sure = _checked_flow(before, after, starts)
     boxes: list[Corners | None] = []
     for box, start, end, kept in zip(corners, starts, ends, sure, strict=True):
         # Too few points is usual on a plain surface, which may well be lying still.
         enough = kept.sum() >= _LEAST_POINTS
         moved = _moved(box, start[kept] / before.scale, end[kept] / before.scale) if enough else box
         in_view = (centres(moved) >= 0).all() and (centres(moved) < after.size).all()
-        same = in_view and np.abs(before.patch(box) - after.patch(moved)).mean() < _MOST_CHANGE
+        same = in_view and alike(before.patch(box), after.patch(moved))
         boxes.append(moved if same else None)
     return boxes
 
 
-def _flow(before: Glimpse, after: Glimpse, points: NDArray) -> tuple[NDArray, NDArray]:
+def alike(first: NDArray, second: NDArray) -> bool:
+    """Whether two patches may show the same thing."""
+    return bool(np.abs(first - second).mean() < _MOST_CHANGE)
+
+
+def camera_motion(before: GreyFrame, after: GreyFrame) -> NDArray:
+    """The 2 x 3 shift, turn and zoom of the scene as a whole. If it cannot tell, there is none."""
+    if before.size != after.size:
+        return np.eye(2, 3)
+    size = np.array(before.grey.shape[::-1])
+    starts = _FRAME_GRID.reshape(-1, 2) * size
+    ends, sure = _checked_flow(before, after, starts)
+    if sure.sum() < _LEAST_CAMERA_POINTS:
+        return np.eye(2, 3)
+    motion, inliers = cv2.estimateAffinePartial2D(
+        starts[sure], ends[sure], ransacReprojThreshold=_CAMERA_TOLERANCE
+    )
+    agreeing = starts[sure][inliers.ravel() > 0]
+    if (
+        len(agreeing) < _LEAST_CAMERA_POINTS
+        or (np.ptp(agreeing, axis=0) < _LEAST_SPAN * size).any()
+    ):
+        return np.eye(2, 3)
+    return motion / (1, 1, before.scale)
+
+
+def carried(corners: Corners, motion: NDArray) -> Corners:
+    """Where the camera's motion takes the box of a thing that stands still."""
+    return around(motion @ (*centres(corners), 1), sizes(corners) * np.hypot(*motion[0, :2]))
+
+
+def _checked_flow(before: GreyFrame, after: GreyFrame, starts: NDArray) -> tuple[NDArray, NDArray]:
+    """Where the points go, and which of them come back to where they were."""
+    ends, found = _flow(before, after, starts)
+    returns, found_back = _flow(after, before, ends)
+    return ends, found & found_back & (np.abs(returns - starts).max(-1) < _MOST_ROUND_TRIP_ERROR)
+
+
+def _flow(before: GreyFrame, after: GreyFrame, points: NDArray) -> tuple[NDArray, NDArray]:
     flat = points.reshape(-1, 1, 2).astype(np.float32)
     ends, found, _ = cv2.calcOpticalFlowPyrLK(
         before.grey, after.grey, flat, flat.copy(), winSize=(13, 13), maxLevel=3

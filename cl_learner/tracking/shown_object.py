@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.inputs import Image, Region, clip, crop
-from cl_learner.tracking.flow import Glimpse, followed
+from cl_learner.tracking.flow import GreyFrame, followed
 from cl_learner.vision.boxes import (
     Corners,
     around,
@@ -41,7 +41,7 @@ class ShownObject:
 
     def __init__(self, image: Image, region: Region) -> None:
         region = clip(image, region)
-        self._glimpse = Glimpse(image)
+        self._grey = GreyFrame(image)
         self._scale = min(1.0, _WIDTH / max(image.shape[:2]))
         self._box = corners_of(region)[0]
         colours = self._colours(image)
@@ -62,11 +62,11 @@ class ShownObject:
 
         `by_depth` is the box of something that stands clear. It wins if it is the same thing.
         """
-        before, self._glimpse = self._glimpse, Glimpse(image)
-        if before.size != self._glimpse.size:
-            self._glimpse = before
+        before, self._grey = self._grey, GreyFrame(image)
+        if before.size != self._grey.size:
+            self._grey = before
             return None
-        (moved,) = followed(before, self._glimpse, self._box[None])
+        (moved,) = followed(before, self._grey, self._box[None])
         if moved is not None:
             self._box = moved
         colours = self._colours(image)

@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 from cl_learner import Learner
-from cl_learner.live.requests import Reset, Save
 from harness.cli import assignments, photos, run
 from harness.compare import contents, teach
 from harness.rig import Rig
@@ -46,8 +45,8 @@ def test_the_contact_sheet_shows_stored_pictures(tiny, tmp_path):
 def test_erase_removes_all_that_a_node_stored_and_nothing_else(tiny, tmp_path):
     with Rig(tmp_path, tiny()) as rig:
         rig.teach("mug", pictures(THINGS[0], 3))
-        rig.ask(Save(""))
-        rig.ask(Reset())
+        rig.save("").result(60)
+        rig.reset().result(60)
     (tmp_path / "notes.txt").touch()
     run("erase", tmp_path, "--yes")
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]

@@ -6,7 +6,7 @@ import pytest
 from results import TABLES, markdown, read_results
 
 from cl_learner import Learner, core
-from cl_learner.live.health import COUNTERS
+from cl_learner.live.diagnostics import COUNTERS
 from harness.compare import teach
 from harness.manual import PAGES, ROOT
 from harness.tiny import THINGS, pictures

@@ -7,9 +7,9 @@ import pytest
 
 from cl_learner import Learner
 from cl_learner.errors import SettingsError
-from cl_learner.live.options import LiveOptions
 from cl_learner.settings import Settings, read_config, resolve
 from cl_learner.settings.config import read_node_config, read_parameters
+from cl_learner.settings.node import LiveOptions
 from cl_learner.streams.bags import BagWriter, bag_frames
 from harness.tiny import THINGS, pictures
 

@@ -13,7 +13,6 @@ from huggingface_hub import constants, hf_hub_download
 
 from cl_learner import Learner
 from cl_learner.errors import BackboneError, IncompatibleError
-from cl_learner.live.requests import Load, Receive, Reset
 from cl_learner.memory.container import pack
 from cl_learner.memory.identity import DESCRIPTION
 from cl_learner.settings import PRESETS, MachineSettings, read_config, resolve
@@ -171,9 +170,9 @@ def test_nor_by_a_running_node_from_a_snapshot_or_a_peer(hub, foreign, new, tmp_
     shutil.rmtree(foreign / "autosave")
     with Rig(foreign, {"engine": "torch"}) as rig:
         with pytest.raises(BackboneError, match="test_resnet"):
-            rig.ask(Load("named"))
+            rig.load("named").result(60)
         with pytest.raises(IncompatibleError, match="backbone = test_resnet"):
-            rig.ask(Receive(answer, "the peer"))
+            rig.receive(answer, "the peer")
     assert not [request for request in hub.requests if "test_resnet" in request]
 
 
@@ -191,7 +190,7 @@ def test_a_fine_tuned_snapshot_needs_no_weights_until_it_is_reset(hub, tiny_byte
     hub.publish(TINY, tiny_bytes)
     with Rig(shutil.copytree(RELEASED / "folders/cwr", tmp_path / "folder"), {}) as rig:
         with pytest.raises(BackboneError, match="test_resnet"):
-            rig.ask(Reset())
+            rig.reset().result(60)
         assert rig.model.classes
     assert not hub.requests
 

@@ -3,7 +3,6 @@
 import pytest
 
 from cl_learner import Learner
-from cl_learner.live.requests import GetInventory, Receive, Share
 from harness.tiny import THINGS, pictures
 
 PROBES = [pictures(thing, 1, seed=99)[0] for thing in THINGS]
@@ -45,6 +44,6 @@ def pull(rig, peer):
     """As a node does. Return the bytes that the peer sent."""
     sent, more = 0, True
     while more:
-        answer = peer.ask(Share(rig.ask(GetInventory())))
-        sent, more = sent + len(answer), rig.ask(Receive(answer, "the peer"))
+        answer = peer.share(rig.inventory())
+        sent, more = sent + len(answer), rig.receive(answer, "the peer")
     return sent

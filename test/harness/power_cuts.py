@@ -11,11 +11,11 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from operator import methodcaller
 from pathlib import Path
 
 from cl_learner import Learner
 from cl_learner.live import autosave
-from cl_learner.live.requests import Load, Reset, Save
 from cl_learner.memory.commands import Forget, Rename, Undo
 from cl_learner.storage.folder import Folder
 from cl_learner.strategies.additive import base
@@ -29,10 +29,10 @@ RUN = [
     ((RED, 3), {RED: 3}),
     ((GREEN, 2), {RED: 3, GREEN: 2}),
     (Undo(""), {RED: 3}),
-    (Save("named"), {RED: 3}),
+    (methodcaller("save", "named"), {RED: 3}),
     (Rename(RED, "mug"), {"mug": 3}),
-    (Reset(), {}),
-    (Load("named"), {RED: 3}),
+    (Rig.reset, {}),
+    (methodcaller("load", "named"), {RED: 3}),
     (Forget(RED), {}),
 ]
 """Each step, and the classes after it."""

@@ -13,13 +13,14 @@ from typing import Any
 from cl_learner.core import Core
 from cl_learner.inputs import Image, Region
 from cl_learner.live.context import Context
-from cl_learner.live.options import LiveOptions
-from cl_learner.live.perception import Listeners
 from cl_learner.live.pipeline import Pipeline
-from cl_learner.live.requests import Request
-from cl_learner.live.searcher import Sighting
+from cl_learner.live.searcher import TrackedFrame
 from cl_learner.live.takes import LiveTake
+from cl_learner.live.teacher import Correction
 from cl_learner.prediction import Prediction
+from cl_learner.settings.node import LiveOptions
+
+Request = Callable[[Pipeline], Future]
 
 
 def wait_for(condition: Callable[[], object], seconds: float = 60.0) -> None:
@@ -40,15 +41,13 @@ def message(image: Image, stamp: int = 0) -> SimpleNamespace:
 class Rig(Pipeline):
     def __init__(self, folder: Path, settings: dict[str, Any], **options: Any) -> None:
         self.latest: tuple[Any, Prediction] | None = None
-        self.sightings: list[Sighting] = []
+        self.tracked: list[TrackedFrame] = []
         self._stamp = 0
         self.warnings: list[str] = []
         log = logging.getLogger("rig")
         log = SimpleNamespace(info=log.info, warning=self.warnings.append, error=log.error)
         context = Context(settings, LiveOptions(**options), log)
-        super().__init__(
-            context, folder, Listeners(self._hear, lambda *_: None, self.sightings.append)
-        )
+        super().__init__(context, folder, listener=self)
 
     def __enter__(self) -> "Rig":
         return self
@@ -60,8 +59,20 @@ class Rig(Pipeline):
     def core(self) -> Core:
         return self._autosave.core
 
-    def ask(self, request: Request) -> Any:
-        return self.submit(request).result(60)
+    def ask(self, request: Correction | Request) -> Any:
+        return (request(self) if callable(request) else self.correct(request)).result(60)
+
+    def digest(self) -> str:
+        return self.on_trainer(lambda trainer: trainer.sharing.digest()).result(60)
+
+    def inventory(self) -> bytes:
+        return self.on_trainer(lambda trainer: trainer.sharing.inventory()).result(60)
+
+    def share(self, inventory: bytes) -> bytes:
+        return self.on_trainer(lambda trainer: trainer.sharing.share(inventory)).result(60)
+
+    def receive(self, answer: bytes, source: str) -> bool:
+        return self.on_trainer(lambda trainer: trainer.sharing.receive(answer, source)).result(60)
 
     def hold(self, method: str, request: Request) -> tuple[Future, threading.Event]:
         """Submit a request, and hold the trainer in that autosave method until the event."""
@@ -78,7 +89,7 @@ class Rig(Pipeline):
             return real(*arguments)
 
         setattr(self._autosave, method, held)
-        answer = self.submit(request)
+        answer = request(self)
         assert entered.wait(60)
         return answer, release
 
@@ -108,13 +119,19 @@ class Rig(Pipeline):
         assert self.latest
         return self.latest[1]
 
-    def search(self, image: Image) -> Sighting:
+    def search(self, image: Image) -> TrackedFrame:
         """Shows the picture until it is searched."""
         while True:
             self.add_frame(sent := message(image))
-            wait_for(lambda: self.sightings and self.sightings[-1].frame.message is sent)
-            if self.sightings[-1].searched:
-                return self.sightings[-1]
+            wait_for(lambda: self.tracked and self.tracked[-1].frame.message is sent)
+            if self.tracked[-1].searched:
+                return self.tracked[-1]
 
-    def _hear(self, frame: Any, _: Image, prediction: Prediction) -> None:
+    def on_prediction(self, _: Pipeline, frame: Any, image: Image, prediction: Prediction) -> None:
         self.latest = (frame.message, prediction)
+
+    def on_boxes(self, *_: object) -> None:
+        pass
+
+    def on_objects(self, _: Pipeline, tracked: TrackedFrame) -> None:
+        self.tracked.append(tracked)

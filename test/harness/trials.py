@@ -16,8 +16,7 @@ import psutil
 
 from cl_learner import Learner
 from cl_learner.live import autosave
-from cl_learner.live.requests import Save
-from cl_learner.memory.commands import EndSession, Learn
+from cl_learner.memory.commands import Learn
 from cl_learner.memory.pictures import Picture
 from cl_learner.storage.folder import Folder
 from cl_learner.strategies.additive import base
@@ -38,7 +37,7 @@ def _teach_until_killed(folder: Path, settings: dict, seed: int, pipe: Connectio
         rig.teach(label, pictures(label, count, rng.randrange(10**6)))
         pipe.send(("acknowledged", label, count))
         if rng.random() < 0.3:
-            rig.ask(Save("named"))
+            rig.save("named").result(60)
 
 
 def kill_trial(folder: Path, settings: dict, kills: int, seed: int = 0) -> dict[str, int]:
@@ -98,10 +97,10 @@ def long_run(folder: Path, settings: dict, frames: int, sessions: int, **options
                 backlog = max(backlog, len(rig.context.backlog))
                 if number % 10 == 0:
                     time.sleep(0.001)
-            rig.ask(EndSession())
+            rig.end_session().result(60)
             memory.append(psutil.Process().memory_info().rss >> 20)
         wait_for(lambda: not rig.context.backlog)
-        counts = rig.health.counts()
+        counts = rig.diagnostics.counts()
         accuracy = {
             label: sum(rig.predict(image).label == label for image in pictures(label, 50, 1)) * 2
             for label in (early, late)

@@ -3,7 +3,7 @@
 import pytest
 
 from cl_learner.errors import InputError
-from cl_learner.live.cameras import Cameras
+from cl_learner.live.intake import Cameras
 from cl_learner.live.takes import LiveTake
 from harness.rig import Rig, message, wait_for
 from harness.tiny import THINGS, pictures
@@ -80,16 +80,16 @@ def test_a_goal_without_boxes_names_the_cause(rig, key, boxes, cause):
 def test_boxes_that_are_plainly_not_in_pixels(rig, box, cause):
     show(rig, 1)
     rig.add_boxes((1, "camera"), [BOX, box], None)
-    wait_for(lambda: cause in rig.health.warning())
-    assert rig.health.counts()["boxes_not_in_pixels"] == 1
+    wait_for(lambda: cause in rig.diagnostics.warning())
+    assert rig.diagnostics.counts()["boxes_not_in_pixels"] == 1
 
 
 def test_a_label_with_another_frame_id_names_both(tiny, tmp_path):
     with Rig(tmp_path, tiny(), label_timeout=0.01) as rig:
         show(rig, 1)
         rig.add_label((1, "labeller"), "mug", None)
-        wait_for(lambda: rig.tick() or rig.health.warning())
-        assert "is 'labeller', and the camera's is 'camera'" in rig.health.warning()
+        wait_for(lambda: rig.tick() or rig.diagnostics.warning())
+        assert "is 'labeller', and the camera's is 'camera'" in rig.diagnostics.warning()
 
 
 def test_a_take_keeps_to_one_of_two_cameras(tiny, tmp_path):
@@ -99,8 +99,8 @@ def test_a_take_keeps_to_one_of_two_cameras(tiny, tmp_path):
             show(rig, stamp, ("left", "right")[stamp % 2])
         assert "Learned 4 frames" in done.result(60) and "second camera" in done.result()
         assert {lesson.camera for lesson in rig.core.memory.lessons.values()} == {"left"}
-        assert rig.health.counts()["frames_other_camera"] == 3
-        assert "its own topic" in rig.health.warning()
+        assert rig.diagnostics.counts()["frames_other_camera"] == 3
+        assert "its own topic" in rig.diagnostics.warning()
 
 
 def test_a_frame_counter_is_one_camera_and_two_numbers_in_turn_are_two():
@@ -117,4 +117,4 @@ def test_lifting_max_rate_takes_effect_at_once(tiny, tmp_path):
         rig.add_frame(waiting := message(IMAGES[1]))
         rig.context.options = rig.context.options.changed({"max_rate": 0})
         wait_for(lambda: rig.latest[0] is waiting)
-        assert rig.health.counts()["frames_predicted"] == 2
+        assert rig.diagnostics.counts()["frames_predicted"] == 2

@@ -7,8 +7,6 @@ import cv2
 import numpy as np
 import pytest
 
-from cl_learner.live.requests import Save
-from cl_learner.memory.commands import EndSession
 from cl_learner.memory.history import history_of
 from cl_learner.streams.room import held_up, room_frames
 from cl_learner.vision.boxes import overlap
@@ -29,9 +27,9 @@ def folder(tmp_path_factory):
         for stamp, frame in enumerate(frames, 1):
             rig.add_label((stamp, "camera"), GREEN, back.box(frame.things[0].box, (480, 640)))
             rig.add_frame(message(back.image(frame.image), stamp))
-        rig.ask(EndSession())
+        rig.end_session().result(60)
         wait_for(lambda: rig.model.finder.labels)
-        rig.ask(Save(""))
+        rig.save("").result(60)
         kept = history_of(rig.core.memory)[0].kept
     assert {each.frame_size for each in kept} == {(640, 480)}
     assert {each.box for each in kept} == {each.things[0].box for each in frames}
@@ -44,8 +42,8 @@ def show(rig, image, millimetres=None):
     if millimetres is not None:
         rig.context.depths.add(depth_message(millimetres / 1000, sent.header, "32FC1"))
     rig.add_frame(sent)
-    wait_for(lambda: rig.sightings and rig.sightings[-1].frame.message is sent)
-    return rig.sightings[-1].objects
+    wait_for(lambda: rig.tracked and rig.tracked[-1].frame.message is sent)
+    return rig.tracked[-1].objects
 
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
@@ -63,9 +61,9 @@ def test_a_position_through_a_lens_cropped_and_turned(folder, rectified, degrees
             rig.context.depths.add_camera_info(WEBCAM.info(roi=(left, top, width, height)))
             window = np.s_[top : top + height, left : left + width]
             (seen,) = show(rig, image[window], depth[window])
-            assert math.dist(seen.place.position, truth) < 0.01
+            assert math.dist(seen.placement.position, truth) < 0.01
             on_object = np.uint8(depth[window] == ROOM.depth.min())
-            assert overlap(seen.found.box, cv2.boundingRect(on_object)) > 0.5
+            assert overlap(seen.box, cv2.boundingRect(on_object)) > 0.5
 
 
 def test_only_a_still_object_keeps_its_position_between_depth_images(folder, monkeypatch):
@@ -74,14 +72,14 @@ def test_only_a_still_object_keeps_its_position_between_depth_images(folder, mon
         rig.context.depths.add_camera_info(PLAIN.info())
         for number in range(6):
             (seen,) = show(rig, ROOM.image, None if number % 3 else ROOM.depth)
-            assert math.dist(seen.place.position, ROOM.things[0].position) < 0.01
-        assert not rig.health.counts()["frames_without_depth"]
+            assert math.dist(seen.placement.position, ROOM.things[0].position) < 0.01
+        assert not rig.diagnostics.counts()["frames_without_depth"]
         nearer = cv2.getRotationMatrix2D((182, 355), 0, 1.06)
         for motion in (np.float32([[1, 0, 8], [0, 1, 0]]), nearer):
-            assert show(rig, ROOM.image, ROOM.depth)[0].place
+            assert show(rig, ROOM.image, ROOM.depth)[0].placement
             (seen,) = show(rig, cv2.warpAffine(ROOM.image, motion, (640, 480)))
-            assert not seen.place and "depth_tolerance" in seen.no_position_reason
-        assert "depth_tolerance" in rig.health.warning()
+            assert not seen.placement and "depth_tolerance" in seen.no_position_reason
+        assert "depth_tolerance" in rig.diagnostics.warning()
 
 
 def test_the_status_names_a_wrong_set_up_with_nothing_in_view(folder):
@@ -89,13 +87,13 @@ def test_the_status_names_a_wrong_set_up_with_nothing_in_view(folder):
     with Rig(folder, {}) as rig:
         rig.context.depths.add_camera_info(PLAIN.info())
         assert show(rig, empty.image, empty.depth * 1000.0) == []
-        assert "depth_unit" in rig.health.warning()
+        assert "depth_unit" in rig.diagnostics.warning()
 
 
 def test_the_status_names_an_object_that_stays_without_a_position(folder):
     with Rig(folder, {}) as rig:
         rig.context.depths.add_camera_info(PLAIN.info())
         glass = np.where(ROOM.depth == ROOM.depth.min(), 0, ROOM.depth)
-        assert not show(rig, ROOM.image, glass)[0].place and not rig.health.warning()
-        wait_for(lambda: show(rig, ROOM.image, glass) and rig.health.warning())
-        assert f"{GREEN} has no position: the box has too little depth" in rig.health.warning()
+        assert not show(rig, ROOM.image, glass)[0].placement and not rig.diagnostics.warning()
+        wait_for(lambda: show(rig, ROOM.image, glass) and rig.diagnostics.warning())
+        assert f"{GREEN} has no position: the box has too little depth" in rig.diagnostics.warning()

@@ -5,14 +5,14 @@ import shutil
 import subprocess
 from functools import partial
 from itertools import product
+from operator import methodcaller
 
 import pytest
 
 from cl_learner import Learner, LearnerError
 from cl_learner.errors import StorageError
 from cl_learner.live import autosave, trainer
-from cl_learner.live.requests import Reset, Save
-from cl_learner.memory.commands import EndSession, Forget, Undo
+from cl_learner.memory.commands import Forget, Undo
 from cl_learner.storage.database import Database
 from cl_learner.strategies.additive.base import CHECKPOINT_FRAMES
 from harness.compare import PROBES
@@ -94,7 +94,7 @@ def stop_while_held(rig, release):
 
 def test_what_waits_behind_a_long_update_at_shutdown_is_learned_once(tiny, tmp_path):
     rig = Rig(tmp_path, tiny("cwr"))
-    _, release = rig.hold("apply", EndSession())
+    _, release = rig.hold("apply", Rig.end_session)
     rig.stream(RED, pictures(RED, 25))
     wait_for(lambda: len(rig._trainer.queue) == 25)
     stop_while_held(rig, release)
@@ -108,13 +108,15 @@ def test_what_waits_behind_a_long_update_at_shutdown_is_learned_once(tiny, tmp_p
     assert len(Learner.load(tmp_path).history[0].pictures) == 12
 
 
-@pytest.mark.parametrize(("method", "slow"), [("apply", Forget(RED)), ("replace", Reset())])
+@pytest.mark.parametrize(
+    ("method", "slow"), [("apply", methodcaller("correct", Forget(RED))), ("replace", Rig.reset)]
+)
 def test_shutdown_during_a_slow_correction_keeps_the_order(tiny, tmp_path, method, slow):
     rig = Rig(tmp_path, tiny())
     rig.teach(RED, pictures(RED, 7))
     answer, release = rig.hold(method, slow)
     rig.stream(RED, pictures(RED, 3, seed=1))
-    never_reached = rig.submit(Forget(RED))
+    never_reached = rig.correct(Forget(RED))
     wait_for(lambda: len(rig._trainer.queue) == 4)
     stop_while_held(rig, release)
     assert answer.result(0)
@@ -161,12 +163,12 @@ def test_a_full_disk_acknowledges_nothing_and_recovers(tiny, disk, monkeypatch):
     monkeypatch.setattr(trainer, "_RETRY_SECONDS", 0.1)
     with Rig(disk / "store", tiny()) as rig:
         rig.teach(RED, pictures(RED, 3))
-        rig.ask(Save(""))
+        rig.save("").result(60)
         with contextlib.suppress(OSError):
             (disk / "filler").write_bytes(bytes(8 << 20))
         with pytest.raises(StorageError, match="No space left"):
             rig.teach(GREEN, pictures(GREEN, 80))
-        for request in (Save(""), Reset()):
+        for request in (methodcaller("save", ""), Rig.reset):
             with pytest.raises(StorageError, match="No space left"):
                 rig.ask(request)
         assert "No space left" in rig.error
@@ -188,5 +190,5 @@ def test_a_read_only_folder_resumes_says_so_and_catches_up(tiny, disk):
         with pytest.raises(StorageError, match="not safe from a crash"):
             rig.teach(GREEN, pictures(GREEN, 3))
         subprocess.run(["mount", "-o", "remount,rw", disk], check=True)
-        rig.ask(EndSession())
+        rig.end_session().result(60)
     assert Learner.load(disk).classes == {RED: 3, GREEN: 3}

@@ -1,14 +1,19 @@
 """Finding in the live pipeline."""
 
 import time
+import weakref
 from itertools import islice
 
+import numpy as np
 import pytest
 
+from cl_learner import Learner
 from cl_learner.detection import detectors
 from cl_learner.errors import InputError
-from cl_learner.live.requests import Save
+from cl_learner.live import intake
 from cl_learner.memory.commands import Rename, Undo
+from cl_learner.memory.container import pack
+from cl_learner.memory.history import history_of
 from cl_learner.streams.room import held_up
 from cl_learner.vision.boxes import overlap
 from harness.rig import Rig, message, wait_for
@@ -18,7 +23,7 @@ IMAGE, BOXES = scene(RED, GREEN)
 
 
 def found_by(rig):
-    return rightly_found([each.found for each in rig.search(IMAGE).objects], BOXES)
+    return rightly_found(rig.search(IMAGE).objects, BOXES)
 
 
 def show(rig, label, with_region):
@@ -34,8 +39,8 @@ def test_teach_find_crash_and_undo(tmp_path, monkeypatch):
         show(rig, RED, with_region=True)
         take = show(rig, GREEN, with_region=False)
         assert found_by(rig) == [GREEN, RED]
-        assert "no depth" in rig.sightings[-1].objects[0].no_position_reason
-        rig.ask(Save(""))
+        assert "no depth" in rig.tracked[-1].objects[0].no_position_reason
+        rig.save("").result(60)
         crashed = rig.crash_copy(tmp_path / "b")
     monkeypatch.delattr(detectors, "fit")
     with Rig(crashed, {}) as rig:
@@ -43,7 +48,7 @@ def test_teach_find_crash_and_undo(tmp_path, monkeypatch):
         rig.ask(Undo(take.id))
         assert found_by(rig) == [RED]
         rig.ask(Rename(RED, "mug"))
-        assert [each.found.label for each in rig.search(IMAGE).objects] == ["mug"]
+        assert [each.label for each in rig.search(IMAGE).objects] == ["mug"]
 
 
 def test_labels_on_the_topic_give_a_detector_and_questions_get_answers(tmp_path):
@@ -60,7 +65,7 @@ def test_labels_on_the_topic_give_a_detector_and_questions_get_answers(tmp_path)
             return asked.result()
 
         assert answer(IMAGE, RED, False, 30).found
-        assert answer(IMAGE, "", False, 0).sighting.objects[0].found.label == RED
+        assert answer(IMAGE, "", False, 0).tracked.objects[0].label == RED
         assert "has no position: no depth" in answer(IMAGE, RED, True, 0).message
         assert answer(scene()[0], RED, False, 0).message == f"no {RED} is in view"
         unanswered = rig.find(RED, False, 0.05)
@@ -95,6 +100,50 @@ def test_a_rough_detector_serves_while_the_final_one_gives_way(tmp_path, monkeyp
 def test_without_find_nothing_is_searched(tmp_path, tiny):
     with Rig(tmp_path, tiny()) as rig:
         rig.predict(IMAGE)
-        assert rig.sightings == [] and rig.core.detectors is None
+        assert rig.tracked == [] and rig.core.detectors is None
         with pytest.raises(InputError, match="find:=true"):
             rig.find("", False, 0)
+
+
+def test_find_tells_the_truth_about_a_class_without_a_detector(tmp_path):
+    (peer := Learner(**QUICK)).learn(*lesson(RED))
+    with Rig(tmp_path, QUICK) as rig:
+        rig.receive(pack(peer.share(rig.core.exchange.inventory(), pictures=False)), "the peer")
+        with pytest.raises(InputError, match="no detector"):
+            rig.find(RED, False, 0)
+        calls = [rig.find(label, False, 3000) for label in (RED, "")]
+        rig.search(IMAGE)
+    for answer in (call.result(0) for call in calls):
+        assert not answer.found and answer.message.startswith(f"{RED} has no detector")
+
+
+def test_background_stays_on_its_box_as_the_camera_moves_and_else_is_the_whole_scene(tmp_path):
+    image, boxes = scene(RED, GREEN)
+    x, y, width, height = boxes[GREEN]
+    panned = [np.roll(image, -5 * number, 1) for number in range(16)]
+    with Rig(tmp_path, QUICK, duplicate_threshold=0) as rig:
+        take = rig.teach("background", panned, boxes[GREEN])
+        assert overlap(take.box, (x - 75, y, width, height)) > 0.7
+        assert rig.teach("background", panned[:2]).box is None
+        boxed, whole = history_of(rig.core.memory)
+        assert len({each.box for each in boxed.kept}) == len(boxed.kept) > 8
+        assert {each.box for each in whole.kept} == {(0, 0, 320, 240)}
+        with pytest.raises(InputError, match="never found"):
+            rig.find("background", False, 1)
+
+
+def test_a_frame_is_decoded_once_and_only_the_newest_are_held(tmp_path, monkeypatch):
+    decoded, real = [], intake.decode
+
+    def decode(sent):
+        decoded.append(weakref.ref(image := real(sent)))
+        return image
+
+    monkeypatch.setattr(intake, "decode", decode)
+    with Rig(tmp_path, QUICK, max_rate=1e6, search_rate=0) as rig:
+        for _ in range(40):
+            rig.predict(IMAGE)
+            wait_for(lambda: rig.tracked)
+            rig.tracked.clear()
+        assert len(decoded) == 40
+        assert sum(each() is not None for each in decoded) == 16

@@ -11,7 +11,6 @@ import pytest
 
 from cl_learner import Learner
 from cl_learner.errors import IncompatibleError, InputError, StorageError
-from cl_learner.live.requests import Load, Merge, Reset, Save
 from cl_learner.memory.commands import Forget
 from cl_learner.storage import folder
 from cl_learner.storage.mirror import Mirror
@@ -54,11 +53,11 @@ def test_another_recipe_is_refused_and_left_alone_unless_nothing_was_taught(tiny
 def test_reset_and_load_keep_what_they_replace(tiny, tmp_path):
     with Rig(tmp_path, tiny()) as rig:
         rig.teach(RED, pictures(RED, 3))
-        saved = rig.ask(Save(""))
+        saved = rig.save("").result(60)
         rig.teach(GREEN, pictures(GREEN, 3))
-        kept = kept_name(rig.ask(Reset()))
+        kept = kept_name(rig.reset().result(60))
         rig.teach(BLUE, pictures(BLUE, 3))
-        rig.ask(Load(str(saved.path)))
+        rig.load(str(saved.path)).result(60)
         assert rig.model.classes == {RED: 3}
     flip(tmp_path / "autosave/analytic/memory.sqlite", 0)
     with Rig(tmp_path, tiny()) as rig:
@@ -72,12 +71,12 @@ def test_another_strategy_is_told_of_the_old_model_and_keeps_what_it_saves_over(
     with Rig(tmp_path, tiny()) as rig:
         for thing in (RED, GREEN):
             rig.teach(thing, pictures(thing, 3))
-            assert "kept" not in rig.ask(Save("named")).message
+            assert "kept" not in rig.save("named").result(60).message
         rig.ask(Forget(GREEN))
-        assert "kept" not in rig.ask(Save("named")).message
+        assert "kept" not in rig.save("named").result(60).message
     with Rig(tmp_path, tiny("ncm")) as rig:
         assert "strategy:=analytic" in rig.warnings[0] and "cl-learner upgrade" in rig.warnings[0]
-        kept = kept_name(rig.ask(Save("named")).message)
+        kept = kept_name(rig.save("named").result(60).message)
     assert Learner.load(tmp_path / kept).classes == {RED: 3}
     assert Learner.load(tmp_path / "named.safetensors").classes == {}
     with pytest.raises(StorageError, match="several learners"):
@@ -87,20 +86,20 @@ def test_another_strategy_is_told_of_the_old_model_and_keeps_what_it_saves_over(
 
 def test_saving_over_a_damaged_snapshot_keeps_it(tiny, tmp_path):
     with Rig(tmp_path, tiny()) as rig:
-        damaged = flip(rig.ask(Save("")).path, 600)
-        assert (tmp_path / kept_name(rig.ask(Save("")).message)).read_bytes() == damaged
+        damaged = flip(rig.save("").result(60).path, 600)
+        assert (tmp_path / kept_name(rig.save("").result(60).message)).read_bytes() == damaged
 
 
 def test_resets_never_fill_the_folder(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(folder, "MAX_SNAPSHOTS", 2)
     with Rig(tmp_path, tiny()) as rig:
-        rig.ask(Save("replaced-by-hand"))
+        rig.save("replaced-by-hand").result(60)
         for number in range(folder.MAX_REPLACED + 3):
             rig.teach(str(number), pictures(RED, 1))
-            newest = kept_name(rig.ask(Reset()))
-        rig.ask(Save("second"))
+            newest = kept_name(rig.reset().result(60))
+        rig.save("second").result(60)
         with pytest.raises(StorageError, match="holds 2 snapshots"):
-            rig.ask(Save("third"))
+            rig.save("third").result(60)
     assert len(list(tmp_path.glob("replaced-2*"))) == folder.MAX_REPLACED
     assert Learner.load(tmp_path / newest).classes == {str(number): 1}
     assert (tmp_path / "replaced-by-hand.safetensors").exists()
@@ -118,7 +117,7 @@ def test_a_reset_that_fails_half_way_changes_nothing(tiny, tmp_path, monkeypatch
         rig.teach(RED, pictures(RED, 3))
         monkeypatch.setattr(Mirror, "_put_in_place", second_fails)
         with pytest.raises(StorageError, match="Input/output error"):
-            rig.ask(Reset())
+            rig.reset().result(60)
         assert (
             Learner.load(rig.crash_copy(tmp_path / "copy")).classes == rig.model.classes == {RED: 3}
         )
@@ -146,7 +145,7 @@ def test_names_stay_inside_the_folder(tiny, tmp_path):
     names = ["../outside", str(tmp_path / "outside"), "a/b", "..", ".", "a\0b", "x" * 999, "link"]
     with Rig(tmp_path / "store", tiny()) as rig:
         for name in names:
-            for request in (Save, Load, Merge):
+            for request in (rig.save, rig.load, rig.merge):
                 with pytest.raises(InputError, match="inside"):
-                    rig.ask(request(name))
+                    request(name).result(60)
     assert [path.name for path in tmp_path.iterdir()] == ["store"]

@@ -1,17 +1,18 @@
 import logging
 import threading
 from collections import defaultdict
+from operator import methodcaller
 
 import numpy as np
 import pytest
 
 from cl_learner import Learner
 from cl_learner.errors import InputError
+from cl_learner.live.intake import box_to_teach
 from cl_learner.live.overlay import draw_overlay
-from cl_learner.live.requests import Load, Reset, Save
-from cl_learner.live.smoothing import Smoother
-from cl_learner.live.takes import LiveTake, box_to_teach
-from cl_learner.memory.commands import EndSession, Forget, Rename, Undo
+from cl_learner.live.perception import Smoother
+from cl_learner.live.takes import LiveTake
+from cl_learner.memory.commands import Forget, Rename, Undo
 from cl_learner.prediction import Prediction
 from cl_learner.streams import open_stream
 from cl_learner.vision.rotation import Rotation
@@ -25,14 +26,14 @@ RED, GREEN, BLUE = THINGS[:3]
 def test_predictions_go_on_while_the_trainer_is_busy_and_the_excess_is_counted(tiny, tmp_path):
     with Rig(tmp_path, tiny(), backlog_limit=8) as rig:
         rig.teach(RED, pictures(RED, 3))
-        _, release = rig.hold("apply", EndSession())
+        _, release = rig.hold("apply", Rig.end_session)
         rig.stream(GREEN, pictures(GREEN, 20))
         rig.stream(BLUE, pictures(BLUE, 5))
         assert rig.predict(pictures(GREEN, 1)[0]).label == RED
         release.set()
-        rig.ask(EndSession())
+        rig.end_session().result(60)
         assert rig.model.classes == {RED: 3, GREEN: 6, BLUE: 2}
-        assert rig.health.counts()["samples_shed"] == 17
+        assert rig.diagnostics.counts()["samples_shed"] == 17
 
 
 @pytest.mark.parametrize("strategy", ["analytic", "cwr", "bocl"])
@@ -62,7 +63,7 @@ def test_idleness_flushes_a_part_filled_experience_and_ends_the_session(tiny, tm
         wait_for(lambda: len(rig._trainer.queue) == 3)
         rig.context.options = rig.context.options.changed({"session_idle_seconds": 0.01})
         wait_for(lambda: rig.model.classifier)
-        assert rig.health.counts()["sessions_ended"] == 1
+        assert rig.diagnostics.counts()["sessions_ended"] == 1
         assert rig.model.classes == {RED: 3}
 
 
@@ -94,7 +95,7 @@ def test_the_current_label_expires(tiny, tmp_path):
         rig.add_frame(message(pictures(RED, 1)[0]))
         rig.take.started -= 1001
         rig.add_frame(message(pictures(GREEN, 1)[0]))
-        rig.ask(EndSession())
+        rig.end_session().result(60)
         assert (rig.take, rig.model.classes) == (None, {RED: 1})
 
 
@@ -102,7 +103,7 @@ def test_one_class_too_many_costs_the_others_nothing(tiny, tmp_path):
     with Rig(tmp_path, tiny(max_classes=2)) as rig:
         for thing in THINGS[:3]:
             rig.stream(thing, pictures(thing, 2))
-        rig.ask(EndSession())
+        rig.end_session().result(60)
         assert rig.model.classes == {RED: 2, GREEN: 2}
         assert "max_classes" in rig.error
 
@@ -118,7 +119,7 @@ def test_an_exception_in_a_worker_is_reported_and_survived(tiny, tmp_path, caplo
             rig.teach(RED, pictures(RED, 2))
         assert "ZeroDivisionError" in rig.error
         assert "Traceback" in caplog.text
-        assert rig.health.counts()["samples_failed"] == 2
+        assert rig.diagnostics.counts()["samples_failed"] == 2
         patch.undo()
         assert rig.teach(RED, pictures(RED, 2)).learned == 2
 
@@ -142,7 +143,7 @@ def test_the_prediction_rate_can_be_capped(tiny, tmp_path):
     with Rig(tmp_path, tiny(), max_rate=0.001) as rig:
         rig.predict(pictures(RED, 1)[0])
         assert rig.teach(RED, pictures(RED, 5)).learned == 5
-        assert rig.health.counts()["frames_predicted"] == 1
+        assert rig.diagnostics.counts()["frames_predicted"] == 1
 
 
 def test_smoothing_outlasts_a_flicker():
@@ -179,11 +180,19 @@ def test_a_short_flood(tiny, tmp_path):
 
 @pytest.mark.parametrize("strategy", ["analytic", "cwr"])
 @pytest.mark.parametrize(
-    "interruption", [Undo(""), Forget(RED), Rename(RED, "mug"), Load("empty"), Reset()], ids=repr
+    "interruption",
+    [
+        Undo(""),
+        Forget(RED),
+        Rename(RED, "mug"),
+        methodcaller("load", "empty"),
+        methodcaller("reset"),
+    ],
+    ids=repr,
 )
 def test_a_goal_reports_only_what_is_left_of_it(tiny, tmp_path, strategy, interruption):
     with Rig(tmp_path, tiny(strategy), duplicate_threshold=0) as rig:
-        rig.ask(Save("empty"))
+        rig.save("empty").result(60)
         done = rig.start_goal(take := LiveTake(RED, frames=9))
         for number, image in enumerate(pictures(RED, 9)):
             if number == 6:
@@ -197,14 +206,14 @@ def test_a_goal_with_nothing_left_fails(tiny, tmp_path):
     with Rig(tmp_path, tiny()) as rig:
         done = rig.start_goal(LiveTake(RED, frames=9))
         rig.add_frame(message(pictures(RED, 1)[0]))
-        rig.ask(Reset())
+        rig.reset().result(60)
         rig.finish_take()
         with pytest.raises(InputError, match="nothing is left"):
             done.result(60)
 
 
 def test_a_listener_that_raises_costs_no_sample(tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(Rig, "_hear", lambda *_: 1 / 0)
+    monkeypatch.setattr(Rig, "on_prediction", lambda *_: 1 / 0)
     with Rig(tmp_path, tiny()) as rig:
         assert rig.teach(RED, pictures(RED, 5)).learned == 5
         assert "ZeroDivisionError" in rig.error

@@ -10,7 +10,6 @@ import pytest
 from cl_learner import Learner
 from cl_learner.detection import detectors
 from cl_learner.errors import DamagedError
-from cl_learner.live.requests import Load, Receive
 from cl_learner.memory.checks import MAX_NUMBER
 from cl_learner.memory.commands import Rename, Undo
 from cl_learner.memory.container import pack
@@ -64,7 +63,7 @@ def test_a_node_goes_on_after_a_lesson_with_an_extreme_value(tiny, new, tmp_path
     shared = peer.share(new().inventory())
     shared["lessons"][0]["lesson"] |= change
     with Rig(tmp_path, tiny()) as rig:
-        rig.ask(Receive(pack(shared), "the peer"))
+        rig.receive(pack(shared), "the peer")
         rig.ask(Rename(RED, "mug"))
         takes = [rig.teach(thing, pictures(thing, 3)).id for thing in (GREEN, BLUE)]
     opened = Learner.load(tmp_path)
@@ -88,9 +87,9 @@ def test_a_lesson_whose_removal_could_not_be_stored_is_refused(tiny, new, tmp_pa
     with Rig(tmp_path, tiny()) as rig:
         shared["lessons"][0]["id"] = f"far.{MAX_NUMBER}"
         with pytest.raises(DamagedError):
-            rig.ask(Receive(pack(shared), "the peer"))
+            rig.receive(pack(shared), "the peer")
         shared["lessons"][0]["id"] = f"far.{MAX_NUMBER - 1}"
-        rig.ask(Receive(pack(shared), "the peer"))
+        rig.receive(pack(shared), "the peer")
         rig.ask(Undo(take))
     assert Learner.load(tmp_path).classes == {}
 
@@ -109,9 +108,12 @@ def test_an_impossible_picture_refuses_its_whole_merge_or_snapshot(tiny, new, tm
     snapshot.write(tmp_path / "bad.safetensors")
     with Rig(tmp_path, tiny()) as rig:
         rig.teach(BLUE, pictures(BLUE, 2))
-        for request in (Receive(pack(shared), "the peer"), Load("bad")):
+        for request in (
+            lambda: rig.receive(pack(shared), "the peer"),
+            lambda: rig.load("bad").result(60),
+        ):
             with pytest.raises(DamagedError):
-                rig.ask(request)
+                request()
             assert rig.model.classes == {BLUE: 2}
 
 
@@ -145,4 +147,4 @@ def test_a_node_reports_the_take_as_learned_and_fits_the_next(tiny, tmp_path):
             rig.teach(thing, pictures(thing, 1))
         wait_for(lambda: list(rig.model.finder.labels) == [GREEN])
         assert rig.model.classes == {RED: 1, GREEN: 1}
-        assert f"{RED} cannot be found" in rig.health.error()
+        assert f"{RED} cannot be found" in rig.diagnostics.error()

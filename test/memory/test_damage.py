@@ -11,7 +11,6 @@ import pytest
 from cl_learner import Learner
 from cl_learner.errors import IncompatibleError
 from cl_learner.live.autosave import Autosave
-from cl_learner.live.requests import Receive
 from cl_learner.memory.commands import Undo
 from cl_learner.memory.container import pack
 from cl_learner.memory.store import Store
@@ -119,7 +118,7 @@ def test_a_record_lost_in_both_costs_one_lesson_which_a_peer_gives_back(
         assert rig.model.classes == {**WHOLE, THINGS[0]: 3}
         assert "1 records" in rig.warnings[0]
         peer.absorb(rig.core.share(peer.inventory(), pictures="none"), "the damaged robot")
-        rig.ask(Receive(pack(peer.share(rig.core.exchange.inventory())), "the peer"))
+        rig.receive(pack(peer.share(rig.core.exchange.inventory())), "the peer")
         assert rig.model.classes == peer.classes == WHOLE
 
 

@@ -8,7 +8,6 @@ import pytest
 from cl_learner import Learner
 from cl_learner.errors import IncompatibleError, InputError
 from cl_learner.live import sharing
-from cl_learner.live.requests import Load, Reset, Save
 from cl_learner.live.takes import LiveTake
 from cl_learner.memory import selection
 from cl_learner.memory.commands import Forget, Rename
@@ -138,7 +137,7 @@ def test_a_node_says_and_counts_what_it_thins(tiny, tmp_path):
         done = rig.start_goal(take := LiveTake(RED, frames=50))
         for image in pictures(RED, 50):
             rig.add_frame(message(image))
-        result, thinned = done.result(60), rig.health.counts()["samples_thinned"]
+        result, thinned = done.result(60), rig.diagnostics.counts()["samples_thinned"]
     assert take.learned + thinned == 50 and take.learned <= 20
     assert f"Learned {take.learned} frames of {RED}. Another {thinned} were thinned" in result
     assert "removed or renamed" not in result and "was thinned by" in rig.warnings[0]
@@ -172,10 +171,10 @@ def test_a_full_node_still_stores_saves_resets_and_loads(tiny, tmp_path):
         rig.teach("last", images[:4])
         full = rig.model.classes
         assert Learner.load(rig.crash_copy(tmp_path / "copy")).classes == full
-        rig.ask(Save("full"))
-        replaced = rig.ask(Reset()).split()[-1].rstrip(".")
+        rig.save("full").result(60)
+        replaced = rig.reset().result(60).split()[-1].rstrip(".")
         for name in ("full", replaced):
-            rig.ask(Load(name))
+            rig.load(name).result(60)
             assert rig.model.classes == full
 
 
@@ -187,10 +186,10 @@ def test_a_full_node_that_turns_find_on_still_loads_what_it_saves(tiny, tmp_path
     with Rig(tmp_path, {**given, **QUICK, "altered_views": 8}) as rig:
         wait_for(lambda: len(rig.model.finder.labels) == 6)
         assert rig.core.store.snapshot_bytes(*KINDS) > 1 << 20
-        full, saved = rig.model.classes, rig.ask(Save("full")).path
-        replaced = rig.ask(Reset()).split()[-1].rstrip(".")
+        full, saved = rig.model.classes, rig.save("full").result(60).path
+        replaced = rig.reset().result(60).split()[-1].rstrip(".")
         assert max(each.stat().st_size for each in (saved, tmp_path / replaced)) <= 1 << 20
-        rig.ask(Load(replaced))
+        rig.load(replaced).result(60)
         assert rig.model.classes == full
 
 
@@ -199,9 +198,9 @@ def test_what_a_reset_put_aside_loads_under_a_lower_limit(tiny, tmp_path):
         for number in range(10):
             rig.teach(str(number), [scene(kind) for kind in range(12)])
     with Rig(tmp_path, tiny(max_snapshot_mb=1)) as rig:
-        replaced = rig.ask(Reset()).split()[-1].rstrip(".")
+        replaced = rig.reset().result(60).split()[-1].rstrip(".")
         assert (tmp_path / replaced).stat().st_size > 1 << 20
-        rig.ask(Load(replaced))
+        rig.load(replaced).result(60)
         assert len(rig.model.classes) == 10
 
 
@@ -228,7 +227,7 @@ def test_a_node_at_max_classes_pulls_the_rest_and_what_it_declined_once_there_is
         pull(full, teacher)
         assert full.model.classes == {RED: 8, GREEN: 4}
         pull(full, teacher)
-        assert full.health.counts()["samples_declined"] == 8
+        assert full.diagnostics.counts()["samples_declined"] == 8
         teacher.ask(Rename("misspelt", GREEN))
         pull(full, teacher)
         assert full.model.classes == {RED: 8, GREEN: 8}

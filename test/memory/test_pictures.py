@@ -10,7 +10,6 @@ from cl_learner import Learner
 from cl_learner.core import Core
 from cl_learner.errors import ImageError, InputError
 from cl_learner.inputs import crop
-from cl_learner.live.requests import GetInventory, Receive, Share
 from cl_learner.live.takes import LiveTake
 from cl_learner.memory.album import TAKE_PICTURES
 from cl_learner.memory.commands import Forget, Learn, Undo
@@ -125,7 +124,7 @@ def test_a_node_keeps_the_camera_and_the_region_and_shares_pictures_if_asked(tin
         done = teacher.start_goal(LiveTake(RED, (10, 20, 30, 30), frames=1))
         teacher.add_frame(message(scene(0)))
         done.result(60)
-        peer.ask(Receive(teacher.ask(Share(peer.ask(GetInventory()))), "the teacher"))
+        peer.receive(teacher.share(peer.inventory()), "the teacher")
     (take,) = Learner.load(tmp_path / "b").history
     assert (take.camera, take.boxes) == ("camera", [(10, 20, 30, 30)] if asked else [])
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from operator import methodcaller
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ import pytest
 from cl_learner import Learner
 from cl_learner.errors import InputError, StorageError
 from cl_learner.inputs import crop
-from cl_learner.live.requests import GetDigest, Load, Reset, Save
 from cl_learner.memory.commands import Forget, Rename, Undo
 from cl_learner.memory.pictures import Picture
 from cl_learner.storage import snapshot_file
@@ -80,9 +80,9 @@ def test_pictures_that_one_peer_withheld_come_later_from_another(tiny, tmp_path,
             pull(last, between)
             assert last.model.classes == {RED: 1} and not last.core.store.ids("pictures")
         with Rig(tmp_path / "c", tiny(**QUICK)) as last:
-            assert last.ask(GetDigest()) != teacher.ask(GetDigest())
+            assert last.digest() != teacher.digest()
             assert pull(last, teacher) > pull(last, teacher) + 1000
-            assert last.ask(GetDigest()) == teacher.ask(GetDigest())
+            assert last.digest() == teacher.digest()
     assert [picture.window for picture in kept(Learner.load(tmp_path / "c"))] == boxes
 
 
@@ -106,7 +106,7 @@ def traces(rig, images):
 
 
 @pytest.mark.parametrize("strategy", ["analytic", "cwr"])
-@pytest.mark.parametrize("replacing", [Load("named"), Reset()])
+@pytest.mark.parametrize("replacing", [methodcaller("load", "named"), Rig.reset])
 @pytest.mark.parametrize("correction", [Forget, Undo])
 def test_forget_and_undo_reach_what_a_load_or_reset_put_aside(
     tiny, tmp_path, strategy, replacing, correction
@@ -115,7 +115,7 @@ def test_forget_and_undo_reach_what_a_load_or_reset_put_aside(
     with Rig(tmp_path, tiny(strategy)) as rig:
         rig.teach(RED, pictures(RED, 6))
         take = rig.teach("face", face)
-        named = rig.ask(Save("named")).path.read_bytes()
+        named = rig.save("named").result(60).path.read_bytes()
         rig.ask(replacing)
         command = Forget("face") if correction is Forget else Undo(take.id)
         assert traces(rig, face) >= 6
@@ -134,7 +134,7 @@ def test_a_forget_elsewhere_in_the_fleet_reaches_them_under_a_former_name(tiny, 
     with Rig(tmp_path / "a", tiny(), autosave=autosave) as rig, Rig(tmp_path / "b", tiny()) as peer:
         rig.teach("visitor", face)
         pull(peer, rig)
-        rig.ask(Reset())
+        rig.reset().result(60)
         peer.ask(Rename("visitor", "face"))
         peer.ask(Forget("face"))
         assert traces(rig, face) >= 6
@@ -146,7 +146,7 @@ def test_files_that_cannot_be_edited_are_deleted_if_they_hold_it(tiny, tmp_path)
     face = pictures(GREEN, 6)
     with Rig(tmp_path, tiny()) as rig:
         rig.teach("face", face)
-        rig.ask(Save("named")), rig.ask(Load("named"))
+        rig.save("named").result(60), rig.load("named").result(60)
     flip(tmp_path / "autosave/analytic/memory.sqlite", 0)
     flip(next(tmp_path.glob("replaced-*")), 600)
     with Rig(tmp_path, tiny()) as rig:
@@ -174,7 +174,7 @@ def test_a_copy_that_cannot_be_written_is_reported_and_tried_again(tiny, tmp_pat
     face = pictures(GREEN, 6)
     with Rig(tmp_path, tiny()) as rig:
         rig.teach("face", face)
-        rig.ask(Save("named")), rig.ask(Load("named"))
+        rig.save("named").result(60), rig.load("named").result(60)
         with monkeypatch.context() as patch, pytest.raises(StorageError, match="is full"):
             patch.setattr(snapshot_file, "write", full)
             rig.ask(Forget("face"))
@@ -191,7 +191,7 @@ def test_only_the_owner_reads_the_store_and_the_snapshots(tiny, new, tmp_path):
     try:
         with Rig(node := tmp_path / "node", tiny()) as rig:
             rig.teach(RED, pictures(RED, 2))
-            rig.ask(Save("")), rig.ask(Reset())
+            rig.save("").result(60), rig.reset().result(60)
         new().save(tmp_path / "made/file")
     finally:
         os.umask(umask)
@@ -205,7 +205,7 @@ def test_a_folder_that_was_stored_openly_is_closed_at_the_next_start(
 ):
     with Rig(tmp_path, tiny()) as rig:
         rig.teach(RED, pictures(RED, 2))
-        rig.ask(Save(""))
+        rig.save("").result(60)
     notes = tmp_path / "notes.txt"
     if has_other_uses:
         notes.touch()

@@ -12,7 +12,6 @@ import safetensors.numpy
 
 from cl_learner import Learner
 from cl_learner.errors import IncompatibleError, InputError
-from cl_learner.live.requests import Load, Merge, Receive, Share
 from cl_learner.memory.commands import Undo
 from cl_learner.memory.container import unpack
 from cl_learner.settings import (
@@ -192,8 +191,8 @@ def test_a_damaged_old_folder_loses_at_most_the_entry_that_was_hit(machine, tmp_
 def test_a_node_loads_and_merges_old_files(tiny, tmp_path):
     shutil.copytree(RELEASED / "fleet", tmp_path, dirs_exist_ok=True)
     with Rig(tmp_path, tiny()) as rig:
-        rig.ask(Load("peer"))
-        rig.ask(Merge("folded"))
+        rig.load("peer").result(60)
+        rig.merge("folded").result(60)
         assert_as_released(rig.predict, rig.model.classes, "fleet/merged")
 
 
@@ -203,7 +202,7 @@ def test_a_default_node_takes_an_old_file_with_its_recipe(tmp_path):
         with Rig(tmp_path, {}) as rig:
             if load_first:
                 rig.predict(PROBES[0])
-                rig.ask(Load("accurate"))
+                rig.load("accurate").result(60)
             assert_as_released(rig.predict, rig.model.classes, "presets/accurate.safetensors")
 
 
@@ -239,8 +238,8 @@ def test_an_old_fleet_message_is_absorbed(name, load):
 def test_a_released_robot_that_pulls_is_refused_by_name(released, tmp_path):
     with Rig(tmp_path, released) as rig:
         with pytest.raises(IncompatibleError, match="caller has format version 1"):
-            rig.ask(Share((RELEASED / "fleet/inventory.message").read_bytes()))
-        rig.ask(Receive((RELEASED / "fleet/whole.message").read_bytes(), "the peer"))
+            rig.share((RELEASED / "fleet/inventory.message").read_bytes())
+        rig.receive((RELEASED / "fleet/whole.message").read_bytes(), "the peer")
         assert_as_released(rig.predict, rig.model.classes, "fleet/folded.safetensors")
 
 

@@ -9,7 +9,6 @@ import pytest
 
 from cl_learner import Learner
 from cl_learner.errors import IncompatibleError
-from cl_learner.live.requests import Receive, Save, Share
 from cl_learner.memory.identity import DESCRIPTION
 from cl_learner.memory.store import Store
 from cl_learner.settings import MachineSettings, Settings
@@ -96,8 +95,8 @@ def test_the_migration_states_every_setting_and_runs_once(path):
 def test_a_peers_answer_is_absorbed_and_its_pull_is_refused_by_name(tmp_path):
     with Rig(tmp_path, {}, fleet_pictures=True) as rig:
         with pytest.raises(IncompatibleError, match=r"has format version 2.*upgrade cl_learner"):
-            rig.ask(Share((PRESETS / "inventory.message").read_bytes()))
-        rig.ask(Receive((PRESETS / "answer.message").read_bytes(), "the peer"))
+            rig.share((PRESETS / "inventory.message").read_bytes())
+        rig.receive((PRESETS / "answer.message").read_bytes(), "the peer")
     assert_as_released(Learner.load(tmp_path), "crashed")
 
 
@@ -147,6 +146,6 @@ def test_a_folder_that_a_peers_absurd_values_had_spoilt_opens_again(tmp_path):
         edit_json(store, ("pictures", max(store.ids("pictures"))), frame=[0, 0])
 
     with Rig(edited_folder(tmp_path, spoil), {}) as rig:
-        saved = rig.ask(Save("")).path
+        saved = rig.save("").result(60).path
     assert len(rig.warnings) == 1 and "Going on without it" in rig.warnings[0]
     assert Learner.load(saved).classes == EXPECTED["crashed"]["classes"]

@@ -18,8 +18,8 @@ from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
 from cl_learner import Learner
-from cl_learner.live.options import LiveOptions
 from cl_learner.settings import Settings
+from cl_learner.settings.node import LiveOptions
 from harness.node_trials import node_kill_trial
 from harness.tiny import RELEASED, THINGS, pictures
 

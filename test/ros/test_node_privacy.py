@@ -17,10 +17,11 @@ from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from cl_learner.errors import NoAnswerError
-from cl_learner.live.options import LIVE_OPTIONS, LiveOptions
+from cl_learner.live.context import LIVE_OPTIONS
 from cl_learner.ros import owner_socket
 from cl_learner.ros.client import LearnerClient
 from cl_learner.settings import PredictionSettings, Settings
+from cl_learner.settings.node import LiveOptions
 from harness.page import Page
 from harness.tiny import THINGS, pictures
 

@@ -11,7 +11,7 @@ import pytest
 
 from cl_learner.errors import ImageError, PositionError, SettingsError
 from cl_learner.live.depth_buffer import DepthBuffer
-from cl_learner.live.options import LiveOptions
+from cl_learner.settings.node import LiveOptions
 from cl_learner.spatial.camera import camera_of, is_rectified
 from cl_learner.spatial.depth import depth_values
 from cl_learner.spatial.position import locate

@@ -8,11 +8,11 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from cl_learner.errors import SettingsError
-from cl_learner.live.context import Context
-from cl_learner.live.options import LIVE_OPTIONS, LiveOptions
+from cl_learner.live.context import LIVE_OPTIONS, Context
 from cl_learner.ros import parameters
 from cl_learner.settings import PredictionSettings, Settings, part_of, resolve
 from cl_learner.settings.config import read_node_config, read_parameters
+from cl_learner.settings.node import LiveOptions
 
 
 class Configuration:

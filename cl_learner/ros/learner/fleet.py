@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from cl_interfaces.msg import FleetDigest
 from cl_interfaces.srv import FleetPull
@@ -15,15 +15,17 @@ from rclpy.task import Future
 from rclpy.validate_full_topic_name import validate_full_topic_name
 
 from cl_learner.errors import LearnerError
-from cl_learner.live.options import LiveOptions
 from cl_learner.live.pipeline import Pipeline
-from cl_learner.live.requests import FleetRequest, GetDigest, GetInventory, Receive, Share
+from cl_learner.live.sharing import Sharing
 from cl_learner.memory.ids import new_id
-from cl_learner.ros.learner.mailbox import Mailbox
+from cl_learner.ros.learner.server import Mailbox
 from cl_learner.ros.messages import byte_array
+from cl_learner.settings.node import LiveOptions
 
 MAX_PEERS = 256
 _FIRST_PATIENCE, _MAX_PATIENCE = 10.0, 320.0
+
+T = TypeVar("T")
 
 
 class Fleet:
@@ -63,8 +65,10 @@ class Fleet:
         if message.service != self._service and (known or len(self._heard) < MAX_PEERS):
             self._heard[message.service] = (message.digest, time.monotonic())
 
-    async def _ask(self, request: FleetRequest) -> Any:
-        return await self._mailbox.result_of(self._live().submit(request))
+    async def _ask(self, method: Callable[..., T], *arguments: object) -> T:
+        """Calls a method of `Sharing`, on the trainer's thread."""
+        work = self._live().on_trainer(lambda trainer: method(trainer.sharing, *arguments))
+        return await self._mailbox.result_of(work)
 
     async def _round(self) -> None:
         if self._digest:
@@ -73,12 +77,12 @@ class Fleet:
             return
         self._busy = True
         try:
-            self._digest = await self._ask(GetDigest())
+            self._digest = await self._ask(Sharing.digest)
             if peer := self._next_peer():
                 await self._pull(peer)
         except Exception as error:  # It would otherwise end the node.
             with suppress(LearnerError):
-                self._live().health.refuse("fleet_refused", error)
+                self._live().diagnostics.refuse("fleet_refused", error)
         finally:
             self._busy = False
 
@@ -88,7 +92,7 @@ class Fleet:
         self._settled = {peer: pair for peer, pair in self._settled.items() if peer in self._heard}
         for peer, (digest, _) in self._heard.items():
             if digest != self._digest and self._settled.get(peer) != (digest, self._digest):
-                # To the back of the line, so that a busy peer cannot crowd out the others.
+                # To the back of the queue, so that a busy peer cannot crowd out the others.
                 self._heard[peer] = self._heard.pop(peer)
                 return peer
         return None
@@ -105,7 +109,7 @@ class Fleet:
         await self._settle(peer, theirs)
 
     async def _settle(self, peer: str, theirs: str) -> None:
-        self._digest = await self._ask(GetDigest())
+        self._digest = await self._ask(Sharing.digest)
         self._settled[peer] = (theirs, self._digest)
 
     async def _receive_all(self, peer: str) -> bool:
@@ -114,12 +118,14 @@ class Fleet:
         try:
             more = True
             while more:
-                response = await self._call(client, await self._ask(GetInventory()))
+                response = await self._call(client, await self._ask(Sharing.inventory))
                 if response is None:
                     return False
                 if not response.success:
                     raise LearnerError(f"{peer} refused to share: {response.message:.200}")
-                more = await self._ask(Receive(response.ledger.tobytes(), f"the answer of {peer}"))
+                more = await self._ask(
+                    Sharing.receive, response.ledger.tobytes(), f"the answer of {peer}"
+                )
         finally:
             self._node.destroy_client(client)
         return True
@@ -134,8 +140,8 @@ class Fleet:
             self._patience = min(2 * self._patience, _MAX_PATIENCE)
             return None
         self._patience = _FIRST_PATIENCE
-        self._live().health.count("fleet_pulls")
-        self._live().health.count("fleet_bytes", len(inventory) + len(call.result().ledger))
+        self._live().diagnostics.count("fleet_pulls")
+        self._live().diagnostics.count("fleet_bytes", len(inventory) + len(call.result().ledger))
         return call.result()
 
     async def _until(self, condition: Callable[[], bool], deadline: float) -> bool:
@@ -146,7 +152,9 @@ class Fleet:
 
     async def _serve(self, request: FleetPull.Request, response: FleetPull.Response) -> Any:
         try:
-            response.ledger = byte_array(await self._ask(Share(request.inventory.tobytes())))
+            response.ledger = byte_array(
+                await self._ask(Sharing.share, request.inventory.tobytes())
+            )
             response.success = True
         except Exception as error:  # It would otherwise end the node.
             response.message = str(error)

@@ -42,7 +42,7 @@ class Inputs:
         return " ".join(filter(None, [self._camera.problem, *self._problems]))
 
     def tick(self, live: Pipeline, finding: Finding | None) -> None:
-        live.health.count("frames_lost", self._camera.tick())
+        live.diagnostics.count("frames_lost", self._camera.tick())
         if self._boxes:
             self._boxes.follow()
         if finding:

@@ -16,26 +16,19 @@ from rclpy.parameter import Parameter
 from cl_learner.errors import LearnerError, SettingsError
 from cl_learner.live.context import Context
 from cl_learner.live.depth_buffer import DepthBuffer
-from cl_learner.live.options import LiveOptions
-from cl_learner.live.perception import Listeners
 from cl_learner.live.pipeline import Pipeline
-from cl_learner.live.requests import GetDigest
 from cl_learner.ros.learner.configuration import Configuration
 from cl_learner.ros.learner.finding import Finding
 from cl_learner.ros.learner.fleet import Fleet
 from cl_learner.ros.learner.following import is_remapped
 from cl_learner.ros.learner.inputs import Inputs
-from cl_learner.ros.learner.mailbox import Mailbox
 from cl_learner.ros.learner.outputs import Outputs
-from cl_learner.ros.learner.release import release_memory
 from cl_learner.ros.learner.reporting import Reporter
-from cl_learner.ros.learner.review_services import ReviewServices
-from cl_learner.ros.learner.server import Server
-from cl_learner.ros.learner.services import Services
-from cl_learner.ros.learner.teach_action import TeachAction
-from cl_learner.ros.learner.transfer_services import TransferServices
+from cl_learner.ros.learner.server import Mailbox, Server
+from cl_learner.ros.learner.services import Services, TeachAction, release_memory
 from cl_learner.ros.runner import explain_import, spin
 from cl_learner.settings import unused_settings_note
+from cl_learner.settings.node import LiveOptions
 from cl_learner.storage.folder import default_folder
 
 _TICK_SECONDS = 0.1
@@ -80,7 +73,8 @@ class LearnerNode(LifecycleNode):
             self._pipeline = live = self._open_pipeline()
             live.learning = self._learning
             if self.options.fleet:
-                live.submit(GetDigest()).result()  # Refuses a strategy that cannot merge.
+                # Refuses a strategy that cannot merge.
+                live.on_trainer(lambda trainer: trainer.sharing.digest()).result()
             if not self._inputs:
                 self._connect()
             if live.model.finder and not self._outputs.finding:
@@ -154,17 +148,11 @@ class LearnerNode(LifecycleNode):
         if options.use_detections and not outputs.vision:
             raise SettingsError("use_detections needs the vision_msgs package")
         folder = Path(options.snapshot_dir or default_folder(self.get_fully_qualified_name()))
-        listeners = Listeners(
-            prediction=lambda *result: outputs.publish(pipeline, *result),
-            boxes=lambda *result: outputs.publish_boxes(pipeline, *result),
-            sighting=lambda sighting: outputs.publish_sighting(pipeline, sighting),
-        )
         robot = f"{socket.gethostname()}:{self.get_fully_qualified_name()}"
         context = Context(
             self._configuration.given, options, self.get_logger(), robot, self._depths
         )
-        pipeline = Pipeline(context, folder, listeners)
-        return pipeline
+        return Pipeline(context, folder, outputs)
 
     def _connect(self) -> None:
         """Services appear only once the model is loaded, so a client that finds one can use it."""
@@ -177,8 +165,6 @@ class LearnerNode(LifecycleNode):
         self._tickers.append(TeachAction(self, self._live_active, mailbox).tick)
         server = Server(self, self._live, mailbox, self.options.remote_access)
         Services(server, self._live_active)
-        ReviewServices(server)
-        TransferServices(server)
         if self.options.fleet:
             self._tickers.append(Fleet(self, self.options, self._live, mailbox).tick)
 

@@ -12,12 +12,11 @@ from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
 from cl_learner.inputs import Image, Region, clip, crop
-from cl_learner.live.boxes import Boxes
-from cl_learner.live.overlay import draw_boxes, draw_overlay, draw_sighting, draw_without_boxes
+from cl_learner.live.intake import Boxes, Frame
+from cl_learner.live.overlay import draw_boxes, draw_objects, draw_overlay, draw_without_boxes
 from cl_learner.live.pipeline import Pipeline
-from cl_learner.live.questions import Question
-from cl_learner.live.searcher import Sighting
-from cl_learner.live.work import Frame
+from cl_learner.live.searcher import TrackedFrame
+from cl_learner.live.takes import Question
 from cl_learner.prediction import Prediction
 from cl_learner.ros import qos
 from cl_learner.ros.learner.finding import Finding
@@ -47,7 +46,9 @@ class Outputs:
 
             self.vision = VisionBridge(node)
 
-    def publish(self, live: Pipeline, frame: Frame, image: Image, prediction: Prediction) -> None:
+    def on_prediction(
+        self, live: Pipeline, frame: Frame, image: Image, prediction: Prediction
+    ) -> None:
         header, options = frame.message.header, live.context.options
         self._prediction.publish(prediction_message(prediction, header))
         if self.vision:
@@ -68,7 +69,7 @@ class Outputs:
         if self._may_ask(live):
             self._ask(live, frame, None, image, prediction)
 
-    def publish_boxes(
+    def on_boxes(
         self,
         live: Pipeline,
         boxes: Boxes,
@@ -92,8 +93,8 @@ class Outputs:
             for box, guess in sorted(named, key=lambda each: -each[1].novelty):
                 self._ask(live, boxes.frame, clip(image, box), image, guess)
 
-    def publish_sighting(self, live: Pipeline, sighting: Sighting) -> None:
-        message, behind_detector = objects_message(sighting), live.context.options.use_detections
+    def on_objects(self, live: Pipeline, tracked: TrackedFrame) -> None:
+        message, behind_detector = objects_message(tracked), live.context.options.use_detections
         if self.finding:
             self.finding.publish(message, live.context.rotation)
         if self.vision:
@@ -101,10 +102,10 @@ class Outputs:
             self.vision.publish_objects(message, in_2d=not behind_detector)
         if behind_detector:
             return
-        header = sighting.frame.message.header
-        self._view.show_objects(live, header, sighting.image, message.objects)
+        header = tracked.frame.message.header
+        self._view.show_objects(live, header, tracked.image, message.objects)
         if (finder := live.model.finder) and self._watched:
-            drawn = draw_sighting(sighting, live.take, live.context.rotation, len(finder.labels))
+            drawn = draw_objects(tracked, live.take, live.context.rotation, len(finder.labels))
             self._debug.publish(image_message(drawn, header))
 
     @property
@@ -131,4 +132,4 @@ class Outputs:
                 prediction=prediction_message(guess, header),
             )
             self._request.publish(request)
-            live.health.count("labels_requested")
+            live.diagnostics.count("labels_requested")

@@ -8,7 +8,7 @@ from cl_interfaces.msg import Status
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from cl_learner.live.health import COUNTERS
+from cl_learner.live.diagnostics import COUNTERS
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.ros import qos
 from cl_learner.ros.messages import counts_message, counts_of, sendable
@@ -44,7 +44,7 @@ class Reporter:
             return
         self._news = news
         self._last, error = self._describe(live, active), live.error
-        self._last.error = error or f"{input_problem} {live.health.warning()}".strip()
+        self._last.error = error or f"{input_problem} {live.diagnostics.warning()}".strip()
         self._publish(due, is_error=bool(error))
 
     def tick_unconfigured(self, reason: str) -> None:
@@ -62,7 +62,7 @@ class Reporter:
             self._diagnostics.publish(DiagnosticArray(header=status.header, status=[report]))
 
     def _describe(self, live: Pipeline, active: bool) -> Status:
-        health, model, rates = live.health, live.model, live.health.rates()
+        diagnostics, model, rates = live.diagnostics, live.model, live.diagnostics.rates()
         return Status(
             strategy=model.settings.strategy,
             active=active,
@@ -73,13 +73,13 @@ class Reporter:
             frame_rate=rates["frames_received"],
             prediction_rate=rates["frames_predicted"],
             learning_rate=rates["samples_learned"],
-            latency_median_ms=health.latency_ms(50),
-            latency_p99_ms=health.latency_ms(99),
+            latency_median_ms=diagnostics.latency_ms(50),
+            latency_p99_ms=diagnostics.latency_ms(99),
             backlog=len(live.context.backlog),
             backlog_limit=live.context.backlog.limit,
             memory_mb=self._process.memory_info().rss / 2**20,
-            accuracy=health.accuracy(),
-            counters=counts_message(health.counts()),
+            accuracy=diagnostics.accuracy(),
+            counters=counts_message(diagnostics.counts()),
         )
 
     def _diagnose(self, status: Status, is_error: bool) -> DiagnosticStatus:

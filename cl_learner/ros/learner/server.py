@@ -1,20 +1,23 @@
 """What all of the learner's services share, and who may call them."""
 
+import concurrent.futures
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message, serialize_message
+from rclpy.task import Future
 
 from cl_learner.live.pipeline import Pipeline
-from cl_learner.live.requests import Request
+from cl_learner.live.trainer import Trainer
 from cl_learner.ros import qos
-from cl_learner.ros.learner.mailbox import Mailbox
 from cl_learner.ros.messages import sendable
 from cl_learner.ros.owner_socket import OwnerSocket, address_of, is_private
 
+T = TypeVar("T")
 Fill = Callable[[Any, Any], Awaitable[None]]
 """Takes a request, and fills in the response."""
 
@@ -22,6 +25,45 @@ _REFUSAL = (
     "stored pictures and snapshots stay with the learner's own user, on its own computer. To open "
     "them to everyone on the ROS network, start the learner with remote_access:=true"
 )
+
+
+class Mailbox:
+    """Passes work between other threads and the executor, and never holds that up."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._posted: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._guard = node.create_guard_condition(self._deliver)
+
+    async def result_of(self, work: "concurrent.futures.Future[T]") -> T:
+        """For a callback that awaits a worker thread."""
+        signal = Future(executor=self._node.executor)
+        work.add_done_callback(lambda _: self._post(lambda: signal.set_result(True)))
+        await signal
+        return work.result()
+
+    def run(self, callback: Callable[[], Awaitable[T]]) -> T:
+        """For another thread that waits for a callback, which must not raise."""
+        done = concurrent.futures.Future[T]()
+
+        async def task() -> None:
+            done.set_result(await callback())
+
+        def start() -> None:
+            assert self._node.executor
+            self._node.executor.create_task(task)
+
+        self._post(start)
+        return done.result()
+
+    def _post(self, work: Callable[[], object]) -> None:
+        # rclpy's futures are safe to use only on the executor's thread.
+        self._posted.put(work)
+        self._guard.trigger()
+
+    def _deliver(self) -> None:
+        while not self._posted.empty():
+            self._posted.get()()
 
 
 class Server:
@@ -62,8 +104,8 @@ class Server:
             service, f"~/{name}", callback, qos_profile=qos.SERVICES, callback_group=self._group
         )
 
-    async def ask_trainer(self, request: Request) -> Any:
-        return await self.result_of(self.live().submit(request))
+    async def ask_trainer(self, work: Callable[[Trainer], T]) -> T:
+        return await self.result_of(self.live().on_trainer(work))
 
     def _answer_owner(self, name: str, data: bytes) -> bytes:
         service, fill = self._served[name]

@@ -1,40 +1,60 @@
-"""The services that use and change the learner. A change is answered once it is safe on disk."""
+"""The learner's services, and the ~/teach action. A change is answered once it is safe on disk."""
 
+import ctypes
+import gc
+import math
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from cl_interfaces import srv
+from cl_interfaces import msg, srv
+from cl_interfaces.action import Teach
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from sensor_msgs.msg import CompressedImage
 from std_srvs.srv import SetBool, Trigger
 
-from cl_learner.errors import LearnerError
-from cl_learner.live import requests
+from cl_learner.errors import InputError, LearnerError
 from cl_learner.live.pipeline import Pipeline
-from cl_learner.live.snapshots import Saved
-from cl_learner.memory import commands
-from cl_learner.ros.learner.release import release_memory
-from cl_learner.ros.learner.server import Server
-from cl_learner.ros.messages import objects_message, prediction_message, region_from
+from cl_learner.live.reviewing import ListedTake
+from cl_learner.live.takes import LiveTake
+from cl_learner.memory.commands import Forget, Move, Rename, Undo
+from cl_learner.review import ClassHealth, LeftOutTake, TakeWarning
+from cl_learner.ros.learner.server import Mailbox, Server
+from cl_learner.ros.messages import (
+    byte_array,
+    objects_message,
+    prediction_message,
+    region_from,
+    roi_message,
+    sendable,
+)
+from cl_learner.storage.transfers import Piece
 
-Translate = Callable[[Any], requests.Request]
+_Change = Callable[[Pipeline, Any], Future[str]]
 
 _OLD_FRAME_SECONDS = 2.0
-_REQUESTS: dict[str, tuple[Any, Translate]] = {
-    "save_snapshot": (srv.SaveSnapshot, lambda asked: requests.Save(asked.name)),
-    "load_snapshot": (srv.LoadSnapshot, lambda asked: requests.Load(asked.name)),
-    "merge": (srv.Merge, lambda asked: requests.Merge(asked.name)),
-    "end_session": (Trigger, lambda _: commands.EndSession()),
-    "reset": (Trigger, lambda _: requests.Reset()),
-    "undo": (srv.Undo, lambda asked: commands.Undo(asked.take_id)),
-    "undo_take": (srv.UndoTake, lambda asked: commands.Undo(asked.take_id, asked.label)),
+_CHANGES: dict[str, tuple[Any, _Change]] = {
+    "load_snapshot": (srv.LoadSnapshot, lambda live, asked: live.load(asked.name)),
+    "merge": (srv.Merge, lambda live, asked: live.merge(asked.name)),
+    "end_session": (Trigger, lambda live, _: live.end_session()),
+    "reset": (Trigger, lambda live, _: live.reset()),
+    "undo": (srv.Undo, lambda live, asked: live.correct(Undo(asked.take_id))),
+    "undo_take": (srv.UndoTake, lambda live, asked: live.correct(Undo(asked.take_id, asked.label))),
     "move_take": (
         srv.MoveTake,
-        lambda asked: commands.Move(asked.take_id, asked.new_label, asked.label),
+        lambda live, asked: live.correct(Move(asked.take_id, asked.new_label, asked.label)),
     ),
-    "forget": (srv.Forget, lambda asked: commands.Forget(asked.label)),
-    "rename": (srv.Rename, lambda asked: commands.Rename(asked.old_label, asked.new_label)),
+    "forget": (srv.Forget, lambda live, asked: live.correct(Forget(asked.label))),
+    "rename": (
+        srv.Rename,
+        lambda live, asked: live.correct(Rename(asked.old_label, asked.new_label)),
+    ),
 }
 
 
@@ -43,21 +63,32 @@ class Services:
         """`active` raises while the node is not active."""
         self._server = server
         self._active = active
-        for name, (service, translate) in _REQUESTS.items():
-            server.serve(name, service, partial(self._carry_out, translate))
+        self._ask = server.ask_trainer
+        for name, (service, _) in _CHANGES.items():
+            server.serve(name, service, partial(self._change, name))
+        server.serve("save_snapshot", srv.SaveSnapshot, self._save)
         server.serve("answer", srv.Answer, self._answer)
         server.serve("classify", srv.Classify, self._classify)
         server.serve("find", srv.Find, self._find)
         server.serve("set_learning", SetBool, self._set_learning)
         server.serve_plainly("list_classes", srv.ListClasses, self._list_classes)
+        server.serve("list_takes", srv.ListTakes, self._list_takes)
+        server.serve("check_take", srv.CheckTake, self._check_take)
+        server.serve("check_health", srv.CheckHealth, self._check_health)
+        server.serve("check_access", Trigger, self._confirm_access)
+        server.serve("list_snapshots", srv.ListSnapshots, self._list_snapshots)
+        server.serve("download_snapshot", srv.DownloadSnapshot, self._download)
+        server.serve("upload_snapshot", srv.UploadSnapshot, self._upload)
 
-    async def _carry_out(self, translate: Translate, request: Any, response: Any) -> None:
-        answer = await self._server.ask_trainer(asked := translate(request))
-        if isinstance(asked, requests.Load | requests.Reset):
+    async def _change(self, name: str, request: Any, response: Any) -> None:
+        _, start = _CHANGES[name]
+        response.message = await self._server.result_of(start(self._server.live(), request))
+        if name in ("load_snapshot", "reset"):
             release_memory()
-        if isinstance(answer, Saved):
-            response.path, answer = str(answer.path), answer.message
-        response.message = answer
+
+    async def _save(self, request: srv.SaveSnapshot.Request, response: Any) -> None:
+        saved = await self._server.result_of(self._server.live().save(request.name))
+        response.path, response.message = str(saved.path), saved.message
 
     async def _answer(self, request: srv.Answer.Request, response: srv.Answer.Response) -> None:
         take, done = self._active().answer(request.question, request.label)
@@ -80,8 +111,8 @@ class Services:
         asked = self._server.live().find(request.label, request.need_position, request.timeout)
         answer = await self._server.result_of(asked)
         response.success, response.message = answer.found, answer.message
-        if answer.sighting:
-            seen = objects_message(answer.sighting)
+        if answer.tracked:
+            seen = objects_message(answer.tracked)
             response.header, response.objects = seen.header, seen.objects
 
     async def _set_learning(self, request: SetBool.Request, response: SetBool.Response) -> None:
@@ -93,3 +124,153 @@ class Services:
             classes = self._server.live().model.classes
             response.labels, response.counts = list(classes), list(classes.values())
         return response
+
+    async def _list_takes(self, request: srv.ListTakes.Request, response: Any) -> None:
+        asked = request.label, request.take_id, request.newest, request.pictures
+        takes = await self._ask(lambda trainer: trainer.reviewing.list_takes(*asked))
+        response.takes = list(map(_take_message, takes))
+
+    async def _check_take(self, request: srv.CheckTake.Request, response: Any) -> None:
+        warnings = await self._ask(lambda trainer: trainer.reviewing.check_take(request.take_id))
+        response.warnings = list(map(_warning_message, warnings))
+
+    async def _check_health(self, request: srv.CheckHealth.Request, response: Any) -> None:
+        """In short jobs, so that learning goes on between them."""
+
+        async def trial(take: str, label: str) -> LeftOutTake:
+            return await self._ask(lambda trainer: trainer.reviewing.try_take(take, label))
+
+        to_try = await self._ask(lambda trainer: trainer.reviewing.takes_to_try(request.label))
+        trials = {}
+        for label, takes in to_try.items():
+            trials[label] = [await trial(take, label) for take in takes]
+        classes = await self._ask(lambda trainer: trainer.reviewing.sum_up(trials))
+        response.classes = list(map(_health_message, classes))
+
+    async def _confirm_access(self, _: Any, response: Trigger.Response) -> None:
+        """A caller without access is refused before it gets here."""
+        response.message = "You may read stored pictures, and download and upload snapshots."
+
+    async def _list_snapshots(self, _: Any, response: srv.ListSnapshots.Response) -> None:
+        files = await self._ask(lambda trainer: trainer.transfers.snapshots())
+        response.snapshots = [msg.SnapshotFile(**asdict(each)) for each in files]
+
+    async def _download(self, request: srv.DownloadSnapshot.Request, response: Any) -> None:
+        name, offset = request.name, request.offset
+        file, data = await self._ask(lambda trainer: trainer.transfers.read(name, offset))
+        response.snapshot, response.data = msg.SnapshotFile(**asdict(file)), byte_array(data)
+
+    async def _upload(self, request: srv.UploadSnapshot.Request, response: Any) -> None:
+        data = bytes(request.data)
+        piece = Piece(request.upload_id, request.name, request.size, request.offset, data)
+        response.name = await self._ask(
+            lambda trainer: trainer.transfers.write(piece, trainer.model.settings.max_snapshot_mb)
+        )
+
+
+class TeachAction:
+    """Every goal is accepted, because only a result can say why one failed."""
+
+    def __init__(self, node: Node, live: Callable[[], Pipeline], mailbox: Mailbox) -> None:
+        self._live = live
+        self._mailbox = mailbox
+        self._running: tuple[Any, LiveTake, Pipeline] | None = None
+        self._server = ActionServer(
+            node,
+            Teach,
+            "~/teach",
+            self._execute,
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
+            callback_group=ReentrantCallbackGroup(),
+        )
+
+    def tick(self) -> None:
+        if not self._running:
+            return
+        handle, take, live = self._running
+        if handle.is_cancel_requested and live.take is take:
+            live.finish_take()
+        handle.publish_feedback(
+            Teach.Feedback(
+                frames_taken=take.taken, frames_skipped=take.skipped, progress=take.progress
+            )
+        )
+
+    async def _execute(self, handle: Any) -> Teach.Result:
+        result = Teach.Result()
+        try:
+            await self._teach(handle, result)
+        except Exception as error:
+            result.message = str(error)
+        if handle.is_cancel_requested:
+            handle.canceled()
+        elif result.success:
+            handle.succeed()
+        else:
+            handle.abort()
+        return result
+
+    async def _teach(self, handle: Any, result: Teach.Result) -> None:
+        live, goal = self._live(), handle.request
+        if not 0 <= goal.seconds < math.inf:
+            raise InputError(f"seconds must be finite and 0 or more, not {goal.seconds}")
+        seconds = goal.seconds or (math.inf if goal.frames else live.context.options.teach_seconds)
+        take = LiveTake(goal.label, region_from(goal.roi), goal.frames, seconds)
+        done = live.start_goal(take)
+        self._running = (handle, take, live)
+        try:
+            result.message = await self._mailbox.result_of(done)
+            result.success = True
+        finally:
+            if self._running and self._running[0] is handle:
+                self._running = None
+            result.frames_learned = take.learned
+            result.take_id = take.id if take.learned else ""
+
+
+def _take_message(listed: ListedTake) -> msg.Take:
+    take = listed.take
+    return msg.Take(
+        id=sendable(take.id),
+        label=take.label,
+        frames=take.frames,
+        time=take.time,
+        camera=sendable(take.camera),
+        robot=sendable(take.robot),
+        can_undo=listed.can_undo,
+        can_move=listed.can_move,
+        picture_count=take.picture_count,
+        pictures=[CompressedImage(format="jpeg", data=byte_array(each.jpeg)) for each in take.kept],
+        boxes=list(map(roi_message, take.boxes)),
+    )
+
+
+def _warning_message(warning: TakeWarning) -> msg.TakeWarning:
+    return msg.TakeWarning(
+        take_id=sendable(warning.take),
+        label=warning.label,
+        kind=warning.kind,
+        other=warning.other,
+        message=warning.message,
+    )
+
+
+def _health_message(health: ClassHealth) -> msg.ClassHealth:
+    confusions = health.confused_with.items()
+    return msg.ClassHealth(
+        label=health.label,
+        takes=health.takes,
+        recognised=math.nan if health.recognised is None else health.recognised,
+        unknown=math.nan if health.unknown is None else health.unknown,
+        confused_with=[msg.ClassScore(label=label, score=share) for label, share in confusions],
+        summary=health.summary,
+        warnings=list(map(_warning_message, health.warnings)),
+    )
+
+
+def release_memory() -> None:
+    # A pipeline's parts refer to each other. Python looks for such cycles by the number of new
+    # objects, not by their size, so dozens of dropped networks would pile up first.
+    gc.collect()
+    # Each new thread gets a heap of its own, and glibc keeps what was freed in the others.
+    ctypes.CDLL(None).malloc_trim(0)

@@ -11,7 +11,7 @@ from sensor_msgs.msg import RegionOfInterest
 from std_msgs.msg import Header
 
 from cl_learner.inputs import Image, Region, shrunk
-from cl_learner.live.boxes import Boxes
+from cl_learner.live.intake import Boxes
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.prediction import Prediction
 from cl_learner.ros.messages import (

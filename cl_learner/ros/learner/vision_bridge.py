@@ -17,7 +17,7 @@ from vision_msgs.msg import (
 )
 
 from cl_learner.inputs import Region
-from cl_learner.live.boxes import Boxes
+from cl_learner.live.intake import Boxes
 from cl_learner.prediction import Prediction
 from cl_learner.ros import qos
 

@@ -11,7 +11,6 @@ from typing import Protocol
 import numpy as np
 
 from cl_learner.errors import LearnerError
-from cl_learner.live.remedies import REMEDIES
 from cl_learner.memory.limits import LOSS_KINDS, Loss
 from cl_learner.pairing import LABEL_COUNTS
 from cl_learner.vision.decode import REFUSALS
@@ -49,6 +48,29 @@ COUNTERS = (
     "worker_errors",
 )
 
+_OTHER_TOPIC = "Check the camera's driver, or choose another topic with image:=TOPIC."
+_COPY_HEADER = "Copy the image's header into each message, unchanged."
+
+_REMEDIES = {
+    "frames_empty": _OTHER_TOPIC,
+    "frames_truncated": _OTHER_TOPIC,
+    "frames_corrupt": _OTHER_TOPIC,
+    "frames_malformed": _OTHER_TOPIC,
+    "frames_too_large": "Lower the camera's resolution.",
+    "frames_unsupported_encoding": "Give it a colour or grey topic: raw, JPEG or PNG.",
+    "frames_bad_region": "Regions and boxes are in the pixels of the image on `image`.",
+    "frames_other_camera": "Give each camera its own topic, and its own learner.",
+    "labels_unmatched": f"{_COPY_HEADER} For late labels, raise frame_buffer.",
+    "labels_duplicate": "Send one label for each frame and region.",
+    "labels_ambiguous": "Teach through the action or ~/current_label instead.",
+    "samples_paused": "Call ~/set_learning with true.",
+    "samples_shed": "Label fewer frames, or raise backlog_limit.",
+    "detections_unmatched": f"{_COPY_HEADER} For a slow detector, raise frame_buffer.",
+    "boxes_refused": "Raise the detector's threshold.",
+    "boxes_not_in_pixels": "Boxes must be in the pixels of the image on `image`.",
+}
+"""What a user can do about each kind of dropped input, by the name of its counter."""
+
 _RATE_SECONDS = 5
 _RECENT = 300
 _REPEAT_SECONDS = 10.0
@@ -61,7 +83,7 @@ class Log(Protocol):
     def error(self, message: str, /) -> object: ...
 
 
-class Health:
+class Diagnostics:
     def __init__(self, log: Log) -> None:
         self.log = log
         self._lock = threading.Lock()
@@ -84,7 +106,7 @@ class Health:
     def refuse(self, name: str, reason: object, amount: int = 1) -> None:
         """Count a dropped input, and say why and what to do."""
         self.count(name, amount)
-        self.warn(name, f"{name}: {reason}. {REMEDIES.get(name, '')}".strip())
+        self.warn(name, f"{name}: {reason}. {_REMEDIES.get(name, '')}".strip())
 
     def note_losses(self, losses: Iterable[Loss]) -> None:
         for loss in losses:
