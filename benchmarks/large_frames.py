@@ -17,7 +17,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from cl_learner.ros import qos
-from cl_learner.ros.learner.camera_input import LARGE_FRAMES_PROFILE, PROFILE_VARIABLE
+from cl_learner.ros.learner.inputs import LARGE_FRAMES_PROFILE, PROFILE_VARIABLE
 from cl_learner.ros.messages import image_message
 from harness.graph import start_ros
 

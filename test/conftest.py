@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from cl_learner.ros.tools.local_nodes import stay_on_this_machine
+from cl_learner.ros.runner import stay_on_this_machine
 from harness.tiny import SHARED_DATA, tiny_settings, write_weights
 
 stay_on_this_machine()

@@ -4,7 +4,7 @@ from cl_learner.ros.runner import run
 
 
 def main() -> None:
-    run("cl_learner.ros.player.node", "cl_learner.ros.options:PlayerOptions")
+    run("cl_learner.ros.tools.player", "cl_learner.ros.options:PlayerOptions")
 
 
 if __name__ == "__main__":

@@ -7,9 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cl_learner.ros.tools.local_nodes import running, stay_on_this_machine
+from cl_learner.ros.runner import running, stay_on_this_machine
 from cl_learner.streams.bags import write_bag
 from cl_learner.streams.synthetic import synthetic_stream
+
+_FINDING = "from cl_learner.ros.runner import run; run('cl_learner.ros.tools.finding_demo')"
 
 
 def _play_stream(parameters: dict[str, str]) -> int:
@@ -34,7 +36,7 @@ def main() -> int:
     # Ctrl-C reaches the nodes too, and they end by themselves.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if not parameters.keys() & {"strategy", "config", "keep_pictures", "find"}:
-        finding = [sys.executable, "-m", "cl_learner.ros.finding_demo", *sys.argv[1:]]
+        finding = [sys.executable, "-c", _FINDING, *sys.argv[1:]]
         if status := subprocess.run(finding).returncode:
             return status
     return _play_stream(parameters)

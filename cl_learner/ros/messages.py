@@ -1,20 +1,16 @@
 """Conversions between our values and ROS messages."""
 
 import array
-import math
 
 import cv2
-from cl_interfaces.msg import ClassScore, Count, Object, Objects
+from cl_interfaces.msg import ClassScore, Count
 from cl_interfaces.msg import Prediction as PredictionMessage
-from geometry_msgs.msg import Point, Vector3
 from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo, CompressedImage, RegionOfInterest
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
-from cl_learner.detections import Detection
 from cl_learner.inputs import Image, Region, region_of
-from cl_learner.live.searcher import TrackedFrame
 from cl_learner.prediction import Prediction
 from cl_learner.spatial.camera import Pinhole
 from cl_learner.vision.rotation import Rotation
@@ -85,28 +81,6 @@ def prediction_message(prediction: Prediction, header: Header) -> PredictionMess
 def prediction_of(message: PredictionMessage) -> Prediction:
     top = tuple((each.label, each.score) for each in message.top)
     return Prediction(message.label or None, message.score, message.novelty, message.known, top)
-
-
-def objects_message(tracked: TrackedFrame) -> Objects:
-    objects = [_object_message(each) for each in tracked.objects]
-    header = Header(stamp=tracked.frame.message.header.stamp, frame_id=tracked.optical_frame)
-    return Objects(header=header, searched=tracked.searched, objects=objects)
-
-
-def _object_message(seen: Detection) -> Object:
-    x, y, width, height = seen.box
-    left, top = int(x), int(y)
-    width, height = max(1, round(x + width) - left), max(1, round(y + height) - top)
-    roi = RegionOfInterest(x_offset=left, y_offset=top, width=width, height=height)
-    message = Object(id=seen.id, label=seen.label, score=seen.score, roi=roi)
-    position = size = (math.nan,) * 3
-    if seen.placement:
-        message.has_position, position, size = True, seen.placement.position, seen.placement.size
-    else:
-        message.no_position_reason = seen.no_position_reason
-    message.position = Point(x=position[0], y=position[1], z=position[2])
-    message.size = Vector3(x=size[0], y=size[1], z=size[2])
-    return message
 
 
 def roi_message(region: Region | None) -> RegionOfInterest:

@@ -1,11 +1,13 @@
-"""Starts a node, explains what is missing if it cannot, and ends it cleanly on any signal."""
+"""Starts nodes, explains what is missing if one cannot start, and ends it cleanly on any signal."""
 
 import importlib
 import os
 import signal
+import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import Any
 
@@ -20,6 +22,17 @@ _FIXES = {
     "rclpy": "ROS 2 is not sourced. Source it, or run make setup and source scripts/env.sh.",
     "cl_interfaces": _BUILD_INTERFACES,
 }
+# Each of these can name a peer or a server, which the discovery range does not override.
+_LEADING_OUT = (
+    "ROS_DISCOVERY_SERVER",
+    "ROS_SUPER_CLIENT",
+    "ROS_STATIC_PEERS",
+    "ROS2_EASY_MODE",
+    "FASTRTPS_",
+    "FASTDDS_",
+    "CYCLONEDDS_",
+)
+_HEEDING_THE_RANGE = ("rmw_fastrtps", "rmw_cyclonedds")
 
 POLL_SECONDS = 0.05
 LIST_PARAMETERS = "--list-parameters"
@@ -91,3 +104,30 @@ def _executor_of(node: Any) -> Any:
     if node.executor is not executor:
         executor.add_node(node)
     return executor
+
+
+def stay_on_this_machine() -> None:
+    """For a demo, which no other machine may see. Call it before ROS starts; nodes inherit it."""
+    for name in [name for name in os.environ if name.startswith(_LEADING_OUT)]:
+        del os.environ[name]
+    if not os.environ.get("RMW_IMPLEMENTATION", "").startswith(_HEEDING_THE_RANGE):
+        os.environ.pop("RMW_IMPLEMENTATION", None)
+    # Fast DDS also reads a profile that lies in the working directory.
+    os.environ["SKIP_DEFAULT_XML_FILE"] = "1"
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
+    # Humble has only the older variable, and later releases warn about it.
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+@contextmanager
+def running(module: str, **parameters: object) -> Iterator[subprocess.Popen]:
+    command = [sys.executable, "-m", f"cl_learner.ros.{module}", "--ros-args"]
+    for name, value in parameters.items():
+        command += ["-p", f"{name}:={value}"]
+    with subprocess.Popen(command) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()

@@ -5,7 +5,7 @@ import signal
 import sys
 import tempfile
 
-from cl_learner.ros.tools.local_nodes import running, stay_on_this_machine
+from cl_learner.ros.runner import running, stay_on_this_machine
 
 _PAGE = ("host", "port", "token")
 

@@ -1,27 +1,31 @@
 """Passes a page's requests on to the learner's services."""
 
-from asyncio import wrap_future
+import secrets
+from asyncio import IncompleteReadError, wrap_future
+from contextlib import suppress
 from functools import partial
+from typing import Any
+from urllib.parse import quote
 
 from aiohttp import web
 
-from cl_learner.errors import InputError
+from cl_learner.errors import InputError, LearnerError
 from cl_learner.inputs import Region
+from cl_learner.storage.transfers import PIECE_BYTES
 from cl_learner.vision.rotation import Rotation
-from cl_learner.web import bodies, documents
+from cl_learner.web import documents
 from cl_learner.web.client import LearnerClient, ask
-from cl_learner.web.lessons import Lessons
 from cl_learner.web.links import Links, qr_picture
-from cl_learner.web.live_feed import LiveFeed
+from cl_learner.web.live_feed import Lessons, LiveFeed
 
-_PASSED_ON: dict[str, type[bodies.Body]] = {
-    "undo_take": bodies.Take,
-    "move_take": bodies.Move,
-    "rename": bodies.Rename,
-    "forget": bodies.Class,
-    "save_snapshot": bodies.Snapshot,
-    "load_snapshot": bodies.Snapshot,
-    "set_learning": bodies.Switch,
+_PASSED_ON: dict[str, type[documents.Body]] = {
+    "undo_take": documents.Take,
+    "move_take": documents.Move,
+    "rename": documents.Rename,
+    "forget": documents.Class,
+    "save_snapshot": documents.Snapshot,
+    "load_snapshot": documents.Snapshot,
+    "set_learning": documents.Switch,
 }
 _ASK_PERIOD = 5.0
 
@@ -49,7 +53,7 @@ class Api:
         ]
 
     async def _teach(self, request: web.Request) -> web.Response:
-        lesson = await bodies.read(request, bodies.Lesson)
+        lesson = await documents.read(request, documents.Lesson)
         box = lesson.box and await self._in_camera_pixels(lesson.box)
         return web.json_response(await self._lessons.teach(lesson.label, box))
 
@@ -67,13 +71,13 @@ class Api:
         return web.json_response({})
 
     async def _answer(self, request: web.Request) -> web.Response:
-        answer = await bodies.read(request, bodies.Answer)
+        answer = await documents.read(request, documents.Answer)
         result = await ask(self._client, "answer", **answer.model_dump())
         self.feed.drop_question(answer.question)
         return web.json_response(await self._lessons.outcome(result.take_id, result.message))
 
     async def _skip(self, request: web.Request) -> web.Response:
-        self.feed.drop_question((await bodies.read(request, bodies.Question)).question)
+        self.feed.drop_question((await documents.read(request, documents.Question)).question)
         return web.json_response({})
 
     async def _get_asking(self, _: web.Request) -> web.Response:
@@ -82,12 +86,12 @@ class Api:
         return web.json_response(any(each.double_value or each.integer_value for each in values))
 
     async def _set_asking(self, request: web.Request) -> web.Response:
-        period = _ASK_PERIOD if (await bodies.read(request, bodies.Switch)).data else 0.0
+        period = _ASK_PERIOD if (await documents.read(request, documents.Switch)).data else 0.0
         await wrap_future(self._client.set_parameter("ask_period", period))
         return await self._get_asking(request)
 
     async def _takes(self, request: web.Request) -> web.Response:
-        asked = await bodies.read(request, bodies.Takes)
+        asked = await documents.read(request, documents.Takes)
         takes = (await ask(self._client, "list_takes", **asked.model_dump())).takes
         return web.json_response(list(map(documents.take, takes)))
 
@@ -100,6 +104,71 @@ class Api:
         return web.json_response([{"link": link, "picture": qr_picture(link)} for link in links])
 
     async def _pass_on(self, service: str, request: web.Request) -> web.Response:
-        body = await bodies.read(request, _PASSED_ON[service])
+        body = await documents.read(request, _PASSED_ON[service])
         result = await ask(self._client, service, **body.model_dump())
         return web.json_response({"message": result.message})
+
+
+class SnapshotFiles:
+    """Streams snapshots between a browser and the learner, without storing them here."""
+
+    def __init__(self, client: LearnerClient) -> None:
+        self._client = client
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/access", self._check_access),
+            web.get("/snapshots", self._list),
+            web.get("/download", self._download),
+            web.get("/upload_limit", self._upload_limit),
+            web.post("/upload", self._upload),
+        ]
+
+    async def _check_access(self, _: web.Request) -> web.Response:
+        return web.json_response({"message": (await ask(self._client, "check_access")).message})
+
+    async def _list(self, _: web.Request) -> web.Response:
+        files = (await ask(self._client, "list_snapshots")).snapshots
+        return web.json_response(list(map(documents.snapshot, files)))
+
+    async def _download(self, request: web.Request) -> web.StreamResponse:
+        name = (await documents.read(request, documents.Snapshot)).name
+        piece = await self._read(name, 0)
+        file, offset = piece.snapshot, 0
+        attachment = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
+        response = web.StreamResponse(headers={"Content-Disposition": attachment})
+        response.content_type, response.content_length = "application/octet-stream", file.size
+        await response.prepare(request)
+        with suppress(LearnerError, ConnectionError):
+            while piece.snapshot == file and piece.data:
+                await response.write(bytes(piece.data))
+                offset += len(piece.data)
+                piece = await self._read(name, offset)
+        if offset < file.size:
+            # It is too late for a message. A browser reports a body that is cut short.
+            response.force_close()
+        return response
+
+    async def _upload_limit(self, _: web.Request) -> web.Response:
+        """In MB. A browser sends a whole file before it reads a refusal, so a page asks first."""
+        answer = await ask(self._client, "get_parameters", names=["max_snapshot_mb"])
+        return web.json_response(sum(each.integer_value for each in answer.values))
+
+    async def _upload(self, request: web.Request) -> web.Response:
+        """The learner refuses a file that is too large at its first piece."""
+        if not (size := request.content_length) or not request.query:
+            raise InputError("the file is empty, or its name or size was not sent")
+        name = (await documents.read(request, documents.Snapshot)).name
+        # Otherwise the first piece would cross the network only to be refused.
+        await ask(self._client, "check_access")
+        fields = {"upload_id": secrets.token_hex(8), "name": name, "size": min(size, 1 << 60)}
+        for offset in range(0, size, PIECE_BYTES):
+            try:
+                data = await request.content.readexactly(min(PIECE_BYTES, size - offset))
+            except (IncompleteReadError, ConnectionError):
+                raise InputError("the upload was cut short") from None
+            result = await ask(self._client, "upload_snapshot", offset=offset, data=data, **fields)
+        return web.json_response({"message": f"Uploaded {result.name}. Load it to use it."})
+
+    async def _read(self, name: str, offset: int) -> Any:
+        return await ask(self._client, "download_snapshot", name=name, offset=offset)

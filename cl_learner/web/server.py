@@ -1,6 +1,7 @@
-"""Puts the page's routes together, and serves them on a thread of their own."""
+"""Serves the page, to those who have its link, on a thread of its own."""
 
 import asyncio
+import hmac
 import socket
 import threading
 from collections.abc import Iterator
@@ -8,19 +9,28 @@ from contextlib import contextmanager
 from functools import partial
 from importlib.resources import files
 from pathlib import PurePath
+from urllib.parse import urlsplit
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 
 from cl_learner.errors import LearnerError, NoAnswerError, SettingsError
-from cl_learner.web.api import Api
+from cl_learner.web.api import Api, SnapshotFiles
 from cl_learner.web.client import LearnerClient
-from cl_learner.web.guard import add_headers, guard
 from cl_learner.web.links import Links
-from cl_learner.web.snapshot_files import SnapshotFiles
 
 _MAX_JSON_BYTES = 16 << 10
 _CLOSING_SECONDS = 1.0
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_NO_TOKEN = "This page needs the whole link that the web node printed when it started."
 _TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -58,7 +68,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _application(client: LearnerClient, links: Links, token: str) -> web.Application:
-    app = web.Application(middlewares=[guard(token), _explain], client_max_size=_MAX_JSON_BYTES)
+    app = web.Application(middlewares=[_guard(token), _explain], client_max_size=_MAX_JSON_BYTES)
     api = Api(client, links)
     for route in (*api.routes(), *SnapshotFiles(client).routes()):
         app.add_routes([web.route(route.method, f"/{token}/api{route.path}", route.handler)])
@@ -67,7 +77,7 @@ def _application(client: LearnerClient, links: Links, token: str) -> web.Applica
             name = file.name.removesuffix("index.html")
             app.router.add_get(f"/{token}/{name}", partial(_send, file.read_bytes(), kind))
     app.router.add_get(f"/{token}", _add_slash)
-    app.on_response_prepare.append(add_headers)
+    app.on_response_prepare.append(_add_headers)
     app.on_shutdown.append(api.feed.close)
     return app
 
@@ -88,3 +98,26 @@ async def _send(body: bytes, kind: str, _: web.Request) -> web.Response:
 
 async def _add_slash(request: web.Request) -> web.Response:
     raise web.HTTPFound(f"{request.path}/")
+
+
+def _guard(token: str) -> Middleware:
+    """The token is the first part of every path, and never a cookie.
+
+    So a browser does not add it to another site's request, nor send it to other servers here.
+    """
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        given = request.raw_path.partition("?")[0].removeprefix("/").partition("/")[0]
+        if not (given.isascii() and hmac.compare_digest(given, token)):
+            raise web.HTTPForbidden(text=_NO_TOKEN)
+        origin = request.headers.get("Origin")
+        if origin is not None and urlsplit(origin).netloc != request.host:
+            raise web.HTTPForbidden(text="Another site's page may not act on this one.")
+        return await handler(request)
+
+    return check
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)

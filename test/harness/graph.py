@@ -27,7 +27,7 @@ from std_srvs.srv import SetBool, Trigger
 from cl_learner.inputs import Image
 from cl_learner.ros import qos
 from cl_learner.ros.messages import counts_of, image_message
-from cl_learner.ros.tools.local_nodes import stay_on_this_machine
+from cl_learner.ros.runner import stay_on_this_machine
 
 _SERVICES = {
     "save_snapshot": srv.SaveSnapshot,

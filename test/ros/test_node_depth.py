@@ -25,7 +25,7 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from cl_learner.ros import qos
-from cl_learner.ros.learner.transforms import MOST_OF_A_CLASS, FrameNames
+from cl_learner.ros.learner.markers import MOST_OF_A_CLASS, FrameNames
 from cl_learner.ros.messages import byte_array, image_message, jpeg_message, region_from
 from cl_learner.streams.room import room_frames
 from cl_learner.vision.boxes import overlap

@@ -12,8 +12,8 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.utilities import get_rmw_implementation_identifier
 from sensor_msgs.msg import CompressedImage, Image
 
-from cl_learner.ros.learner import camera_input
-from cl_learner.ros.learner.camera_input import LARGE_FRAMES_PROFILE, PROFILE_VARIABLE
+from cl_learner.ros.learner import inputs
+from cl_learner.ros.learner.inputs import LARGE_FRAMES_PROFILE, PROFILE_VARIABLE
 from cl_learner.ros.messages import image_message, jpeg_message
 from harness.tiny import THINGS, pictures
 
@@ -74,7 +74,7 @@ def test_lost_frames_are_named_and_the_profile_brings_them(graph, tiny, tmp_path
 )
 def test_the_profiles_variable_has_each_releases_name(monkeypatch, distro, prefix):
     monkeypatch.setenv("ROS_DISTRO", distro)
-    advice = runpy.run_path(camera_input.__file__)["_FOR_LARGE_FRAMES"]
+    advice = runpy.run_path(inputs.__file__)["_FOR_LARGE_FRAMES"]
     assert f"{prefix}_DEFAULT_PROFILES_FILE={LARGE_FRAMES_PROFILE}" in advice
 
 

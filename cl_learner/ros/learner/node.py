@@ -7,31 +7,82 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pydantic
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType, JumpThreshold
 from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from cl_learner.errors import LearnerError, SettingsError
-from cl_learner.live.context import Context
+from cl_learner.live.context import LIVE_OPTIONS, Context
 from cl_learner.live.depth_buffer import DepthBuffer
 from cl_learner.live.pipeline import Pipeline
-from cl_learner.ros.learner.configuration import Configuration
-from cl_learner.ros.learner.finding import Finding
+from cl_learner.ros import parameters
 from cl_learner.ros.learner.fleet import Fleet
-from cl_learner.ros.learner.following import is_remapped
-from cl_learner.ros.learner.inputs import Inputs
+from cl_learner.ros.learner.inputs import Inputs, is_remapped
 from cl_learner.ros.learner.outputs import Outputs
-from cl_learner.ros.learner.reporting import Reporter
 from cl_learner.ros.learner.server import Mailbox, Server
 from cl_learner.ros.learner.services import Services, TeachAction, release_memory
+from cl_learner.ros.learner.status import Bond, Reporter
 from cl_learner.ros.runner import explain_import, spin
-from cl_learner.settings import unused_settings_note
+from cl_learner.settings import PredictionSettings, Settings, part_of, resolve, unused_settings_note
+from cl_learner.settings.config import read_node_config, read_parameters
 from cl_learner.settings.node import LiveOptions
 from cl_learner.storage.folder import default_folder
 
 _TICK_SECONDS = 0.1
+
+
+class Configuration:
+    """The node's parameters: where they come from, and how they change."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._shown: Settings | None = None
+        values = self._read()
+        self._follow_sim_time(values.pop("use_sim_time", None))
+        self.options = LiveOptions(**part_of(values, LiveOptions))
+        self.given = {k: value for k, value in values.items() if k not in LiveOptions.model_fields}
+        """The learner's settings that were asked for."""
+        parameters.declare(node, resolve(**self.given), PredictionSettings.model_fields)
+        parameters.declare(node, self.options, LIVE_OPTIONS)
+
+    def change(self, changes: list[Parameter], context: Context | None) -> None:
+        """Raises, and changes nothing, if a value is not valid."""
+        values = {change.name: parameters.plain(change.value) for change in changes}
+        given = {**self.given, **part_of(values, PredictionSettings)}
+        prediction = PredictionSettings(**part_of(given, PredictionSettings))
+        self.given, self.options = given, self.options.changed(values)
+        if context:
+            context.prediction, context.options = prediction, self.options
+
+    def show(self, settings: Settings) -> None:
+        """A stored learner brings its own settings, and parameters must say what is in force."""
+        if settings is not self._shown:
+            self._shown = settings
+            values = settings.model_dump(mode="json", exclude=set(PredictionSettings.model_fields))
+            parameters.show(self._node, values)
+
+    def _read(self) -> dict[str, Any]:
+        """Single parameters override `params_file`, and both override `config`."""
+        name, warn = self._node.get_fully_qualified_name(), self._node.get_logger().warning
+        values = parameters.given_values(self._node, Settings, LiveOptions)
+        if file := values.get("params_file"):
+            values = {**read_parameters(Path(str(file)).expanduser(), name, warn), **values}
+        if config := values.get("config"):
+            values = {**read_node_config(str(config), name, warn), **values}
+        return values
+
+    def _follow_sim_time(self, from_file: object) -> None:
+        if from_file is None or "use_sim_time" in self._node._parameter_overrides:
+            return
+        try:
+            value = pydantic.TypeAdapter(bool).validate_python(from_file)
+        except pydantic.ValidationError:
+            raise SettingsError(f"use_sim_time must be true or false, not {from_file!r}") from None
+        self._node.set_parameters([Parameter("use_sim_time", value=value)])
 
 
 class LearnerNode(LifecycleNode):
@@ -50,11 +101,8 @@ class LearnerNode(LifecycleNode):
         """It outlasts a cleanup, as the CameraInfo may have been sent only once."""
         self._outputs = Outputs(self)
         self._reporter = Reporter(self)
-        self._bond = None
-        if not self.options.autostart and importlib.util.find_spec("bond"):
-            from cl_learner.ros.learner.bond import Bond
-
-            self._bond = Bond(self)
+        is_managed = not self.options.autostart and importlib.util.find_spec("bond")
+        self._bond = Bond(self) if is_managed else None
         self.add_on_set_parameters_callback(self._change_parameters)
         change_state = self._service_change_state
         change_state.callback = partial(self._answer_transition, change_state.callback)
@@ -77,8 +125,9 @@ class LearnerNode(LifecycleNode):
                 live.on_trainer(lambda trainer: trainer.sharing.digest()).result()
             if not self._inputs:
                 self._connect()
-            if live.model.finder and not self._outputs.finding:
-                self._outputs.finding = Finding(self, self._depths)
+            if live.model.finder and self._inputs:
+                self._outputs.advertise_objects(self._depths.optical_frames)
+                self._inputs.listen_for_depth(self._depths)
         except Exception as error:
             reason = explain_import(error) if isinstance(error, ImportError) else error
             self._why_unconfigured = f"Cannot start: {reason}"
@@ -205,7 +254,7 @@ class LearnerNode(LifecycleNode):
             self._reporter.tick_unconfigured(self._why_unconfigured)
             return
         live.tick()
-        self._inputs.tick(live, self._outputs.finding)
+        self._inputs.tick(live)
         self._configuration.show(live.model.settings)
         for tick in self._tickers:
             tick()

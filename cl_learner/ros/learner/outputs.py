@@ -3,15 +3,21 @@
 import importlib.util
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import copy
 
-from cl_interfaces.msg import LabelRequest
+from cl_interfaces.msg import LabelRequest, Object, Objects, View
 from cl_interfaces.msg import Prediction as PredictionMessage
+from geometry_msgs.msg import Point, Vector3
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from sensor_msgs.msg import Image as ImageMessage
+from sensor_msgs.msg import RegionOfInterest
 from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
 
-from cl_learner.inputs import Image, Region, clip, crop
+from cl_learner.detections import Detection
+from cl_learner.inputs import Image, Region, clip, crop, shrunk
 from cl_learner.live.intake import Boxes, Frame
 from cl_learner.live.overlay import draw_boxes, draw_objects, draw_overlay, draw_without_boxes
 from cl_learner.live.pipeline import Pipeline
@@ -19,17 +25,21 @@ from cl_learner.live.searcher import TrackedFrame
 from cl_learner.live.takes import Question
 from cl_learner.prediction import Prediction
 from cl_learner.ros import qos
-from cl_learner.ros.learner.finding import Finding
-from cl_learner.ros.learner.view import ViewPublisher
+from cl_learner.ros.learner.markers import Transforms, marker_array
 from cl_learner.ros.messages import (
     image_message,
     jpeg_message,
-    objects_message,
     prediction_message,
+    region_from,
+    roi_message,
     upright_header,
 )
 
 _BOXES_PATIENCE = 2.0
+_VIEW_SIDE = 640
+_VIEW_QUALITY = 75
+_VIEW_PERIOD = 0.09
+"""Every third frame of a 30 Hz camera, even one that comes a little early."""
 
 
 class Outputs:
@@ -37,14 +47,26 @@ class Outputs:
         self._prediction = node.create_publisher(PredictionMessage, "~/prediction", qos.RESULTS)
         self._debug = node.create_publisher(ImageMessage, "~/debug_image", 1)
         self._request = node.create_publisher(LabelRequest, "~/label_request", 10)
-        self._view = ViewPublisher(node)
-        self.finding: Finding | None = None
+        self._view = _ViewPublisher(node)
+        self._node = node
+        self._objects: Publisher | None = None
+        self._markers: Publisher | None = None
+        self._transforms: Transforms | None = None
         self._last_boxes = -math.inf
         self.vision = None
         if importlib.util.find_spec("vision_msgs"):
             from cl_learner.ros.learner.vision_bridge import VisionBridge
 
             self.vision = VisionBridge(node)
+
+    def advertise_objects(self, optical_frames: dict[str, str]) -> None:
+        """Only a learner that finds has these topics. TF fills in `optical_frames`."""
+        if self._objects:
+            return
+        self._objects = self._node.create_publisher(Objects, "~/objects", qos.RESULTS)
+        self._markers = self._node.create_publisher(MarkerArray, "~/markers", 10)
+        if importlib.util.find_spec("tf2_msgs"):
+            self._transforms = Transforms(self._node, optical_frames)
 
     def on_prediction(
         self, live: Pipeline, frame: Frame, image: Image, prediction: Prediction
@@ -95,8 +117,12 @@ class Outputs:
 
     def on_objects(self, live: Pipeline, tracked: TrackedFrame) -> None:
         message, behind_detector = objects_message(tracked), live.context.options.use_detections
-        if self.finding:
-            self.finding.publish(message, live.context.rotation)
+        if self._objects:
+            self._objects.publish(message)
+        if self._markers and self._markers.get_subscription_count():
+            self._markers.publish(marker_array(message, live.context.rotation.up))
+        if self._transforms:
+            self._transforms.publish(message)
         if self.vision:
             # Behind a detector, ~/detections carries that detector's boxes.
             self.vision.publish_objects(message, in_2d=not behind_detector)
@@ -133,3 +159,94 @@ class Outputs:
             )
             self._request.publish(request)
             live.diagnostics.count("labels_requested")
+
+
+def objects_message(tracked: TrackedFrame) -> Objects:
+    objects = [_object_message(each) for each in tracked.objects]
+    header = Header(stamp=tracked.frame.message.header.stamp, frame_id=tracked.optical_frame)
+    return Objects(header=header, searched=tracked.searched, objects=objects)
+
+
+def _object_message(seen: Detection) -> Object:
+    x, y, width, height = seen.box
+    left, top = int(x), int(y)
+    width, height = max(1, round(x + width) - left), max(1, round(y + height) - top)
+    roi = RegionOfInterest(x_offset=left, y_offset=top, width=width, height=height)
+    message = Object(id=seen.id, label=seen.label, score=seen.score, roi=roi)
+    position = size = (math.nan,) * 3
+    if seen.placement:
+        message.has_position, position, size = True, seen.placement.position, seen.placement.size
+    else:
+        message.no_position_reason = seen.no_position_reason
+    message.position = Point(x=position[0], y=position[1], z=position[2])
+    message.size = Vector3(x=size[0], y=size[1], z=size[2])
+    return message
+
+
+class _ViewPublisher:
+    """~/view is small, upright, and sent a few times a second while someone subscribes."""
+
+    def __init__(self, node: Node) -> None:
+        # A queue of one never waits for a slow subscriber.
+        self._publisher = node.create_publisher(View, "~/view", 1)
+        self._last = -math.inf
+
+    def show_prediction(
+        self, live: Pipeline, header: Header, image: Image, prediction: Prediction
+    ) -> None:
+        if self._due:
+            region = roi_message(live.context.options.default_region)
+            said = prediction_message(prediction, header)
+            view = View(header=header, prediction=said, region=region)
+            self._publish(live, view, image, _taught(live))
+
+    def show_objects(
+        self, live: Pipeline, header: Header, image: Image, objects: list[Object]
+    ) -> None:
+        if self._due:
+            view = View(header=header, has_objects=True, objects=list(map(copy, objects)))
+            self._publish(live, view, image, _taught(live))
+
+    def show_boxes(
+        self,
+        live: Pipeline,
+        boxes: Boxes,
+        guesses: Sequence[Prediction | None],
+        picture: Callable[[], Image],
+    ) -> None:
+        """The picture is a function, as decoding one that nobody sees would be wasted."""
+        if self._due:
+            named = zip(boxes.regions, guesses, strict=True)
+            objects = [_named_box(box, guess) for box, guess in named if guess]
+            view = View(header=boxes.frame.message.header, has_objects=True, objects=objects)
+            self._publish(live, view, picture(), boxes.taught if live.take else None)
+
+    @property
+    def _due(self) -> bool:
+        is_time = time.monotonic() - self._last >= _VIEW_PERIOD
+        return is_time and bool(self._publisher.get_subscription_count())
+
+    def _publish(self, live: Pipeline, view: View, image: Image, taught: Region | None) -> None:
+        self._last, rotation, shape = time.monotonic(), live.context.rotation, image.shape
+
+        def upright(region: Region | None) -> RegionOfInterest:
+            return roi_message(region and rotation.box(region, shape))
+
+        view.region, view.taught = upright(region_from(view.region)), upright(taught)
+        for each in view.objects:
+            each.roi = upright(region_from(each.roi))
+        image = rotation.image(image)
+        view.height, view.width = height, width = image.shape[:2]
+        if (scale := _VIEW_SIDE / max(width, height)) < 1:
+            image = shrunk(image, (max(1, round(width * scale)), max(1, round(height * scale))))
+        view.image = jpeg_message(image, upright_header(view.header, rotation), _VIEW_QUALITY)
+        self._publisher.publish(view)
+
+
+def _taught(live: Pipeline) -> Region | None:
+    return take.taught_region if (take := live.take) else None
+
+
+def _named_box(box: Region, guess: Prediction) -> Object:
+    label = guess.label if guess.known and guess.label else ""
+    return Object(label=label, score=guess.confidence, roi=roi_message(box))

@@ -25,10 +25,10 @@ from cl_learner.live.reviewing import ListedTake
 from cl_learner.live.takes import LiveTake
 from cl_learner.memory.commands import Forget, Move, Rename, Undo
 from cl_learner.review import ClassHealth, LeftOutTake, TakeWarning
+from cl_learner.ros.learner.outputs import objects_message
 from cl_learner.ros.learner.server import Mailbox, Server
 from cl_learner.ros.messages import (
     byte_array,
-    objects_message,
     prediction_message,
     region_from,
     roi_message,

@@ -1,1 +1,1 @@
-"""Small nodes that help people teach."""
+"""The nodes around the learner. The modules that start them are one folder up."""

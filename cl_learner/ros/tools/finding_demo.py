@@ -14,9 +14,8 @@ from sensor_msgs.msg import Image
 from cl_learner.errors import LearnerError
 from cl_learner.ros import qos
 from cl_learner.ros.options import ConsoleOptions
-from cl_learner.ros.runner import spin
+from cl_learner.ros.runner import running, spin
 from cl_learner.ros.tools.console import Console
-from cl_learner.ros.tools.local_nodes import running
 from cl_learner.streams.room import THINGS
 from cl_learner.vision.decode import decode
 

@@ -1,7 +1,8 @@
-"""Publishes ~/status and /diagnostics."""
+"""Tells how the node is doing: ~/status, /diagnostics, and a lifecycle manager's bond."""
 
 import math
 import time
+from uuid import uuid4
 
 import psutil
 from cl_interfaces.msg import Status
@@ -93,3 +94,30 @@ class Reporter:
             message=status.error or f"{len(status.classes)} classes",
             values=[KeyValue(key=name, value=value) for name, value in values.items()],
         )
+
+
+class Bond:
+    """The heartbeat by which Nav2's lifecycle manager knows that an active node still lives.
+
+    Only the message is needed. bondpy's own class would end the node when a bond is closed.
+    """
+
+    def __init__(self, node: Node) -> None:
+        from bond.msg import Status as Heartbeat
+
+        self._message_type = Heartbeat
+        self._node = node
+        self._publisher = node.create_publisher(Heartbeat, "bond", 10)
+        self._instance = ""
+
+    def beat(self, active: bool) -> None:
+        """Call it ten times a second. The first call that is not active breaks the bond."""
+        if active or self._instance:
+            self._instance = self._instance or str(uuid4())
+            status = self._message_type(
+                id=self._node.get_name(), instance_id=self._instance, active=active
+            )
+            status.header.stamp = self._node.get_clock().now().to_msg()
+            self._publisher.publish(status)
+        if not active:
+            self._instance = ""
