@@ -14,8 +14,8 @@ from speed import median_ms, show, usual_node
 
 from cl_learner import Learner
 from cl_learner.detection.detector import RECORD_BYTES, Detector
-from cl_learner.detection.search import Finder
 from cl_learner.detections import THRESHOLD
+from cl_learner.finding.finder import Finder
 from cl_learner.inputs import Image, crop
 from cl_learner.streams.detection import DetectionSet, open_detection_set, teach_boxes
 from cl_learner.vision.engines import open_engine

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from cl_learner.core import Core, Outcome
 from cl_learner.detections import THRESHOLD, Detection
@@ -45,6 +46,8 @@ from cl_learner.settings import (
 from cl_learner.storage.folder import read_stored
 from cl_learner.storage.snapshot import Snapshot
 from cl_learner.strategies.base import Strategy
+from cl_learner.tracking.recorded import track_frames
+from cl_learner.tracking.tracker import Tracker
 from cl_learner.vision.encoders import Samples
 
 _log = logging.getLogger("cl_learner")
@@ -71,6 +74,7 @@ class Learner:
     _given: dict[str, Any] | None = None
     """The settings that were asked for, unless it was loaded."""
     _said_missing: Sequence[str] = ()
+    _tracker: Tracker | None = None
 
     def __init__(
         self, strategy: str | None = None, config: str | Path | None = None, **settings: Any
@@ -159,6 +163,24 @@ class Learner:
         finder = self._finder()
         each = (image for batch in checked_batches(images) for image in batch)
         return [with_other_names(finder.search(image, least), least) for image in each]
+
+    def track(
+        self,
+        frames: Iterable[Image],
+        times: Iterable[float],
+        depths: Iterable[NDArray | None] | None = None,
+        camera_matrix: ArrayLike | None = None,
+    ) -> list[list[Detection]]:
+        """The taught objects in each frame of a video, with lasting ids, as the node sees them.
+
+        `times` are in seconds. `depths` are aligned to the frames, in uint16 millimetres or float
+        metres; with the 3 x 3 `camera_matrix` they give each object a `position`. A call that
+        begins later than the last one ended goes on with its tracks, and any other starts afresh.
+        """
+        tracked, self._tracker = track_frames(
+            self._tracker, self._finder(), frames, times, depths, camera_matrix
+        )
+        return tracked
 
     def encode(self, images: Iterable[Image], purpose: str = "") -> Samples:
         """The work that `predict_encoded` and `learn_encoded` share; thread-safe by default."""

@@ -41,6 +41,11 @@ class Finder:
             [e for e in self.classifier.labels if not is_background(e)] if self.classifier else []
         )
 
+    @property
+    def detectable(self) -> list[str]:
+        """Those that have a detector. Another is found only in a box proposed for one of these."""
+        return [label for label in self.labels if label in self.proposer.detectors]
+
     def search(self, image: Image, min_score: float) -> list[Detection]:
         """One for each object, the best first."""
         if not (labels := self.labels) or not (proposals := self.proposer.propose(image)):

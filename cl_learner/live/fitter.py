@@ -14,7 +14,7 @@ _PERIOD = 15.0
 class Fitter:
     def __init__(self, context: Context, autosave: Autosave, queue: WorkQueue) -> None:
         self.busy = False
-        self._health = context.health
+        self._diagnostics = context.diagnostics
         self._autosave = autosave
         self._queue = queue
         self._waiting_since = time.monotonic()
@@ -46,7 +46,7 @@ class Fitter:
                     self._waiting_since = time.monotonic()
         except Exception as error:  # The change that called for it is made, and must say so.
             self._retry_at[task.label] = time.monotonic() + _PERIOD
-            self._health.fail(error)
+            self._diagnostics.fail(error)
         finally:
             self.busy = False
 
@@ -65,7 +65,7 @@ class Fitter:
         finding = self._autosave.core.finding
         missing = finding.without_pictures() if finding else []
         if new := [label for label in missing if label not in self._said_missing]:
-            self._health.log.warning(
+            self._diagnostics.log.warning(
                 f"These have no pictures, so cannot be found: {', '.join(new)}. Teach them "
                 "here, or turn on find where they were taught."
             )

@@ -1,20 +1,16 @@
 """Conversions between our values and ROS messages."""
 
 import array
-import math
 
 import cv2
-from cl_interfaces.msg import ClassScore, Count, Object, Objects
+from cl_interfaces.msg import ClassScore, Count
 from cl_interfaces.msg import Prediction as PredictionMessage
-from geometry_msgs.msg import Point, Vector3
 from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo, CompressedImage, RegionOfInterest
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
 from cl_learner.inputs import Image, Region, region_of
-from cl_learner.live.placer import SeenObject
-from cl_learner.live.searcher import Sighting
 from cl_learner.prediction import Prediction
 from cl_learner.spatial.camera import Pinhole
 from cl_learner.vision.rotation import Rotation
@@ -85,28 +81,6 @@ def prediction_message(prediction: Prediction, header: Header) -> PredictionMess
 def prediction_of(message: PredictionMessage) -> Prediction:
     top = tuple((each.label, each.score) for each in message.top)
     return Prediction(message.label or None, message.score, message.novelty, message.known, top)
-
-
-def objects_message(sighting: Sighting) -> Objects:
-    objects = [_object_message(each) for each in sighting.objects]
-    header = Header(stamp=sighting.frame.message.header.stamp, frame_id=sighting.optical_frame)
-    return Objects(header=header, searched=sighting.searched, objects=objects)
-
-
-def _object_message(seen: SeenObject) -> Object:
-    x, y, width, height = seen.found.box
-    left, top = int(x), int(y)
-    width, height = max(1, round(x + width) - left), max(1, round(y + height) - top)
-    roi = RegionOfInterest(x_offset=left, y_offset=top, width=width, height=height)
-    message = Object(id=seen.id, label=seen.found.label, score=seen.found.score, roi=roi)
-    position = size = (math.nan,) * 3
-    if seen.place:
-        message.has_position, position, size = True, seen.place.position, seen.place.size
-    else:
-        message.no_position_reason = seen.no_position_reason
-    message.position = Point(x=position[0], y=position[1], z=position[2])
-    message.size = Vector3(x=size[0], y=size[1], z=size[2])
-    return message
 
 
 def roi_message(region: Region | None) -> RegionOfInterest:

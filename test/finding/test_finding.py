@@ -96,7 +96,7 @@ def test_a_take_keeps_more_pictures_and_whole_frames(new):
 
 
 def test_restart_rename_and_forget_fit_nothing(snapshot, tmp_path, monkeypatch):
-    monkeypatch.delattr(detectors, "fit")
+    monkeypatch.delattr(detectors, "fitting")
     learner = Learner.load(snapshot)
     learner.rename(RED, "mug")
     assert rightly_found(learner.find([IMAGE])[0], {**BOXES, "mug": BOXES[RED]}) == [GREEN, "mug"]
