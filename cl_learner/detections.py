@@ -28,6 +28,8 @@ class Detection:
     """From 0 to 1."""
     scores: Mapping[str, float] = field(default_factory=dict)
     """The score of each name that it may have, the best first."""
+    has_twin: bool = False
+    """Whether it stands so close beside another of its kind that their boxes overlap."""
     id: int = 0
     """That of its track, from 1."""
     placement: Placement | None = None

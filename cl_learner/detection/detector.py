@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
 
 from cl_learner.detection.cells import APPEARANCE, EDGE_STRIPS, STRIPS_PER_EDGE, Cells, peaks
 from cl_learner.memory.container import Tree
-from cl_learner.vision.boxes import Corners, around, centres, sizes
+from cl_learner.vision.boxes import Corners, around, centres, overlaps, sizes
 from cl_learner.vision.cell_layout import FEATURES, OWN, STRIDE
 
 PROTOTYPES = 16
@@ -59,6 +60,8 @@ _EDGE_STEPS = 3
 _SHRINK = 0.95
 """A pasted copy's box is that of its hull, which is a little larger than people draw it."""
 _LEAST_HEAT = 0.1
+_TWIN_HEAT, _TWIN_VALLEY, _TWIN_APART = 0.4, 0.75, 0.5
+"""The last two are shares: of the lower peak, and of the distance between the peaks."""
 _BLOCK = np.mgrid[-1:2, -1:2].reshape(2, 1, -1)
 
 
@@ -70,6 +73,8 @@ class Peaks:
     """The index of each one's detector."""
     heat: NDArray[np.float32]
     corners: Corners
+    twins: NDArray[np.bool_]
+    """Which of them stand right beside another object of their class."""
 
 
 def propose(cells: Cells, detectors: Sequence[Detector], heat: NDArray, most: int) -> Peaks:
@@ -78,15 +83,34 @@ def propose(cells: Cells, detectors: Sequence[Detector], heat: NDArray, most: in
     places = np.sort(places[np.argsort(-heat.flat[places], kind="stable")[:most]])
     owners, rows, columns = np.unravel_index(places, heat.shape)
     if not len(places):
-        return Peaks(owners, np.empty(0, np.float32), np.empty((0, 4)))
+        return Peaks(owners, np.empty(0, np.float32), np.empty((0, 4)), np.empty(0, bool))
+    spots = np.column_stack([rows, columns])
     rows = (rows[:, None] + _BLOCK[0]).clip(0, cells.rows - 1)
     columns = (columns[:, None] + _BLOCK[1]).clip(0, cells.columns - 1)
     voters, says = rows * cells.columns + columns, heat[owners[:, None], rows, columns].clip(0) ** 2
     present, which = np.unique(owners, return_inverse=True)
     votes = np.concatenate([_votes(cells, detectors[i], voters[owners == i]) for i in present])
     corners = np.einsum("bv,bvc->bc", says / says.sum(1, keepdims=True), votes)
-    corners = _refined(cells, [detectors[i] for i in present], which, corners)
-    return Peaks(owners, heat.flat[places], around(centres(corners), _SHRINK * sizes(corners)))
+    refined = _refined(cells, [detectors[i] for i in present], which, corners)
+    # Refining would stretch a twin's box over both.
+    twins = _twins(heat, owners, spots, corners)
+    corners = np.where(twins[:, None], corners, around(centres(refined), _SHRINK * sizes(refined)))
+    return Peaks(owners, heat.flat[places], corners, twins)
+
+
+def _twins(heat: NDArray, owners: NDArray, spots: NDArray, corners: Corners) -> NDArray[np.bool_]:
+    """Two hot peaks with a valley between them, whose overlapping boxes each stay on their own."""
+    heights, twins = heat[owners, spots[:, 0], spots[:, 1]], np.zeros(len(owners), bool)
+    hot = heights > _TWIN_HEAT
+    pairs = (owners[:, None] == owners) & hot[:, None] & hot & (overlaps(corners, corners) > 0.15)
+    for first, second in np.argwhere(np.triu(pairs, 1)):
+        between = np.linspace(spots[first], spots[second], 9).T
+        valley = map_coordinates(heat[owners[first]], between, order=1).min()
+        step = (spots[second] - spots[first])[::-1] * STRIDE
+        apart = centres(corners[second] - corners[first]) @ step / (step @ step)
+        if valley < _TWIN_VALLEY * min(heights[first], heights[second]) and apart > _TWIN_APART:
+            twins[[first, second]] = True
+    return twins
 
 
 def voted_boxes(votes: NDArray, places: NDArray) -> Corners:

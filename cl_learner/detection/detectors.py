@@ -13,7 +13,6 @@ from cl_learner.errors import DamagedError
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.container import pack, unpack
 from cl_learner.memory.memory import Memory
-from cl_learner.memory.pictures import Picture, most_varied
 from cl_learner.settings import Settings
 from cl_learner.vision.engines import open_engine
 
@@ -37,16 +36,16 @@ class Detectors:
         self.search = Search(self._engine, {}, settings.find_size)
         """Replaced whenever a detector is."""
         self._pictures: Mapping[str, list[str]] = {}
-        self._records: dict[str, str] = {}
+        self.records: dict[str, str] = {}
         """By class, the id of the record that its present pictures give."""
         self._finals: dict[str, Detector] = {}
         self._paused: dict[str, _Fit] = {}
 
-    def follow(self, pictures: Mapping[str, list[str]]) -> list[str]:
-        """Take each class's pictures, by name. Return the ids of the records that they call for."""
+    def follow(self, pictures: Mapping[str, list[str]]) -> None:
+        """Take each class's pictures, by name."""
         self._pictures, store = pictures, self._memory.store
-        self._records = {label: self._record_id(names) for label, names in pictures.items()}
-        wanted = set(self._records.values())
+        self.records = {label: self._record_id(names) for label, names in pictures.items()}
+        wanted = set(self.records.values())
         self._finals = {name: self._finals[name] for name in self._finals.keys() & wanted}
         self._paused = {name: self._paused[name] for name in self._paused.keys() & wanted}
         for name in (wanted - self._finals.keys()) & store.ids("learner"):
@@ -54,10 +53,9 @@ class Detectors:
             with suppress(DamagedError), reporting_damage(name):
                 self._finals[name] = Detector.from_record(unpack(body, name))
         self._use({})
-        return list(wanted)
 
     def is_final(self, label: str) -> bool:
-        return self._records[label] in self._finals
+        return self.records[label] in self._finals
 
     def fit_draft(self, label: str) -> None:
         """It takes about a second, serves until the final one, and is not stored."""
@@ -66,7 +64,7 @@ class Detectors:
 
     def fit_final(self, label: str, give_way: Callable[[], object]) -> None:
         """It takes a few seconds. Once `give_way` is true it pauses, until the next call."""
-        name, scenes = self._records[label], self._settings.find_scenes
+        name, scenes = self.records[label], self._settings.find_scenes
         fit = self._paused.pop(name, None) or self._fit(label, _MOST_PICTURES, scenes)
         if detector := _finished(fit, give_way):
             self._memory.store.put("learner", name, pack(detector.record()))
@@ -77,9 +75,7 @@ class Detectors:
             self._paused = {name: fit}
 
     def _fit(self, label: str, most_pictures: int, scenes: int) -> _Fit:
-        # Sorted by content, so that the order of teaching and merging does not matter.
-        kept = sorted(map(self._memory.album.picture, self._pictures[label]), key=Picture.record)
-        kept = [kept[index] for index in most_varied(kept, most_pictures)]
+        kept = self._memory.album.most_varied(self._pictures[label], most_pictures)
         sources = [source_of(picture, self._settings.find_size, kept) for picture in kept]
         detector = yield from fitting(self._engine, practice_scenes(sources, scenes))
         # From its record, so that a restart finds exactly the same.
@@ -89,7 +85,7 @@ class Detectors:
         earlier = {**self.search.detectors, **drafts}
         detectors = {
             label: detector
-            for label, name in sorted(self._records.items())
+            for label, name in sorted(self.records.items())
             if (detector := self._finals.get(name) or earlier.get(label))
         }
         if detectors != self.search.detectors:

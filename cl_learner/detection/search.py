@@ -11,7 +11,7 @@ from cl_learner.detection.cells import Cells, in_whole_cells, search_scale
 from cl_learner.detection.detector import Detector, Peaks, propose
 from cl_learner.detections import Detection
 from cl_learner.inputs import Image
-from cl_learner.vision.boxes import Corners, box_of, overlaps, sizes
+from cl_learner.vision.boxes import box_of, overlaps, sizes
 from cl_learner.vision.engines import Engine
 
 _LEVELS = ((1.0, 48, 0), (0.5, 12, 28), (0.25, 4, 40))
@@ -25,9 +25,10 @@ _CORE_AND_RING = np.array(
 )
 
 MOST_BOXES = 24
-_LEAST_SCORE = 0.03
+_LEAST_SCORE = 0.07
 _SAME_BOX, _SAME_OBJECT, _VOTING = 0.7, 0.6, 0.55
 """Overlaps: above which only one box is proposed, boxes share their scores, and are averaged."""
+_ON_A_TWIN, SAME_TWIN = 0.4, 0.75
 
 
 class Search:
@@ -40,15 +41,22 @@ class Search:
         self._engine = engine
         self._size = size
 
+    def only(self, label: str) -> "Search":
+        return Search(self._engine, {label: self.detectors[label]}, self._size)
+
     @one_blas_thread()
-    def propose(self, image: Image) -> list[Detection]:
+    def propose(self, image: Image, least_score: float = _LEAST_SCORE) -> list[Detection]:
         """The likeliest first. They have no label yet, but the scores of their detectors."""
         if not self.detectors:
             return []
-        owners, corners, evidence = self._candidates(image)
+        owners, corners, evidence, twins = self._candidates(image)
         scores, overlap = expit(evidence @ _WEIGHTS + _BIAS), overlaps(corners, corners)
+        # At a smaller scale, twins look like one object.
+        on_twins = (overlap > _ON_A_TWIN) & twins & (owners[:, None] == owners)
+        scores[~twins & (on_twins.sum(1) > 1)] = 0
+        overlap[twins[:, None] & twins & (overlap < SAME_TWIN)] = 0
         ranked, proposals = np.argsort(-scores, kind="stable"), []
-        free = scores >= _LEAST_SCORE
+        free = scores >= least_score
         for index in ranked:
             if free[index] and len(proposals) < MOST_BOXES:
                 free &= overlap[index] <= _SAME_BOX
@@ -57,10 +65,11 @@ class Search:
                     best.setdefault(self._labels[owners[other]], float(scores[other]))
                 # The mean of the boxes on one object fits better than the best of them.
                 weights = scores * (overlap[index] > _VOTING)
-                proposals.append(Detection(box_of(weights @ corners / weights.sum()), scores=best))
+                box = box_of(weights @ corners / weights.sum())
+                proposals.append(Detection(box, scores=best, has_twin=bool(twins[index])))
         return proposals
 
-    def _candidates(self, image: Image) -> tuple[NDArray, Corners, NDArray]:
+    def _candidates(self, image: Image) -> tuple[NDArray, ...]:
         height, width = image.shape[:2]
         scale, levels = search_scale(width, height, self._size), []
         for share, most, least_size in _LEVELS:
@@ -69,9 +78,9 @@ class Search:
             found = propose(cells, self._detectors, cells.maps(self._heat), most)
             corners = (found.corners / factors).clip(0, (width, height) * 2)
             kept = (sizes(found.corners).prod(1) >= least_size**2) & (sizes(corners) >= 1).all(1)
-            levels.append((found.owners[kept], corners[kept], self._evidence(cells, found)[kept]))
-        owners, corners, evidence = map(np.concatenate, zip(*levels, strict=True))
-        return owners, corners, evidence
+            columns = found.owners, corners, self._evidence(cells, found), found.twins
+            levels.append([column[kept] for column in columns])
+        return tuple(map(np.concatenate, zip(*levels, strict=True)))
 
     def _evidence(self, cells: Cells, found: Peaks) -> NDArray:
         """For each box: its peak's heat, its likeness to the object, how well it fits, and the

@@ -24,12 +24,12 @@ from cl_learner.strategies.base import Strategy
 _MADE_FOR_A_REVIEW = 20
 """After a large merge, the examples of all classes would hold a lesson's result up."""
 
-Kind = Literal["examples", "draft", "final", "scenes"]
+Kind = Literal["examples", "draft", "final", "lookalikes", "scenes"]
 
 
 class Task(NamedTuple):
     """Work that is due for one class: the examples that name its boxes, its draft or its final
-    detector, or a search of the background's empty scenes."""
+    detector, or a search for what is not it, in its own pictures or the background's scenes."""
 
     kind: Kind
     label: str
@@ -58,7 +58,9 @@ class Finding:
         used = {label: memory.selection(label).used_pictures for label in memory.counts}
         self._pictures = {label: names for label, names in used.items() if names}
         objects = {label: used[label] for label in self._pictures if not is_background(label)}
-        wanted = self.detectors.follow(objects) + self.examples.follow(self._pictures)
+        self.detectors.follow(objects)
+        records = self.detectors.records
+        wanted = [*records.values(), *self.examples.follow(self._pictures, records)]
         erase_records(memory.store, keep=wanted)
 
     def due(self) -> list[Task]:
@@ -84,6 +86,8 @@ class Finding:
                     self.detectors.fit_draft(label)
                 case "final":
                     self.detectors.fit_final(label, give_way)
+                case "lookalikes":
+                    self.examples.find_lookalikes(label, self.detectors.search)
                 case "scenes":
                     self.examples.search_scenes(label, self.detectors.search)
         except (ArithmeticError, DamagedError, ValueError, cv2.error) as error:
@@ -93,7 +97,7 @@ class Finding:
 
     def finish(self, warn: Warn) -> None:
         """Do all that is due. A class that fails is named once, and holds up no other."""
-        for kind in ("examples", "final", "scenes"):
+        for kind in ("examples", "final", "lookalikes", "scenes"):
             for task in self.due():
                 pictures = self._pictures[task.label]
                 if task.kind == kind and self._failed.get(task.label) != pictures:
@@ -140,6 +144,8 @@ class Finding:
             if drafted := has_none and self._strategy.settings.find_scenes > DRAFT_SCENES:
                 yield Task("draft", label)
             yield Task("final", label, urgent=has_none and not drafted)
+        elif self.examples.lacks_lookalikes(label):
+            yield Task("lookalikes", label, urgent=False)
 
     def _turn(self, task: Task) -> tuple[bool, bool, int]:
         taught = max(lesson.order for lesson in self._memory.by_class[task.label].values())

@@ -12,15 +12,18 @@ from cl_learner.blas_threads import one_blas_thread
 from cl_learner.detection.scenes import clutter, source_of
 from cl_learner.detection.search import Search
 from cl_learner.detections import is_background
+from cl_learner.errors import DamagedError
 from cl_learner.finding.finder import encode_boxes
-from cl_learner.inputs import Image, clip, crop
+from cl_learner.inputs import Box, Image, Region, clip, crop
 from cl_learner.memory.checks import reporting_damage
+from cl_learner.memory.container import pack, unpack
 from cl_learner.memory.lessons import Lesson, feature_rows, oldest_first
 from cl_learner.memory.memory import Memory
 from cl_learner.memory.pictures import Picture, most_varied
 from cl_learner.memory.selection import Selection
-from cl_learner.strategies.boxes import KernelClassifier, Negatives
+from cl_learner.strategies.boxes import Boxes, KernelClassifier, Negatives
 from cl_learner.vision.augmentation import box_views
+from cl_learner.vision.boxes import corners_of, intersections, sizes
 from cl_learner.vision.encoders import COLOURS, Encoder, Samples
 from cl_learner.vision.sample_photos import sample_photos
 
@@ -33,6 +36,10 @@ _METHOD = 1
 _CLASS_VIEWS, _LEAST_VIEWS, _MOST_VIEWS = 48, 2, 24
 """A class's pictures share the first number of views, within the other two for each."""
 _BACKGROUND_VIEWS = 6
+_SEARCHED_PICTURES, _LOOKALIKES_A_PICTURE = 6, 4
+_WEAK_SCORE = 0.01
+_TWIN_SCORE, _TWIN_OUTPUT = 0.65, 0.7
+"""A box that the detector or the kernel rates so highly is taken for another of the same kind."""
 _EMPTY_SCENES = 24
 _MERGED_NEGATIVES = 256
 _NEGATIVE_SCENES, _NEGATIVES_A_SCENE = 20, 12
@@ -50,6 +57,8 @@ class Examples:
         self._pictures: Mapping[str, list[str]] = {}
         self._rows: dict[str, Samples] = {}
         """By record."""
+        self._lookalike_ids: dict[str, str] = {}
+        """By class, the record of what its detector wrongly proposes in its own pictures."""
         self._scenes: dict[Selection, list[str]] = {}
         """The background's pictures that were taught whole."""
         self._false_boxes: dict[str, tuple[Search, Samples]] = {}
@@ -57,15 +66,19 @@ class Examples:
         self._as_boxes: dict[Selection, bool] = {}
         self._built: tuple[KernelClassifier, list[str]] | None = None
 
-    def follow(self, pictures: Mapping[str, list[str]]) -> list[str]:
-        """Take each class's pictures, by name. Return the ids of the records that they call for."""
+    def follow(self, pictures: Mapping[str, list[str]], detectors: Mapping[str, str]) -> list[str]:
+        """Take each class's pictures and its detector's record. Return the records that are due."""
         self._pictures, self._built, store = pictures, None, self._memory.store
         wanted = {_record_id(label, name) for label, names in pictures.items() for name in names}
+        self._lookalike_ids = {e: f"{PREFIX}{_METHOD}-{name}" for e, name in detectors.items()}
+        wanted.update(self._lookalike_ids.values())
         self._rows = {name: self._rows[name] for name in self._rows.keys() & wanted}
         for name in (wanted - self._rows.keys()) & store.ids("learner"):
             body = store["learner", name]
-            with suppress(ValueError):
-                self._rows[name] = feature_rows(body, self._encoder.shape[0] + COLOURS)
+            with suppress(DamagedError), reporting_damage(name):
+                rows = unpack(body, name)["rows"].reshape(-1, self._encoder.shape[0] + COLOURS)
+                if np.isfinite(rows).all():
+                    self._rows[name] = rows
         current = set(map(self._memory.selection, pictures))
         self._scenes = {each: self._scenes[each] for each in self._scenes.keys() & current}
         self._as_boxes = {each: self._as_boxes[each] for each in self._as_boxes.keys() & current}
@@ -79,19 +92,39 @@ class Examples:
         return [n for n in names if len(self._rows.get(_record_id(label, n), ())) <= views]
 
     def make(self, label: str) -> None:
-        self._built, size, is_object = (
-            None,
-            self._encoder.recipe.image_size,
-            not is_background(label),
-        )
+        size, is_object = self._encoder.recipe.image_size, not is_background(label)
         self._as_boxes.pop(self._memory.selection(label), None)
         for name in self.lacking(label):
             picture = self._memory.album.picture(name)
             source, seed = source_of(picture, is_object=is_object), int(picture.digest, 16)
             views = box_views(source.cutout, size, self._views(label), seed, anywhere=is_object)
             rows = self._encoder.encode_with_colours([crop(source.image, source.box), *views])
-            self._rows[_record_id(label, name)] = rows
-            self._memory.store.put("learner", _record_id(label, name), rows.astype("<f2").tobytes())
+            self._store(_record_id(label, name), rows)
+
+    def lacks_lookalikes(self, label: str) -> bool:
+        return self._lookalike_ids[label] not in self._rows
+
+    def find_lookalikes(self, label: str, search: Search) -> None:
+        """What a class's detector proposes in its own pictures, beside the object, is not it."""
+        pictures, search = (
+            self._memory.album.most_varied(self._pictures[label], _SEARCHED_PICTURES),
+            search.only(label),
+        )
+        others = list(map(self._memory.album.picture, self._pictures[label]))
+        parts = [self._encoder.encode_with_colours([])]
+        for picture in (each for each in pictures if not each.cropped and not _is_whole(each)):
+            source = source_of(picture, others=others)
+            beside = [
+                each
+                for each in search.propose(source.image, _WEAK_SCORE)
+                if each.scores[label] < _TWIN_SCORE
+                and _is_clear_of(each.box, [source.box, *source.twins])
+            ]
+            parts.append(encode_boxes(self._encoder, source.image, beside[:_LOOKALIKES_A_PICTURE]))
+        rows = np.concatenate(parts)
+        # A second one of the object may have stood in view, unlabelled.
+        outputs = self._classifier_of([label])[0].outputs(rows)[:, 0]
+        self._store(self._lookalike_ids[label], rows[outputs < _TWIN_OUTPUT])
 
     def last_searches(self, label: str) -> list[Search | None]:
         """Of each of a background class's empty scenes."""
@@ -136,6 +169,10 @@ class Examples:
             self._as_boxes[selection] = bool(cosines and np.median(cosines) > _SAME_CROP)
         return self._as_boxes[selection]
 
+    def _store(self, name: str, rows: Samples) -> None:
+        self._rows[name], self._built = rows, None
+        self._memory.store.put("learner", name, pack({"rows": rows}))
+
     def _views(self, label: str) -> int:
         if is_background(label):
             return _BACKGROUND_VIEWS
@@ -153,14 +190,20 @@ class Examples:
     def _build(self) -> tuple[KernelClassifier, list[str]]:
         """The classifier, and the picture that each of its examples came from."""
         if self._built is None:
-            examples, pictures = {}, []
-            for label in sorted(self._memory.counts):
-                # By content, so that the order of teaching and merging does not matter.
-                if parts := sorted(self._parts(label), key=lambda part: part[1][:1].tobytes()):
-                    examples[label] = [rows for _, rows in parts]
-                    pictures += [name for name, rows in parts for _ in range(len(rows))]
-            self._built = KernelClassifier.of(examples, self._negatives), pictures
+            self._built = self._classifier_of(sorted(self._memory.counts))
         return self._built
+
+    def _classifier_of(self, labels: list[str]) -> tuple[KernelClassifier, list[str]]:
+        examples, pictures = [], []
+        for label in labels:
+            # By content, so that the order of teaching and merging does not matter.
+            parts = sorted(self._parts(label), key=lambda part: part[1][:1].tobytes())
+            examples += [Boxes(label, rows) for _, rows in parts if len(rows)]
+            pictures += [name for name, rows in parts for _ in range(len(rows))]
+        for label in dict.fromkeys(each.label for each in examples):
+            if (rows := self._rows.get(self._lookalike_ids.get(label, ""))) is not None:
+                examples.append(Boxes(label, rows, shown=False))
+        return KernelClassifier.of(examples, self._negatives), pictures
 
     def _parts(self, label: str) -> Iterator[tuple[str, Samples]]:
         for name in self._pictures.get(label, ()):
@@ -194,6 +237,12 @@ def _record_id(label: str, picture_name: str) -> str:
 
 def _is_whole(picture: Picture) -> bool:
     return not picture.cropped and picture.box == clip(picture.pixels(), None)
+
+
+def _is_clear_of(box: Box, others: list[Region]) -> bool:
+    one, rest = corners_of(box), corners_of(others)
+    smaller = np.minimum(sizes(one).prod(), sizes(rest).prod(1))
+    return bool((intersections(one, rest) < 0.3 * smaller).all())
 
 
 def _negative_crops() -> list[Image]:

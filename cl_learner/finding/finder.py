@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from cl_learner.detection.search import Search
+from cl_learner.detection.search import SAME_TWIN, Search
 from cl_learner.detections import THRESHOLD, Detection, is_background
 from cl_learner.inputs import Image, crop
 from cl_learner.strategies.base import Classifier
 from cl_learner.vision.boxes import corners_of, intersections, overlaps, region_of_box, sizes
 from cl_learner.vision.encoders import Encoder, Samples
 
-_DETECTOR_WEIGHT, _NAME_WEIGHT, _BIAS = 0.4, 3.9, -1.6
+_DETECTOR_WEIGHT, _NAME_WEIGHT, _BIAS = 0.5, 3.6, -1.35
 """They make one score of the two stages' log-odds. docs/benchmarks.md says how they were set."""
 _NOT_PROPOSED = 0.0025
 """A detector's score for a box that it did not propose."""
@@ -89,8 +89,11 @@ def _one_for_each_object(proposals: list[Detection], scores: NDArray) -> list[in
     """The best box of each object, which takes over the scores of its other boxes."""
     corners = corners_of([each.box for each in proposals])
     areas, names = sizes(corners).prod(1), scores.argmax(1)
-    same = overlaps(corners, corners) > _SAME_OBJECT
+    twins = np.array([each.has_twin for each in proposals])
+    both_twins = twins[:, None] & twins
+    same = overlaps(corners, corners) > np.where(both_twins, SAME_TWIN, _SAME_OBJECT)
     inside = intersections(corners, corners) / np.minimum(areas[:, None], areas) > _PART
+    inside &= ~both_twins
     free, kept = np.ones(len(scores), bool), []
     for index in np.argsort(-scores.max(1), kind="stable"):
         if free[index]:

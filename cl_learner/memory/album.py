@@ -117,6 +117,11 @@ class Album:
         with reporting_damage("a kept picture"):
             return Picture.from_record(self._store["pictures", name])
 
+    def most_varied(self, names: Iterable[str], count: int) -> list[Picture]:
+        """Chosen by content alone, so that the order of teaching and merging does not matter."""
+        pictures = sorted(map(self.picture, names), key=Picture.record)
+        return [pictures[index] for index in most_varied(pictures, count)]
+
     def by_digest(self, lessons: Iterable[LessonId]) -> dict[str, str]:
         """The names of the pictures that can be altered, the lowest digest first."""
         whole = (name for name in self.names_of(lessons) if not name.endswith(_CROPPED))

@@ -3,9 +3,9 @@
 Their samples are those of `encode_with_colours`. docs/methods.md explains them.
 """
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,13 @@ _DIRECTIONS = 48
 _SHRINKAGE = 6.0
 _HEAD_SOFTENING = 0.25
 """A trained head is far surer of itself than it should be of boxes that fit badly."""
-_NEGATIVE = -1
+
+
+class Boxes(NamedTuple):
+    label: str
+    rows: Samples
+    shown: bool = True
+    """Whether they are of that class, or else known not to be."""
 
 
 class Negatives:
@@ -69,40 +75,55 @@ class KernelClassifier:
     negatives: Negatives
     points: NDArray[np.float32]
     classes: NDArray[np.intp]
-    """Of each point: an index into `labels`, or `_NEGATIVE`."""
+    """Of each point: an index into `labels`, or -1 for one of the `negatives`."""
+    shown: NDArray[np.bool_]
+    """False for a point that is only known not to be its class. It may be another taught object."""
 
     @classmethod
     @one_blas_thread()
-    def of(
-        cls, examples: Mapping[str, Sequence[Samples]], negatives: Negatives
-    ) -> "KernelClassifier":
+    def of(cls, examples: Sequence[Boxes], negatives: Negatives) -> "KernelClassifier":
         """The points of the `examples` come first, in their order."""
-        points = [np.concatenate([*map(negatives.whitened, parts)]) for parts in examples.values()]
-        points.append(negatives.points)
-        classes = np.repeat([*range(len(examples)), _NEGATIVE], [len(each) for each in points])
-        return cls(list(examples), negatives, np.concatenate(points), classes)
+        columns = {
+            label: n for n, label in enumerate(sorted({e.label for e in examples if e.shown}))
+        }
+        points = [*(negatives.whitened(each.rows) for each in examples), negatives.points]
+        counts = list(map(len, points))
+        classes = np.repeat([*(columns[each.label] for each in examples), -1], counts)
+        shown = np.repeat([*(each.shown for each in examples), False], counts)
+        return cls(list(columns), negatives, np.concatenate(points), classes, shown)
 
     def without(self, points: Sequence[int]) -> "KernelClassifier":
-        kept = np.delete(self.classes, points)
-        present = np.unique(kept[kept != _NEGATIVE])
-        classes = np.where(kept == _NEGATIVE, _NEGATIVE, np.searchsorted(present, kept))
+        kept = np.ones(len(self.points), bool)
+        kept[list(points)] = False
+        present = np.unique(self.classes[kept & self.shown])
+        kept &= np.isin(self.classes, [*present, -1])
+        classes = np.where(self.classes < 0, -1, np.searchsorted(present, self.classes))
         labels = [self.labels[index] for index in present]
-        return replace(
-            self, labels=labels, points=np.delete(self.points, points, 0), classes=classes
+        return KernelClassifier(
+            labels, self.negatives, self.points[kept], classes[kept], self.shown[kept]
         )
 
     @one_blas_thread()
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
-        cosines = self.negatives.whitened(samples) @ self.points.T
-        nearest = np.argpartition(-cosines, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
-        outputs = np.zeros((len(samples), len(self.labels) + 1))
-        for row, near, output in zip(cosines, nearest, outputs, strict=True):
-            gram = _kernel((points := self.points[near]) @ points.T)
-            gram[np.diag_indices(_NEIGHBOURS)] += _RIDGE
-            np.add.at(output, self.classes[near], np.linalg.solve(gram, _kernel(row[near])))
-        support = outputs[:, :_NEGATIVE].clip(0) + _FLOOR
+        support = self.outputs(samples).clip(0) + _FLOOR
         known = _KNOWN + _FLOOR
         return support / support.sum(1, keepdims=True), known / (known + support.max(1))
+
+    def outputs(self, samples: Samples) -> NDArray:
+        """For each sample and class: about 1 for an example of it, and 0 for anything unlike."""
+        outputs = np.zeros((len(samples), len(self.labels)))
+        general = self.shown | (self.classes < 0)
+        for cosines, output in zip(
+            self.negatives.whitened(samples) @ self.points.T, outputs, strict=True
+        ):
+            likeliest = self.classes[np.where(self.shown, cosines, -2).argmax()]
+            usable = np.where(general | (self.classes == likeliest), cosines, -2)
+            near = np.argpartition(-usable, _NEIGHBOURS)[:_NEIGHBOURS]
+            gram = _kernel((points := self.points[near]) @ points.T)
+            gram[np.diag_indices(_NEIGHBOURS)] += _RIDGE
+            weights = np.linalg.solve(gram, _kernel(cosines[near]))
+            np.add.at(output, self.classes[near], weights * self.shown[near])
+        return outputs
 
 
 @dataclass(frozen=True)
