@@ -22,6 +22,7 @@ _SHAPES = {
     "edge_biases": (4,),
     "quality": (APPEARANCE + 1,),
     "prototypes": (PROTOTYPES, APPEARANCE),
+    "elongation": (1,),
 }
 RECORD_BYTES = 2 * sum(int(np.prod(shape)) for shape in _SHAPES.values())
 
@@ -41,6 +42,8 @@ class Detector:
     """Gives, from a box's appearance, about 1 if it fits the object. The last is the bias."""
     prototypes: NDArray[np.float32]
     """Typical appearances of the object's box. Spare rows are zero."""
+    elongation: NDArray[np.float32]
+    """How many times as long as wide the object is."""
 
     def record(self) -> Tree:
         return {name: getattr(self, name).astype(np.float16) for name in _SHAPES}
@@ -60,8 +63,9 @@ _EDGE_STEPS = 3
 _SHRINK = 0.95
 """A pasted copy's box is that of its hull, which is a little larger than people draw it."""
 _LEAST_HEAT = 0.1
-_TWIN_HEAT, _TWIN_VALLEY, _TWIN_APART = 0.4, 0.75, 0.5
-"""The last two are shares: of the lower peak, and of the distance between the peaks."""
+_THIN, _TWIN_HEAT, _RIDGE_CELLS = 4.0, 0.4, 1.5
+_VALLEY, _RIDGE = 0.75, 0.7
+"""As shares of the lower peak: the heat between twins, and so many cells along each."""
 _BLOCK = np.mgrid[-1:2, -1:2].reshape(2, 1, -1)
 
 
@@ -93,23 +97,28 @@ def propose(cells: Cells, detectors: Sequence[Detector], heat: NDArray, most: in
     corners = np.einsum("bv,bvc->bc", says / says.sum(1, keepdims=True), votes)
     refined = _refined(cells, [detectors[i] for i in present], which, corners)
     # Refining would stretch a twin's box over both.
-    twins = _twins(heat, owners, spots, corners)
+    is_thin = np.array([detectors[i].elongation[0] > _THIN for i in owners])
+    twins = _twins(heat, owners, spots, corners, is_thin)
     corners = np.where(twins[:, None], corners, around(centres(refined), _SHRINK * sizes(refined)))
     return Peaks(owners, heat.flat[places], corners, twins)
 
 
-def _twins(heat: NDArray, owners: NDArray, spots: NDArray, corners: Corners) -> NDArray[np.bool_]:
-    """Two hot peaks with a valley between them, whose overlapping boxes each stay on their own."""
+def _twins(
+    heat: NDArray, owners: NDArray, spots: NDArray, corners: Corners, is_thin: NDArray
+) -> NDArray[np.bool_]:
+    """Thin objects side by side have overlapping boxes, but their heat is two parallel ridges."""
     heights, twins = heat[owners, spots[:, 0], spots[:, 1]], np.zeros(len(owners), bool)
-    hot = heights > _TWIN_HEAT
+    hot = is_thin & (heights > _TWIN_HEAT)
     pairs = (owners[:, None] == owners) & hot[:, None] & hot & (overlaps(corners, corners) > 0.15)
-    for first, second in np.argwhere(np.triu(pairs, 1)):
-        between = np.linspace(spots[first], spots[second], 9).T
-        valley = map_coordinates(heat[owners[first]], between, order=1).min()
-        step = (spots[second] - spots[first])[::-1] * STRIDE
-        apart = centres(corners[second] - corners[first]) @ step / (step @ step)
-        if valley < _TWIN_VALLEY * min(heights[first], heights[second]) and apart > _TWIN_APART:
-            twins[[first, second]] = True
+    for pair in np.argwhere(np.triu(pairs, 1)):
+        ends, own = spots[pair], heat[owners[pair[0]]]
+        valley = map_coordinates(own, np.linspace(*ends, 9).T, order=1).min()
+        down, across = (ends[1] - ends[0]) / np.linalg.norm(ends[1] - ends[0])
+        aside = _RIDGE_CELLS * np.array([[across, -down], [-across, down]])
+        ridges = map_coordinates(own, (ends[:, None] + aside).reshape(4, 2).T, order=1)
+        lower = heights[pair].min()
+        if valley < _VALLEY * lower and ridges.reshape(2, 2).max(1).min() > _RIDGE * lower:
+            twins[pair] = True
     return twins
 
 

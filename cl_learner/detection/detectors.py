@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from cl_learner.detection.detector import Detector
 from cl_learner.detection.fitting import fitting
-from cl_learner.detection.scenes import practice_scenes, source_of
+from cl_learner.detection.scenes import source_of
 from cl_learner.detection.search import Search
 from cl_learner.errors import DamagedError
 from cl_learner.memory.checks import reporting_damage
@@ -77,7 +77,7 @@ class Detectors:
     def _fit(self, label: str, most_pictures: int, scenes: int) -> _Fit:
         kept = self._memory.album.most_varied(self._pictures[label], most_pictures)
         sources = [source_of(picture, self._settings.find_size, kept) for picture in kept]
-        detector = yield from fitting(self._engine, practice_scenes(sources, scenes))
+        detector = yield from fitting(self._engine, sources, scenes)
         # From its record, so that a restart finds exactly the same.
         return Detector.from_record(detector.record())
 

@@ -1,6 +1,6 @@
 """Works out one class's detector from its pictures: least squares, and no gradient steps."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from cl_learner.detection.cells import APPEARANCE, EDGE_STRIPS, Cells
 from cl_learner.detection.detector import MOST_EDGE_MOVE, PROTOTYPES, Detector, voted_boxes
-from cl_learner.detection.scenes import PracticeScene
+from cl_learner.detection.scenes import Source, practice_scenes
 from cl_learner.vision.boxes import Corners, around, centres, overlaps, sizes
 from cl_learner.vision.cell_layout import FEATURES, OWN, STRIDE
 from cl_learner.vision.engines import Engine
@@ -94,10 +94,12 @@ class _Scene:
     weights: NDArray
 
 
-def fitting(engine: Engine, practice: Iterable[PracticeScene]) -> Generator[None, None, Detector]:
-    """It yields after each short step, so that the caller can pause it."""
+def fitting(
+    engine: Engine, sources: Sequence[Source], count: int
+) -> Generator[None, None, Detector]:
+    """On `count` practice scenes. It yields after each short step, so that the caller can pause it."""
     scenes, sums = [], Sums(FEATURES, 2)
-    for each in practice:
+    for each in practice_scenes(sources, count):
         scene = _scene(Cells(engine.run(each.image[None])[0]), each.corners, each.unpasted)
         sums.add(scene.cells.features, np.column_stack([scene.heat, scene.cover]), scene.weights)
         scenes.append(scene)
@@ -116,6 +118,7 @@ def fitting(engine: Engine, practice: Iterable[PracticeScene]) -> Generator[None
         edge_biases=edges[:, -1],
         quality=_fit_quality(scenes, heat, votes, random),
         prototypes=_typical(appearances),
+        elongation=np.median([[each.cutout.elongation] for each in sources], 0),
     )
 
 

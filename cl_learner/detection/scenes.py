@@ -15,11 +15,20 @@ from cl_learner.inputs import Image, Region, clip, crop
 from cl_learner.memory.pictures import Picture
 from cl_learner.spatial.middle import box_near_middle
 from cl_learner.vision.augmentation import Cutout, random_turn, relit
-from cl_learner.vision.boxes import Corners, around, centres, corners_of, intersections, sizes
+from cl_learner.vision.boxes import (
+    Corners,
+    around,
+    box_of,
+    centres,
+    corners_of,
+    intersections,
+    sizes,
+)
+from cl_learner.vision.rotation import Rotation
 from cl_learner.vision.sample_photos import random_piece
 
 _ON_OWN_PICTURES = 0.55
-_PICTURES_TILTED = 0.5
+_PICTURES_TILTED, _PICTURES_ON_THEIR_SIDE = 0.4, 0.2
 _PICTURE_TILT = 20.0
 _OBJECTS_ON_A_PICTURE = 6
 _OBJECTS_ON_CLUTTER = 7
@@ -133,7 +142,11 @@ def _in_place(random: Generator, source: Source) -> tuple[Image, Corners]:
     scale = min(source.scale * np.exp(random.normal(0, 0.1)), 1.3 * _LARGEST / cutout.size)
     canvas, factors = in_whole_cells(source.image, scale)
     corners = corners_of([source.box, *source.twins]) * factors
-    if source.twins or random.random() >= _PICTURES_TILTED:
+    if (chance := random.random()) > 1 - _PICTURES_ON_THEIR_SIDE:
+        turn = Rotation(int(random.choice([90, 270])))
+        boxes = [turn.box(box_of(each), canvas.shape) for each in corners]
+        return turn.image(canvas), corners_of(boxes)
+    if source.twins or chance >= _PICTURES_TILTED:
         return canvas.copy(), corners
     pose = cv2.getRotationMatrix2D(tuple(centres(corners[0])), random.normal(0, _PICTURE_TILT), 1)
     hull = (cutout.hull - cutout.hull.min(0) + source.box[:2]) * factors[:2]

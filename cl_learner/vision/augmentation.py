@@ -59,6 +59,11 @@ class Cutout:
         """The side of a square with the box's area."""
         return (self.box[2] * self.box[3]) ** 0.5
 
+    @property
+    def elongation(self) -> float:
+        sides = cv2.minAreaRect(self.hull.astype(np.float32))[1]
+        return max(sides) / max(min(sides), 1)
+
     def warped(self, pose: NDArray, size: tuple[int, ...]) -> Image:
         image: NDArray = self.image
         if (scale := abs(np.linalg.det(pose[:, :2])) ** 0.5) < 0.7:
