@@ -13,10 +13,12 @@ import typer
 from speed import median_ms, show, usual_node
 
 from cl_learner import Learner
-from cl_learner.detection.detector import RECORD_BYTES, Detector
+from cl_learner.detection.detector import Detector
+from cl_learner.detection.search import Search
 from cl_learner.detections import THRESHOLD
 from cl_learner.finding.finder import Finder
 from cl_learner.inputs import Image, crop
+from cl_learner.strategies.boxes import KernelClassifier
 from cl_learner.streams.detection import DetectionSet, open_detection_set, teach_boxes
 from cl_learner.vision.engines import open_engine
 
@@ -58,6 +60,17 @@ def multiplied(detectors: list[Detector], count: int) -> dict[str, Detector]:
     }
 
 
+def with_classes(kernel: KernelClassifier, count: int) -> KernelClassifier:
+    """Copies of its classes' examples, under the names that `multiplied` gives."""
+    copies = [kernel.classes == number % len(kernel.labels) for number in range(count)]
+    rows = [np.flatnonzero(each) for each in (*copies, kernel.classes < 0)]
+    classes = np.repeat([*range(count), -1], list(map(len, rows)))
+    labels, rows = list(map(str, range(count))), np.concatenate(rows)
+    return KernelClassifier(
+        labels, kernel.negatives, kernel.points[rows], classes, kernel.shown[rows]
+    )
+
+
 def main(source: str) -> None:
     scenes, learner = open_detection_set(source), Learner(config="find")
     for label in scenes.labels:
@@ -74,10 +87,12 @@ def main(source: str) -> None:
     }
     settings = learner.settings
     engine = open_engine(settings, settings, "cells")
-    detectors = learner._core.detectors.finder().detectors
+    real = learner._finder()
+    detectors = list(real.proposer.detectors.values())
     for count in (3, 30, 300):
-        finder = Finder(engine, multiplied(detectors, count), settings.find_size)
-        name = f"find, {count} classes ({count * RECORD_BYTES / 1e6:.1f} MB stored)"
+        search = Search(engine, multiplied(detectors, count), settings.find_size)
+        finder = Finder(search, real.encoder, with_classes(real.classifier, count))
+        name = f"find, {count} classes"
         jobs[name] = lambda finder=finder: finder.search(next(frames), THRESHOLD)
     show("Searching one frame", median_ms(jobs, rounds=6, burst=5))
 

@@ -44,6 +44,8 @@ class Detectors:
     def follow(self, pictures: Mapping[str, list[str]]) -> None:
         """Take each class's pictures, by name."""
         self._pictures, store = pictures, self._memory.store
+        # By record, so that a renamed class keeps its draft.
+        in_use = {self.records[label]: each for label, each in self.search.detectors.items()}
         self.records = {label: self._record_id(names) for label, names in pictures.items()}
         wanted = set(self.records.values())
         self._finals = {name: self._finals[name] for name in self._finals.keys() & wanted}
@@ -52,7 +54,7 @@ class Detectors:
             body = store["learner", name]
             with suppress(DamagedError), reporting_damage(name):
                 self._finals[name] = Detector.from_record(unpack(body, name))
-        self._use({})
+        self._use({label: in_use[name] for label, name in self.records.items() if name in in_use})
 
     def is_final(self, label: str) -> bool:
         return self.records[label] in self._finals

@@ -97,7 +97,7 @@ class _Scene:
 def fitting(
     engine: Engine, sources: Sequence[Source], count: int
 ) -> Generator[None, None, Detector]:
-    """On `count` practice scenes. It yields after each short step, so that the caller can pause it."""
+    """On `count` practice scenes. It yields after each short step, so that it can be paused."""
     scenes, sums = [], Sums(FEATURES, 2)
     for each in practice_scenes(sources, count):
         scene = _scene(Cells(engine.run(each.image[None])[0]), each.corners, each.unpasted)

@@ -14,8 +14,10 @@ from cl_learner.inputs import Image
 from cl_learner.vision.boxes import box_of, overlaps, sizes
 from cl_learner.vision.engines import Engine
 
-_LEVELS = ((1.0, 48, 0), (0.5, 12, 28), (0.25, 4, 40))
-"""The frame's scale, the most boxes, and their least size there. Large objects need the last."""
+_LEVELS = ((1.0, 1.0, 0), (0.5, 0.25, 28), (0.25, 0.06, 40))
+"""The frame's scale, its share of the peaks, and a box's least size there."""
+_LEAST_PEAKS, _PEAKS_A_CLASS, _MOST_PEAKS = 32, 2, 112
+"""Look-alike classes all answer to one object, so more classes need more peaks."""
 
 _WEIGHTS = np.array([5.0, 7.3, 3.4, 7.6, -6.0])
 _BIAS = -10.2
@@ -24,10 +26,10 @@ _CORE_AND_RING = np.array(
     [[0.15, 0.15, 0.85, 0.85], [-0.25, 0, 0, 1], [0, -0.25, 1, 0], [1, 0, 1.25, 1], [0, 1, 1, 1.25]]
 )
 
-MOST_BOXES = 24
+MOST_BOXES = 30
 _LEAST_SCORE = 0.07
-_SAME_BOX, _SAME_OBJECT, _VOTING = 0.7, 0.6, 0.55
-"""Overlaps: above which only one box is proposed, boxes share their scores, and are averaged."""
+_SAME_BOX = 0.62
+"""Boxes that overlap by more are proposed as one."""
 _ON_A_TWIN, SAME_TWIN = 0.4, 0.75
 
 
@@ -59,23 +61,22 @@ class Search:
         free = scores >= least_score
         for index in ranked:
             if free[index] and len(proposals) < MOST_BOXES:
-                free &= overlap[index] <= _SAME_BOX
-                best: dict[str, float] = {}
-                for other in ranked[overlap[index, ranked] > _SAME_OBJECT]:
-                    best.setdefault(self._labels[owners[other]], float(scores[other]))
-                # The mean of the boxes on one object fits better than the best of them.
-                weights = scores * (overlap[index] > _VOTING)
-                box = box_of(weights @ corners / weights.sum())
+                same = ranked[overlap[index, ranked] > _SAME_BOX]
+                free[same] = False
+                best = {self._labels[owners[each]]: float(scores[each]) for each in same[::-1]}
+                # Their mean fits better than the best of them.
+                box = box_of(np.average(corners[same], 0, scores[same]))
                 proposals.append(Detection(box, scores=best, has_twin=bool(twins[index])))
         return proposals
 
     def _candidates(self, image: Image) -> tuple[NDArray, ...]:
         height, width = image.shape[:2]
         scale, levels = search_scale(width, height, self._size), []
-        for share, most, least_size in _LEVELS:
+        peaks = min(_LEAST_PEAKS + _PEAKS_A_CLASS * len(self._labels), _MOST_PEAKS)
+        for share, of_peaks, least_size in _LEVELS:
             pixels, factors = in_whole_cells(image, scale * share)
             cells = Cells(self._engine.run(pixels[None])[0])
-            found = propose(cells, self._detectors, cells.maps(self._heat), most)
+            found = propose(cells, self._detectors, cells.maps(self._heat), round(of_peaks * peaks))
             corners = (found.corners / factors).clip(0, (width, height) * 2)
             kept = (sizes(found.corners).prod(1) >= least_size**2) & (sizes(corners) >= 1).all(1)
             columns = found.owners, corners, self._evidence(cells, found), found.twins

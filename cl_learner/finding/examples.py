@@ -42,7 +42,7 @@ _TWIN_SCORE, _TWIN_OUTPUT = 0.65, 0.7
 """A box that the detector or the kernel rates so highly is taken for another of the same kind."""
 _EMPTY_SCENES = 24
 _MERGED_NEGATIVES = 256
-_NEGATIVE_SCENES, _NEGATIVES_A_SCENE = 20, 12
+_NEGATIVE_SCENES, _NEGATIVES_A_SCENE = 40, 12
 _SAME_CROP = 0.7
 """The cosine above which a lesson's sample is its picture's box, and not the whole frame."""
 _LESSONS_COMPARED = 9

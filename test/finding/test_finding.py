@@ -83,6 +83,90 @@ def test_background_removes_a_false_box(taught):
     assert rightly_found(taught.find([IMAGE])[0], BOXES) == [RED]
 
 
+def test_a_box_taught_as_background_is_gone_on_a_peer_too_and_nothing_is_fitted(
+    taught, monkeypatch
+):
+    image, boxes = scene(RED, "red disc")
+
+    def score_on_the_disc(learner):
+        found = learner.find([image], 0)[0]
+        return max((e.score for e in found if overlap(e.box, boxes["red disc"]) > 0.5), default=0)
+
+    before, peer = everything(taught), Learner.restore(taught.snapshot(), taught.settings)
+    false_score = score_on_the_disc(taught)
+    monkeypatch.delattr(detectors, "fitting")
+    take = taught.learn([image], ["background"], [boxes["red disc"]])
+    peer.absorb(taught.share(peer.inventory()), "the teacher")
+    assert not any(each.pictures for each in peer.history if each.label == "background")
+    assert score_on_the_disc(taught) < false_score / 4 and score_on_the_disc(peer) < false_score / 2
+    assert rightly_found(taught.find([image])[0], boxes) == [RED]
+    taught.undo(take)
+    assert everything(taught) == before
+
+
+def test_an_object_has_one_name_at_the_threshold_however_alike_two_classes_are(taught):
+    taught.learn(*lesson(RED)[:1], ["same again"] * 4, lesson(RED)[2])
+    on_the_ring = [e for e in everything(taught)[0] if overlap(e.box, BOXES[RED]) > 0.5]
+    assert {RED, "same again"} <= {each.label for each in on_the_ring}
+    assert sum(each.score >= 0.5 for each in on_the_ring) <= 1
+
+
+def test_an_unlabelled_twin_in_the_lesson_is_not_unlearned():
+    frames = list(islice(room_frames([RED, GREEN, RED], gap=1), 4))
+    (learner := Learner(**QUICK)).learn(
+        [frame.image for frame in frames[1:]], [RED] * 3, [f.things[-1].box for f in frames[1:]]
+    )
+    assert [each.label for each in learner.find([frames[0].image])[0]] == [RED, RED]
+
+
+@pytest.mark.parametrize("strategy", ["cwr", "bocl", "ncm"])
+def test_other_strategies_find_what_was_taught_with_a_box_or_without(strategy):
+    learner = Learner(strategy, **QUICK)
+    for images, labels, boxes in (lesson(RED), lesson(GREEN), (*lesson(BLUE)[:2], None)):
+        learner.learn(images, labels, boxes)
+        learner.end_session()
+    assert rightly_found(learner.find([IMAGE])[0], BOXES) == [BLUE, GREEN, RED]
+    assert learner._finder().classifier.trained == {RED, GREEN}
+
+
+def test_a_trained_head_has_its_say_in_the_names():
+    learner = Learner("cwr", **QUICK)
+    for label in (RED, GREEN):
+        learner.learn(*lesson(label))
+    scores = {each.label: each.score for each in learner.find([IMAGE])[0]}
+    head = learner.strategy.model.head.data
+    head[:2] = head[:2].flip(0)
+    learner.strategy._classifier = None
+    assert all(each.score < scores[each.label] - 0.1 for each in learner.find([IMAGE])[0])
+
+
+def test_the_class_that_was_taught_last_is_fitted_first():
+    peer, learner = Learner(**QUICK), Learner(**{**QUICK, "find_scenes": 8})
+    for label in (RED, GREEN):
+        peer.learn(*lesson(label))
+    learner.merge(peer)
+    learner.learn(*lesson(BLUE))
+    tasks = [(task.kind, task.label) for task in learner._core.finding.due()]
+    assert tasks[:3] == [("examples", BLUE), ("draft", BLUE), ("examples", GREEN)]
+    assert tasks[-3:] == [("final", BLUE), ("final", GREEN), ("final", RED)]
+
+
+def test_two_pens_side_by_side_are_two():
+    def draw(image, x, y, degrees):
+        along = 100 * np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
+        tip, cap, end = ((np.array([x, y]) + share * along).astype(int) for share in (-1, 0.6, 1))
+        cv2.line(image, tip, cap, (20, 70, 180), 12)
+        cv2.line(image, cap, end, (230, 230, 60), 12)
+        return (*np.minimum(tip, end) - 6, *abs(end - tip) + 12)
+
+    tables = [np.full((320, 400, 3), (190, 165 + n, 140), np.uint8) for n in range(7)]
+    boxes = [draw(table, 200, 160, 30 * n + 10) for n, table in enumerate(tables[1:])]
+    (learner := Learner(find=True, find_scenes=20)).learn(tables[1:], ["pen"] * 6, boxes)
+    pens = [draw(tables[0], 200 + side, 160 - side, 45) for side in (-24, 24)]
+    found = learner.find(tables[:1])[0]
+    assert sorted(np.argmax([overlap(e.box, pen) for pen in pens]) for e in found) == [0, 1]
+
+
 def test_look_alikes_are_told_apart_once_both_are_taught(taught):
     taught.learn(*lesson("green disc"))
     image, boxes = scene(GREEN, "green disc")
@@ -157,8 +241,7 @@ def test_odd_lessons_give_a_detector(new):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"strategy": "cwr"}, "cwr"),
-        ({"strategy": "ncm"}, "ncm"),
+        ({"strategy": "cwr", "frozen_features": False}, "frozen_features"),
         ({"keep_pictures": False}, "keep_"),
     ],
 )
@@ -167,7 +250,7 @@ def test_what_cannot_find_refuses_by_name(settings, cause):
         Learner(find=True, **settings)
 
 
-@pytest.mark.parametrize("line", [-0.1, 2, float("nan"), "high"])
-def test_a_bad_line_is_refused(new, line):
+@pytest.mark.parametrize("threshold", [-0.1, 2, float("nan"), "high"])
+def test_a_bad_threshold_is_refused(new, threshold):
     with pytest.raises(InputError, match="min_score"):
-        new(**QUICK).find([IMAGE], line)
+        new(**QUICK).find([IMAGE], threshold)

@@ -42,7 +42,7 @@ def test_teach_find_crash_and_undo(tmp_path, monkeypatch):
         assert "no depth" in rig.tracked[-1].objects[0].no_position_reason
         rig.save("").result(60)
         crashed = rig.crash_copy(tmp_path / "b")
-    monkeypatch.delattr(detectors, "fit")
+    monkeypatch.delattr(detectors, "fitting")
     with Rig(crashed, {}) as rig:
         assert found_by(rig) == [GREEN, RED]
         rig.ask(Undo(take.id))
@@ -76,31 +76,44 @@ def test_labels_on_the_topic_give_a_detector_and_questions_get_answers(tmp_path)
                 rig.find(*question)
 
 
-def test_a_rough_detector_serves_while_the_final_one_gives_way(tmp_path, monkeypatch):
-    fits, real = [], detectors.fit
+def test_a_draft_serves_while_the_final_detector_pauses_for_other_work(tmp_path, monkeypatch):
+    fits, real = [], detectors.fitting
 
-    def fit(engine, practice, empty_scenes):
-        fits.append("started")
-        if len(fits) == 3:
+    def fitting(engine, sources, count):
+        fits.append(f"{count} begun")
+        if count == 8:
             wait_for(lambda: len(rig._trainer.queue))
-        fitted = real(engine, practice, empty_scenes)
-        fits.append("ended")
-        return fitted
+            yield
+        detector = yield from real(engine, sources, count)
+        fits.append(f"{count} ended")
+        return detector
 
-    monkeypatch.setattr(detectors, "fit", fit)
+    monkeypatch.setattr(detectors, "fitting", fitting)
     with Rig(tmp_path, {**QUICK, "find_scenes": 8}) as rig:
         show(rig, RED, with_region=True)
-        assert found_by(rig) == [RED] and rig.core.detectors.outdated() == [RED]
+        assert found_by(rig) == [RED]
         wait_for(lambda: len(fits) == 3)
         rig.ask(Rename(RED, "mug"))
-        wait_for(lambda: not rig.core.detectors.outdated())
-    assert fits == ["started", "ended", "started", "started", "ended"]
+        assert "8 ended" not in fits
+        wait_for(lambda: "8 ended" in fits)
+    assert fits == ["6 begun", "6 ended", "8 begun", "8 ended"]
+
+
+@pytest.mark.parametrize("strategy", ["analytic", "cwr"])
+def test_a_box_taught_as_background_is_gone_with_no_fit(tmp_path, monkeypatch, strategy):
+    image, boxes = scene(RED, "red disc")
+    with Rig(tmp_path, {**QUICK, "strategy": strategy}, find_threshold=0.05) as rig:
+        show(rig, RED, with_region=True)
+        wait_for(lambda: len(rig.search(image).objects) > 1)
+        monkeypatch.delattr(detectors, "fitting")
+        rig.teach("background", [image], boxes["red disc"])
+        assert rightly_found(rig.search(image).objects, boxes) == [RED]
 
 
 def test_without_find_nothing_is_searched(tmp_path, tiny):
     with Rig(tmp_path, tiny()) as rig:
         rig.predict(IMAGE)
-        assert rig.tracked == [] and rig.core.detectors is None
+        assert rig.tracked == [] and rig.core.finding is None
         with pytest.raises(InputError, match="find:=true"):
             rig.find("", False, 0)
 

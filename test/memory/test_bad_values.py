@@ -119,15 +119,15 @@ def test_an_impossible_picture_refuses_its_whole_merge_or_snapshot(tiny, new, tm
 
 @pytest.fixture
 def first_class_cannot_be_fitted(monkeypatch):
-    real, unfit = detectors.collages, []
+    real, unfit = detectors.fitting, []
 
-    def collages(cutouts, *rest):
-        unfit.append(cutouts[0].image.tobytes())
+    def fitting(engine, sources, count):
+        unfit.append(sources[0].image.tobytes())
         if unfit[-1] == unfit[0]:
             raise np.linalg.LinAlgError("singular")
-        return real(cutouts, *rest)
+        return real(engine, sources, count)
 
-    monkeypatch.setattr(detectors, "collages", collages)
+    monkeypatch.setattr(detectors, "fitting", fitting)
 
 
 @pytest.mark.usefixtures("first_class_cannot_be_fitted")
