@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from cl_learner.inputs import Box
+from cl_learner.inputs import Box, Region
 
 if TYPE_CHECKING:
+    from cl_learner.prediction import Prediction
     from cl_learner.spatial.position import Placement, Vector
 
 THRESHOLD = 0.5
@@ -32,6 +33,13 @@ class Detection:
     """That of its track, from 1."""
     placement: Placement | None = None
     no_position_reason: str = ""
+    prediction: Prediction | None = None
+    """All that the strategy said of a box that it was given: a region, or another detector's."""
+
+    @property
+    def region(self) -> Region:
+        x, y, width, height = map(round, self.box)
+        return x, y, width, height
 
     @property
     def position(self) -> Vector | None:

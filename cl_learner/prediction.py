@@ -1,18 +1,19 @@
 """What the learner says about an image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cl_learner.detections import THRESHOLD, Detection, is_background
 from cl_learner.settings import PredictionSettings
 from cl_learner.strategies.base import Classifier
 from cl_learner.vision.encoders import Samples
 
 _OWN_REJECT_SHARE = 0.1
-"""About this share of taught objects lie beyond a classifier's own line."""
-_LINE_PER_SHARE = 0.25
+"""About this share of taught objects lie beyond a classifier's own threshold."""
+_THRESHOLD_PER_SHARE = 0.25
 """Between held-out takes, novelty's odds spread by about this power of the share's odds."""
 _DOUBT_POWER = 3
 """On held-out takes, the odds that an object is a stranger go with this power of novelty's."""
@@ -46,7 +47,7 @@ class Prediction:
         """From a classifier's scores and novelty for one image."""
         best = np.argsort(-scores, kind="stable")[: settings.top_classes]
         top = tuple((labels[index], float(scores[index])) for index in best)
-        novelty = _against_the_chosen_line(float(novelty), settings.reject_share)
+        novelty = _against_the_chosen_threshold(float(novelty), settings.reject_share)
         return cls(*top[0], novelty, novelty <= settings.novelty_threshold, top)
 
 
@@ -59,7 +60,16 @@ def predictions(
     return [Prediction.of(classifier.labels, *row, settings) for row in rows]
 
 
-def _against_the_chosen_line(novelty: float, reject_share: float) -> float:
+def with_prediction(proposal: Detection, prediction: Prediction) -> Detection:
+    """Only a known object gets a name, and its score is then over the threshold."""
+    if not prediction.known or not prediction.label or is_background(prediction.label):
+        return replace(proposal, prediction=prediction)
+    score = THRESHOLD + (1 - THRESHOLD) * prediction.confidence
+    scores = {n: score * s / prediction.score for n, s in prediction.top if not is_background(n)}
+    return Detection(proposal.box, prediction.label, score, scores, prediction=prediction)
+
+
+def _against_the_chosen_threshold(novelty: float, reject_share: float) -> float:
     odds = reject_share * (1 - _OWN_REJECT_SHARE) / ((1 - reject_share) * _OWN_REJECT_SHARE)
-    gain = odds**_LINE_PER_SHARE
+    gain = odds**_THRESHOLD_PER_SHARE
     return gain * novelty / (1 + (gain - 1) * novelty)

@@ -18,7 +18,7 @@ ARGUMENTS = {
     "strategy": "analytic (the default), cwr, bocl or a baseline.",
     "config": "A YAML file of parameters, or a preset's name, such as accurate.",
     "snapshot_dir": "Where it keeps what it is taught. Default: ~/.ros/cl_learner/NAMESPACE/NAME.",
-    "use_detections": "true names and learns a detector's boxes.",
+    "use_detections": "true names, tracks and learns a detector's boxes.",
     "device": "auto (the default), cpu or cuda.",
     "autostart": "false leaves the node to a lifecycle manager.",
     **BRINGUP_ARGUMENTS,

@@ -3,7 +3,7 @@
 # Stays the same from frame to frame while the object is in view. It is never used again.
 int32 id
 string label
-# From 0 to 1. The learner's own line between found and not found is 0.5.
+# From 0 to 1. It is scaled so that the threshold between found and not found is 0.5.
 float32 score
 # In the colour image's pixels.
 sensor_msgs/RegionOfInterest roi

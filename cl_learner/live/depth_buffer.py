@@ -42,13 +42,16 @@ class _Arrival:
 class DepthBuffer:
     """For any thread. What it cannot give, it explains with a PositionError."""
 
-    def __init__(self, image_topic: str = "image", depth_topic: str = "depth") -> None:
+    def __init__(
+        self, image_topic: str = "image", depth_topic: str = "depth", late_frames: int = 0
+    ) -> None:
+        """A frame may ask for its depth `late_frames` late, as behind another detector."""
         self.no_depth = self.no_camera_info = ""
         """Why that topic is silent, once the node can tell."""
         self.optical_frames: dict[str, str] = {}
         """By the name of each x-forward frame that TF shows to have one."""
         self._named_rectified = is_rectified(image_topic), is_rectified(depth_topic)
-        self._arrivals: deque[_Arrival] = deque(maxlen=_KEPT)
+        self._arrivals: deque[_Arrival] = deque(maxlen=max(_KEPT, late_frames))
         self._infos: deque[Any] = deque(maxlen=2 * _KEPT)
         self._last_match = -math.inf
         self._wake = threading.Condition()

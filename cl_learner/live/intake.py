@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from cl_learner.inputs import Image, Region
+from cl_learner.detections import Detection
+from cl_learner.inputs import Image, Region, clip
 from cl_learner.live.diagnostics import Diagnostics
 from cl_learner.pairing import Key, Pairer
 from cl_learner.vision.boxes import overlap
@@ -29,6 +30,8 @@ class Frame:
     arrived: float = field(default_factory=time.monotonic)
     encoded: dict[tuple[str, Region | None], NDArray] = field(default_factory=dict)
     """By recipe and region, so that a late label costs no second pass through the backbone."""
+    whole: Region | None = None
+    """The region that covers it, once it has been decoded."""
     refused: bool = False
     decoding: threading.Lock = field(default_factory=threading.Lock)
 
@@ -49,6 +52,7 @@ class Decoder:
         with frame.decoding:
             if (image := self._images.get(frame)) is None:
                 image = decode(frame.message)
+                frame.whole = clip(image, None)
                 room = min(self._most_frames, max(1, _MAX_DECODED_BYTES // image.nbytes))
                 with self._lock:
                     self._images[frame] = image
@@ -85,14 +89,15 @@ class Cameras:
 @dataclass(frozen=True)
 class Boxes:
     frame: Frame
-    regions: Sequence[Region]
+    detections: Sequence[Detection]
+    """One for each box of the message. Perception gives the usable ones a prediction."""
     message: Any
     taught: Region | None = None
 
 
 class _Early(NamedTuple):
     key: Key
-    regions: Sequence[Region]
+    detections: Sequence[Detection]
     message: Any
     arrived: float
 
@@ -109,10 +114,11 @@ class BoxMatcher:
         """Why the last message found no frame."""
 
     def add(self, key: Key, regions: Sequence[Region], message: Any, now: float) -> Boxes | None:
+        proposals = list(map(Detection, regions))
         if frame := self._frame_for(key):
-            return Boxes(frame, regions, message)
+            return Boxes(frame, proposals, message)
         self._give_up()
-        self._early = _Early(key, regions, message, now)
+        self._early = _Early(key, proposals, message, now)
         return None
 
     def caught_up(self) -> Boxes | None:
@@ -120,7 +126,7 @@ class BoxMatcher:
         if not (early := self._early) or not (frame := self._frame_for(early.key)):
             return None
         self._early = None
-        return Boxes(frame, early.regions, early.message)
+        return Boxes(frame, early.detections, early.message)
 
     def expire(self, now: float) -> None:
         if self._early and now - self._early.arrived > _FRAME_PATIENCE:
@@ -160,9 +166,9 @@ def unit_fault(box: Region, width: int, height: int) -> str:
     return ""
 
 
-def box_to_teach(boxes: Sequence[Region], region: Region | None) -> Region | None:
+def box_to_teach(proposals: Sequence[Detection], region: Region | None) -> Region | None:
     """The box that best overlaps the take's region; without a region, the largest."""
-    boxes = [box for box in boxes if not is_speck(box)]
+    boxes = [each.region for each in proposals if not is_speck(each.region)]
     if region is None:
         return max(boxes, key=lambda box: box[2] * box[3], default=None)
     best = max(boxes, key=lambda box: overlap(box, region), default=None)

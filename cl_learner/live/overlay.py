@@ -34,15 +34,9 @@ def draw_overlay(
     return _framed(image, boxes, take, rotation, (_verdict(prediction), novelty), colour)
 
 
-def draw_boxes(
-    image: Image,
-    boxes: Boxes,
-    predictions: Sequence[Prediction | None],
-    take: LiveTake | None,
-    rotation: Rotation,
-) -> Image:
+def draw_boxes(image: Image, boxes: Boxes, take: LiveTake | None, rotation: Rotation) -> Image:
     """Behind a detector. A box without a prediction was not usable."""
-    named = [(box, guess) for box, guess in zip(boxes.regions, predictions, strict=True) if guess]
+    named = [(each.box, each.prediction) for each in boxes.detections if each.prediction]
     drawn: list[tuple[Box, str, Colour]] = [
         (box, _verdict(guess), _GREEN) if guess.known else (box, "unknown", _AMBER)
         for box, guess in named

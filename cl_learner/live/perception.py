@@ -7,14 +7,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cl_learner.detections import is_background
+from cl_learner.detections import Detection, is_background
 from cl_learner.errors import ImageError, InputError, LearnerError, PositionError
 from cl_learner.inputs import Image, Region, clip, crop
 from cl_learner.live.context import Context
@@ -23,11 +23,12 @@ from cl_learner.live.queue import EncodedSample, Job
 from cl_learner.live.takes import LiveTake
 from cl_learner.live.trainer import Published, Trainer
 from cl_learner.memory.pictures import Picture
-from cl_learner.prediction import Prediction, predictions
+from cl_learner.prediction import Prediction, predictions, with_prediction
 from cl_learner.spatial.depth import Depth
 from cl_learner.spatial.middle import box_by_depth, box_near_middle
+from cl_learner.strategies.base import Classifier
 from cl_learner.tracking.shown_object import ShownObject
-from cl_learner.vision.decode import decode
+from cl_learner.vision.encoders import Samples
 from cl_learner.vision.resize import resize_batch
 from cl_learner.vision.rotation import Rotation
 
@@ -74,6 +75,41 @@ class Smoother:
         return scores, novelty
 
 
+@dataclass(frozen=True)
+class Namer:
+    """Crops, encodes and names the boxes that it is given, whoever proposed them."""
+
+    model: Published
+    context: Context
+    rotation: Rotation
+    pixels: Callable[[Frame, Region | None], Image]
+
+    def key(self, frame: Frame, region: Region | None) -> tuple[str, Region | None]:
+        return self.model.encoder.recipe_name, region or frame.whole
+
+    def features(self, parts: Sequence[_Crop]) -> Samples:
+        """Those that their frames do not hold yet share one pass through the backbone."""
+        new = {(f, key): box for f, box in parts if (key := self.key(f, box)) not in f.encoded}
+        crops = [self.rotation.image(self.pixels(frame, box)) for (frame, _), box in new.items()]
+        for (frame, key), encoded in zip(new, self.model.encoder.encode(crops), strict=True):
+            frame.encoded[key] = encoded.copy()
+        return np.array([frame.encoded[self.key(frame, box)] for frame, box in parts])
+
+    def name(
+        self, frame: Frame, proposals: Sequence[Detection], smoother: Smoother | None = None
+    ) -> list[Detection]:
+        samples = self.features([(frame, each.region) for each in proposals])
+        classifier, guesses = self.model.classifier, [Prediction()] * len(proposals)
+        if classifier and proposals:
+            labels, rows = classifier.labels, zip(*classifier.classify(samples), strict=True)
+            seconds = self.context.options.smoothing_seconds
+            kept = (
+                smoother.update(frame.arrived, labels, *r, seconds) if smoother else r for r in rows
+            )
+            guesses = [Prediction.of(labels, *row, self.context.prediction) for row in kept]
+        return list(map(with_prediction, proposals, guesses))
+
+
 class Perception:
     def __init__(
         self,
@@ -81,7 +117,7 @@ class Perception:
         trainer: Trainer,
         decoder: Decoder,
         on_prediction: Callable[[Frame, Image, Prediction], None],
-        on_boxes: Callable[[Boxes, list[Prediction | None], Callable[[], Image]], None],
+        on_boxes: Callable[[Boxes, Classifier | None, Callable[[], Image]], None],
     ) -> None:
         self._context = context
         self._diagnostics = context.diagnostics
@@ -98,7 +134,7 @@ class Perception:
         self._last_prediction = -math.inf
         self._closing = False
         self._decoded: dict[Frame, Image | ImageError] = {}
-        self._model = trainer.model
+        self._use(trainer.model)
         self._thread = threading.Thread(target=self._run, name="perception", daemon=True)
         self._thread.start()
 
@@ -143,7 +179,7 @@ class Perception:
             frame, boxes, items = work
             samples = deque(item for item in items if isinstance(item, LiveSample))
             # One model serves a whole batch, as loading a snapshot can change the encoder.
-            self._model = self._trainer.model
+            self._use(self._trainer.model)
             try:
                 self._perceive(frame, boxes, samples)
             except Exception as error:
@@ -153,6 +189,10 @@ class Perception:
             self._decoded.clear()
             if items and isinstance(items[-1], Job):
                 self._trainer.queue.put(items[-1])
+
+    def _use(self, model: Published) -> None:
+        self._model = model
+        self._namer = Namer(model, self._context, self._context.rotation, self._image)
 
     def _next_work(self) -> tuple[Frame | None, Boxes | None, list[LiveSample | Job]] | None:
         with self._wake:
@@ -186,21 +226,24 @@ class Perception:
         """A sample is removed from `samples` once it has been counted or passed on."""
         region = self._context.options.default_region
         shown: list[_Crop] = [(frame, region)] if frame and self._usable(frame, region) else []
-        boxed = self._usable_boxes(boxes) if boxes else []
+        usable = self._usable_boxes(boxes) if boxes else []
         for sample in list(samples):
             if not self._worth_learning(sample):
                 samples.remove(sample)
-        self._encode(shown + boxed + [(sample.frame, sample.region) for sample in samples])
+        taught: list[_Crop] = [(sample.frame, sample.region) for sample in samples]
+        boxed: list[_Crop] = [(boxes.frame, each.region) for each in usable] if boxes else []
+        encoded = self._namer.features(taught + shown + boxed)[: len(taught)]
 
         if frame and shown:
             with self._surviving():
                 self._predict_frame(frame, region)
         if boxes:
-            found = dict(zip(boxed, self._predict(boxed), strict=True))
-            answers = [found.get((boxes.frame, box)) for box in boxes.regions]
+            named = {each.box: each for each in self._namer.name(boxes.frame, usable)}
+            boxes = replace(boxes, detections=[named.get(e.box, e) for e in boxes.detections])
             with self._surviving():
-                self._on_boxes(boxes, answers, partial(self._image, boxes.frame, None))
-        guesses = self._predict([(sample.frame, sample.region) for sample in samples])
+                picture = partial(self._image, boxes.frame, None)
+                self._on_boxes(boxes, self._model.classifier, picture)
+        guesses = predictions(self._model.classifier, encoded, self._context.prediction)
         for guess in guesses:
             self._diagnostics.add_hits([guess.label == samples[0].label])
             self._trainer.queue.put(self._for_trainer(samples[0]))
@@ -242,17 +285,17 @@ class Perception:
             return False
         return True
 
-    def _usable_boxes(self, boxes: Boxes) -> list[_Crop]:
-        frame = boxes.frame
-        if not boxes.regions or not self._usable(frame, None):
+    def _usable_boxes(self, boxes: Boxes) -> list[Detection]:
+        frame, given = boxes.frame, boxes.detections
+        if not given or not self._usable(frame, None):
             return []
         height, width = self._image(frame, None).shape[:2]
-        if faults := [fault for box in boxes.regions if (fault := unit_fault(box, width, height))]:
+        if faults := [fault for each in given if (fault := unit_fault(each.region, width, height))]:
             self._diagnostics.refuse("boxes_not_in_pixels", faults[0], len(faults))
-        return [(frame, b) for b in boxes.regions if self._usable(frame, b) and not is_speck(b)]
+        return [e for e in given if self._usable(frame, e.region) and not is_speck(e.region)]
 
     def _worth_learning(self, sample: LiveSample) -> bool:
-        if not sample.take and self._key(sample.region) in sample.frame.encoded:
+        if not sample.take and self._namer.key(sample.frame, sample.region) in sample.frame.encoded:
             return True
         try:
             if sample.take and self._follows(sample):
@@ -301,31 +344,12 @@ class Perception:
             sample.take.error = str(error)
         self._context.backlog.leave([sample.label], counter)
 
-    def _key(self, region: Region | None) -> tuple[str, Region | None]:
-        return self._model.encoder.recipe_name, region
-
-    def _encode(self, parts: list[_Crop]) -> None:
-        new = [(f, box) for f, box in dict.fromkeys(parts) if self._key(box) not in f.encoded]
-        results = self._model.encoder.encode([self._upright(*part) for part in new])
-        for (frame, region), encoded in zip(new, results, strict=True):
-            frame.encoded[self._key(region)] = encoded.copy()
-
-    def _predict(self, parts: list[_Crop]) -> list[Prediction]:
-        encoded = np.array([frame.encoded[self._key(region)] for frame, region in parts])
-        return predictions(self._model.classifier, encoded, self._context.prediction)
-
     def _predict_frame(self, frame: Frame, region: Region | None) -> None:
-        prediction = Prediction()
-        if classifier := self._model.classifier:
-            (scores,), (novelty,) = classifier.classify(frame.encoded[self._key(region)][None])
-            seconds = self._context.options.smoothing_seconds
-            smooth = self._smoother.update(
-                frame.arrived, classifier.labels, scores, novelty, seconds
-            )
-            prediction = Prediction.of(classifier.labels, *smooth, self._context.prediction)
+        image = self._image(frame, None)
+        (named,) = self._namer.name(frame, [Detection(region or clip(image, None))], self._smoother)
         self._diagnostics.count("frames_predicted")
         self._diagnostics.add_latency(time.monotonic() - frame.arrived)
-        self._on_prediction(frame, self._image(frame, None), prediction)
+        self._on_prediction(frame, image, named.prediction or Prediction())
 
     def _for_trainer(self, sample: LiveSample) -> EncodedSample:
         frame, region, settings = sample.frame, sample.region, self._model.settings
@@ -337,7 +361,7 @@ class Perception:
         if self._context.options.record_bag:
             (recorded_image,) = resize_batch([self._upright(frame, region)], settings)
         return EncodedSample(
-            encoded=frame.encoded[self._key(region)],
+            encoded=frame.encoded[self._namer.key(frame, region)],
             recipe=self._model.encoder.recipe_name,
             label=sample.label,
             take=sample.take,
@@ -360,7 +384,7 @@ class Classifying:
 
     def submit(
         self, message: Any, regions: Sequence[Region | None], rotation: Rotation
-    ) -> Future[list[Prediction]]:
+    ) -> Future[list[Detection]]:
         """`message` is a sensor_msgs Image or CompressedImage. None is the whole of it."""
         if len(regions) > MAX_REGIONS:
             raise InputError(f"there are {len(regions)} regions; the limit is {MAX_REGIONS}")
@@ -378,11 +402,11 @@ class Classifying:
 
     def _answer(
         self, call: object, message: Any, regions: Sequence[Region | None], rotation: Rotation
-    ) -> list[Prediction]:
+    ) -> list[Detection]:
         with self._lock:
             del self._waiting[call]
         if self._closed:
             raise LearnerError("the node stopped before it got to this")
-        image, model = decode(message), self._model()
-        encoded = model.encoder.encode([rotation.image(crop(image, region)) for region in regions])
-        return predictions(model.classifier, encoded, self._context.prediction)
+        image = Decoder(0).image(frame := Frame(message))
+        namer = Namer(self._model(), self._context, rotation, lambda _, box: crop(image, box))
+        return namer.name(frame, [Detection(region or clip(image, None)) for region in regions])

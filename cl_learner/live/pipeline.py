@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from cl_learner.detections import Detection
 from cl_learner.errors import InputError
 from cl_learner.inputs import Image, Region, class_name
 from cl_learner.live.autosave import Autosave
@@ -25,6 +26,7 @@ from cl_learner.live.trainer import Published, Trainer
 from cl_learner.pairing import AMBIGUOUS, DUPLICATE, UNMATCHED, Key, Pair, Pairer, key_of
 from cl_learner.prediction import Prediction
 from cl_learner.storage.folder import Folder
+from cl_learner.strategies.base import Classifier
 from cl_learner.vision.rotation import Rotation
 
 MAX_BUFFER_BYTES = 160 << 20
@@ -47,13 +49,7 @@ class Listener(Protocol):
         self, live: "Pipeline", frame: Frame, image: Image, prediction: Prediction
     ) -> None: ...
 
-    def on_boxes(
-        self,
-        live: "Pipeline",
-        boxes: Boxes,
-        guesses: list[Prediction | None],
-        picture: Callable[[], Image],
-    ) -> None:
+    def on_boxes(self, live: "Pipeline", boxes: Boxes, picture: Callable[[], Image]) -> None:
         """Another detector's boxes, named. `picture` decodes their frame, should it be needed."""
 
     def on_objects(self, live: "Pipeline", tracked: TrackedFrame) -> None: ...
@@ -80,18 +76,16 @@ class Pipeline:
         self._cameras = Cameras()
         self._classifying = Classifying(context, lambda: self.model)
         self._request_slots = threading.BoundedSemaphore(MAX_REQUESTS)
-        finds = self.model.settings.find
+        self._listener = listener
+        self._finds = self.model.settings.find
+        self.tracks = self._finds or options.use_detections
+        """It follows the objects that it finds itself, or else those in a detector's boxes."""
         # The searcher may be that far behind perception.
-        decoder = Decoder(MAX_WAITING_FRAMES + 1 if finds else 0)
-        self._perception = Perception(
-            context,
-            self._trainer,
-            decoder,
-            partial(listener.on_prediction, self),
-            partial(listener.on_boxes, self),
-        )
-        on_objects = partial(listener.on_objects, self)
-        self._searcher = Searcher(context, self._trainer, decoder, on_objects) if finds else None
+        decoder = Decoder(MAX_WAITING_FRAMES + 1 if self.tracks else 0)
+        on_prediction = partial(listener.on_prediction, self)
+        self._perception = Perception(context, self._trainer, decoder, on_prediction, self._named)
+        searching = context, self._trainer, decoder, partial(listener.on_objects, self)
+        self._searcher = Searcher(*searching) if self.tracks else None
         self.pairer: Pairer[Frame] = Pairer(
             self._drop_label,
             options.frame_buffer,
@@ -122,7 +116,7 @@ class Pipeline:
         elif self.take and self.take.waiting_for == LiveTake.waiting_for:
             self.take.waiting_for = "frames arrived, but no boxes from the detector"
         self._perception.offer(frame, samples)
-        if self._searcher:
+        if self._searcher and self._finds:
             self._searcher.offer(frame)
         if boxes := self._boxes.caught_up():
             self._offer_boxes(boxes)
@@ -233,7 +227,7 @@ class Pipeline:
 
     def classify(
         self, picture: Any | None, regions: Sequence[Region | None]
-    ) -> tuple[Frame, Future[list[Prediction]]]:
+    ) -> tuple[Frame, Future[list[Detection]]]:
         """Name a picture, or else the newest frame. Nothing is counted, learned or published."""
         if not (frame := self.newest if picture is None else Frame(picture)):
             raise InputError("the call has no picture, and no frame has arrived from the camera")
@@ -291,7 +285,7 @@ class Pipeline:
         samples: list[LiveSample] = []
         if (take := self.take) and boxes.frame.arrived < take.began:
             take.waiting_for = "the detector's boxes were for earlier frames; teach for longer"
-        elif take and (box := box_to_teach(boxes.regions, take.region)):
+        elif take and (box := box_to_teach(boxes.detections, take.region)):
             samples = self._taken(take, boxes.frame, box)
             boxes = replace(boxes, taught=box if samples else None)
         elif take:
@@ -302,6 +296,11 @@ class Pipeline:
                     "no box", f"Not learning: {take.waiting_for}. Move the object."
                 )
         self._perception.offer_boxes(boxes, samples)
+
+    def _named(self, boxes: Boxes, namer: Classifier | None, picture: Callable[[], Image]) -> None:
+        self._listener.on_boxes(self, boxes, picture)
+        if self._searcher and not self._finds:
+            self._searcher.offer(boxes.frame, [e for e in boxes.detections if e.label], namer)
 
     def _finish_take_if_due(self) -> None:
         if not (take := self.take):

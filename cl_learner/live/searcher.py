@@ -10,13 +10,13 @@ from dataclasses import dataclass, field, replace
 
 from cl_learner.detections import Detection, is_background
 from cl_learner.errors import ImageError, InputError, PositionError
-from cl_learner.inputs import Image, class_name
+from cl_learner.inputs import Image, class_name, clip
 from cl_learner.live.context import Context
 from cl_learner.live.intake import Decoder, Frame
 from cl_learner.live.trainer import Trainer
 from cl_learner.spatial.camera import Pinhole, Size
 from cl_learner.spatial.depth import Depth
-from cl_learner.tracking.tracker import Finder, Tracker
+from cl_learner.tracking.tracker import Finder, Model, Tracker
 
 MAX_WAITING_FRAMES = 15
 MAX_WAITING_CALLS = 64
@@ -27,6 +27,8 @@ _PERIOD_WHILE_LEARNING = 1.0
 _WARNING_SECONDS = 2.0
 """A box may lack a position for a moment, as when an arm passes, without a warning."""
 _CHECK_SECONDS = 1.0
+
+_Work = tuple[Frame, list[Detection] | None, Model | None]
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,9 @@ class _FindCall:
     label: str
     needs_position: bool
     timeout: float
+    answer: FindAnswer
     asked: float = field(default_factory=time.monotonic)
     future: Future[FindAnswer] = field(default_factory=Future)
-    answer: FindAnswer = FindAnswer(False, "no frame arrived")
 
 
 class Searcher:
@@ -73,7 +75,7 @@ class Searcher:
         self._decoder = decoder
         self._listener = listener
         self._tracker = Tracker(context.rotation)
-        self._frames: deque[Frame] = deque()
+        self._frames: deque[_Work] = deque()
         self._calls: list[_FindCall] = []
         self._wake = threading.Condition()
         self._closing = False
@@ -82,12 +84,15 @@ class Searcher:
         self._thread = threading.Thread(target=self._run, name="searcher", daemon=True)
         self._thread.start()
 
-    def offer(self, frame: Frame) -> None:
+    def offer(
+        self, frame: Frame, given: list[Detection] | None = None, named_by: Model | None = None
+    ) -> None:
+        """Another detector's named boxes, if they are given, take the place of a search."""
         with self._wake:
             if len(self._frames) == MAX_WAITING_FRAMES:
                 self._frames.popleft()
                 self._diagnostics.count("frames_not_followed")
-            self._frames.append(frame)
+            self._frames.append((frame, given, named_by))
             self._wake.notify()
 
     def find(self, label: str, needs_position: bool, timeout: float) -> Future[FindAnswer]:
@@ -104,10 +109,12 @@ class Searcher:
             raise InputError(f"timeout must be from 0 to {MAX_TIMEOUT:.0f} seconds, not {timeout}")
         if label and not timeout and (reason := self._no_detector(label, model.finder)):
             raise InputError(reason)
+        silence = "no frame arrived" if model.finder else "the detector sent no boxes in time"
+        call = _FindCall(label, needs_position, timeout, FindAnswer(False, silence))
         with self._wake:
             if len(self._calls) >= MAX_WAITING_CALLS:
                 raise InputError(f"{MAX_WAITING_CALLS} requests are waiting")
-            self._calls.append(call := _FindCall(label, needs_position, timeout))
+            self._calls.append(call)
         return call.future
 
     def expire(self, now: float) -> None:
@@ -126,9 +133,9 @@ class Searcher:
 
     def _run(self) -> None:
         while frames := self._next_frames():
-            for frame in frames:
+            for work in frames:
                 try:
-                    tracked = self._track(frame, is_newest=frame is frames[-1])
+                    tracked = self._track(*work, is_newest=work is frames[-1])
                     self._answer_calls(tracked)
                     self._listener(tracked)
                 except ImageError:
@@ -136,7 +143,7 @@ class Searcher:
                 except Exception as error:
                     self._diagnostics.fail(error)
 
-    def _next_frames(self) -> list[Frame]:
+    def _next_frames(self) -> list[_Work]:
         with self._wake:
             self._wake.wait_for(lambda: self._frames or self._closing)
             frames = [] if self._closing else list(self._frames)
@@ -153,9 +160,10 @@ class Searcher:
             self._last_search = now
         return due
 
-    def _track(self, frame: Frame, is_newest: bool) -> TrackedFrame:
+    def _track(
+        self, frame: Frame, given: list[Detection] | None, named_by: Model | None, is_newest: bool
+    ) -> TrackedFrame:
         image, finder = self._decoder.image(frame), self._trainer.model.finder
-        assert finder is not None
         context, options, header = self._context, self._context.options, frame.message.header
         size, failures = (image.shape[1], image.shape[0]), []
 
@@ -168,9 +176,14 @@ class Searcher:
                 raise
 
         self._check_camera(frame, size)
-        search = is_newest and self._search_due(frame.arrived, finder)
-        threshold = options.find_threshold
-        objects = self._tracker.update(image, frame.arrived, finder, search, depth, threshold)
+        now, threshold = frame.arrived, options.find_threshold
+        if given is None:
+            assert finder is not None
+            search = is_newest and self._search_due(now, finder)
+            objects = self._tracker.update(image, now, finder, search, depth, threshold)
+        else:
+            search, inside = True, [replace(each, box=clip(image, each.region)) for each in given]
+            objects = self._tracker.follow(image, now, named_by, inside, depth, threshold)
         self._diagnostics.count("frames_searched", search)
         unplaced = [each for each in objects if not each.placement]
         if not failures:
@@ -220,6 +233,8 @@ class Searcher:
 
     def _no_detector(self, label: str, finder: Finder | None) -> str:
         """Why that finder cannot tell that the class, or any class, is out of view."""
+        if not self._trainer.model.finder:
+            return ""
         asked = (name for name in self._trainer.model.classes if label in ("", name))
         known = set(finder.detectable if finder else ())
         if not (

@@ -22,8 +22,8 @@ TOPICS = {
     "image": "The camera's topic, raw or compressed. Default: image.",
     "label": "The topic of cl_interfaces/Label. Default: label.",
     "detections": "With use_detections, the detector's topic. Default: detections.",
-    "depth": "With find, a depth image that is aligned to colour. Default: depth.",
-    "camera_info": "With find, the colour camera's CameraInfo. Default: camera_info.",
+    "depth": "For positions, a depth image that is aligned to colour. Default: depth.",
+    "camera_info": "For positions, the colour camera's CameraInfo. Default: camera_info.",
 }
 BRINGUP_ARGUMENTS = {
     "params_file": "A ROS parameter file, such as params/learner.yaml. Nodes may share it.",

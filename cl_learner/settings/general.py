@@ -58,6 +58,6 @@ class PredictionSettings(Options):
         lt=1,
     )
     novelty_threshold: float = setting(
-        0.5, "Above this novelty an object is unknown. 0.5 is the learner's own line.", ge=0, le=1
+        0.5, "Above this novelty an object is unknown. 0.5 is the calibrated threshold.", ge=0, le=1
     )
     top_classes: int = setting(5, "Classes listed in a prediction.", ge=1, le=1000)

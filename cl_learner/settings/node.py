@@ -19,7 +19,7 @@ class LiveOptions(Options):
     backlog_limit: int = setting(512, "Labelled frames that may wait.", ge=4, le=100_000)
     frame_buffer: int = setting(150, "Frames kept for late labels and boxes.", ge=1, le=10_000)
     label_timeout: float = setting(5.0, "Seconds that a label waits for its frame.", gt=0)
-    use_detections: bool = setting(False, "Classify and teach the boxes on `detections`.")
+    use_detections: bool = setting(False, "Name, track and teach the boxes on `detections`.")
     fleet: bool = setting(False, "Share what is learned with other learners.")
     fleet_topic: str = setting("/cl_learner/fleet", "Learners on one topic form a fleet.")
     fleet_pictures: bool | None = setting(
@@ -47,7 +47,7 @@ class LiveOptions(Options):
     ask_period: float = setting(0.0, "Least seconds between label requests. 0 never asks.", ge=0)
     ask_below_score: float = setting(0.6, "Ask about known objects below this score.", ge=0, le=1)
     find_threshold: float = setting(
-        0.5, "The least score of a found object. 0.5 is the learner's own line.", ge=0, le=1
+        0.5, "The least score of a found object. 0.5 is the calibrated threshold.", ge=0, le=1
     )
     search_rate: float = setting(10.0, "The most searches a second. 0 is no limit.", ge=0)
     rotation: int = setting(

@@ -19,7 +19,7 @@ class StrategySettings(Options):
 
 
 class ClosedFormSettings(StrategySettings):
-    """For `analytic`, `ncm` and `slda`, and for the unknown line on `frozen_features`."""
+    """For `analytic`, `ncm` and `slda`, and for the novelty threshold on `frozen_features`."""
 
     shrinkage: float = setting(
         0.3, "analytic, slda: how far the covariance is drawn toward a sphere.", gt=0

@@ -64,11 +64,14 @@ DepthSource = Callable[[], tuple[Depth, Pinhole]]
 """Gives a frame's depth and camera, or raises PositionError. Called only if anything is in view."""
 
 
-class Finder(Protocol):
-    """It never changes. Whatever is taught or corrected gives a new one."""
+class Model(Protocol):
+    """What names boxes. It never changes: whatever is taught or corrected gives a new one."""
 
     @property
     def labels(self) -> Sequence[str]: ...
+
+
+class Finder(Model, Protocol):
     @property
     def detectable(self) -> Sequence[str]: ...
     def search(self, image: Image, min_score: float) -> list[Detection]: ...
@@ -128,7 +131,7 @@ class _Track:
     confirmed: bool = False
     missed: bool = False
     outdated: bool = False
-    """Its names come from an earlier finder."""
+    """Its names come from an earlier model."""
     placement: Placement | None = None
     placed: tuple[float, Corners] | None = None
     """When and in which box that was measured."""
@@ -152,6 +155,7 @@ class Tracker:
         """Of the last frame."""
         self.finder: Finder | None = None
         """That of the last search."""
+        self._named_by: Model | None = None
         self._rotation = rotation or Rotation()
         self._tracks: list[_Track] = []
         self._last_id = 0
@@ -187,14 +191,31 @@ class Tracker:
         threshold: float = THRESHOLD,
     ) -> list[Detection]:
         """The objects in the next frame, the best first. Without `search`, flow moves the boxes."""
+        found = self._search(image, finder, threshold) if search else None
+        return self.follow(image, time, finder, found, depth, threshold)
+
+    def follow(
+        self,
+        image: Image,
+        time: float,
+        model: Model | None,
+        found: list[Detection] | None,
+        depth: DepthSource,
+        threshold: float,
+    ) -> list[Detection]:
+        """The same, from the boxes that `model` has named in the frame, whoever proposed them."""
         before, grey = self._grey, GreyFrame(image)
-        self.time, self._grey = time, grey
+        # Another detector may answer for its frames out of order.
+        self.time, self._grey = max(time, self.time), grey
         self._tracks = [t for t in self._tracks if not t.hidden or time <= t.expires]
         if before and self._tracks:
             self._move(before, grey)
-        if search:
-            self._correct(self._search(image, finder, threshold), grey, threshold)
-        return self._report(finder.labels, grey, depth, search)
+        if found is not None:
+            for track in self._tracks:
+                track.outdated |= model is not self._named_by
+            self._named_by = model
+            self._correct(found, grey, threshold)
+        return self._report(model.labels if model else (), grey, depth, found is not None)
 
     def _move(self, before: GreyFrame, after: GreyFrame) -> None:
         motion = camera_motion(before, after)
@@ -211,10 +232,7 @@ class Tracker:
     def _search(self, image: Image, finder: Finder, threshold: float) -> list[Detection]:
         upright = self._rotation.image(image)
         found = finder.search(upright, threshold * _KEEPING_SHARE)
-        if finder is not self.finder:
-            self.finder = finder
-            for track in self._tracks:
-                track.outdated = True
+        self.finder = finder
         return [
             replace(
                 each,

@@ -1,11 +1,14 @@
 """A detector's boxes, and cameras that share a topic, in the pipeline without ROS."""
 
+import numpy as np
 import pytest
 
 from cl_learner.errors import InputError
 from cl_learner.live.intake import Cameras
 from cl_learner.live.takes import LiveTake
+from cl_learner.memory.commands import Rename
 from harness.rig import Rig, message, wait_for
+from harness.rooms import QUICK
 from harness.tiny import THINGS, pictures
 
 IMAGES = pictures(THINGS[0], 8)
@@ -82,6 +85,41 @@ def test_boxes_that_are_plainly_not_in_pixels(rig, box, cause):
     rig.add_boxes((1, "camera"), [BOX, box], None)
     wait_for(lambda: cause in rig.diagnostics.warning())
     assert rig.diagnostics.counts()["boxes_not_in_pixels"] == 1
+
+
+def test_known_boxes_are_tracked_in_any_order_and_background_is_not(tiny, tmp_path):
+    def detect(stamp, *boxes):
+        count = len(rig.tracked)
+        rig.add_boxes((stamp, "camera"), boxes, None)
+        wait_for(lambda: len(rig.tracked) > count)
+        return [(each.id, each.label, each.box) for each in rig.tracked[-1].objects]
+
+    left, right, others = (0, 0, 48, 48), (48, 0, 48, 48), pictures(THINGS[1], 8)
+    with Rig(tmp_path, tiny()) as rig:
+        rig.teach("mug", IMAGES)
+        rig.teach("background", others)
+    with Rig(tmp_path, tiny(), use_detections=True) as rig:
+        for stamp in range(1, 5):
+            rig.add_frame(message(np.hstack([IMAGES[0], others[0]]), stamp))
+        detect(2, left, right)
+        assert detect(3, right, (0, 0, 0, 0), left) == [(1, "mug", left)]
+        assert detect(1, (-(10**8), 0, 10**8 + 48, 10**8)) == [(1, "mug", left)]
+        rig.ask(Rename("mug", "cup"))
+        assert detect(4, left, right) == [(1, "cup", left)]
+        assert not detect(4) and not rig.error
+
+
+def test_with_find_a_detectors_boxes_are_named_and_not_tracked(tmp_path):
+    with Rig(tmp_path, QUICK, use_detections=True) as rig:
+        named = []
+        rig.on_boxes = lambda _, boxes, picture: named.append(boxes)
+        show(rig, 1)
+        rig.add_boxes((1, "camera"), [BOX], None)
+        wait_for(lambda: named)
+        rig.predict(IMAGES[0])
+        rig.search(IMAGES[0])
+        assert named[0].detections[0].prediction
+        assert len({each.frame for each in rig.tracked}) == len(rig.tracked)
 
 
 def test_a_label_with_another_frame_id_names_both(tiny, tmp_path):

@@ -97,7 +97,9 @@ class LearnerNode(LifecycleNode):
         self._active = False
         self._learning = True
         self._why_unconfigured = self._waiting_for_manager()
-        self._depths = DepthBuffer(*map(self.resolve_topic_name, ("image", "depth")))
+        image, depth = map(self.resolve_topic_name, ("image", "depth"))
+        late_frames = self.options.frame_buffer if self.options.use_detections else 0
+        self._depths = DepthBuffer(image, depth, late_frames)
         """It outlasts a cleanup, as the CameraInfo may have been sent only once."""
         self._outputs = Outputs(self)
         self._reporter = Reporter(self)
@@ -125,7 +127,7 @@ class LearnerNode(LifecycleNode):
                 live.on_trainer(lambda trainer: trainer.sharing.digest()).result()
             if not self._inputs:
                 self._connect()
-            if live.model.finder and self._inputs:
+            if live.tracks and self._inputs:
                 self._outputs.advertise_objects(self._depths.optical_frames)
                 self._inputs.listen_for_depth(self._depths)
         except Exception as error:
@@ -231,7 +233,7 @@ class LearnerNode(LifecycleNode):
             log.warning("remote_access is on: any node can read its pictures and snapshots.")
         for topic, switch, is_on in (
             ("detections", "use_detections", self.options.use_detections),
-            ("depth", "find", settings.find),
+            ("depth", "find", live.tracks),
         ):
             if not is_on and is_remapped(self, topic):
                 remapped = self.resolve_topic_name(topic)

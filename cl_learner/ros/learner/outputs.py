@@ -3,7 +3,7 @@
 import importlib.util
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import copy
 
 from cl_interfaces.msg import LabelRequest, Object, Objects, View
@@ -60,7 +60,7 @@ class Outputs:
             self.vision = VisionBridge(node)
 
     def advertise_objects(self, optical_frames: dict[str, str]) -> None:
-        """Only a learner that finds has these topics. TF fills in `optical_frames`."""
+        """Only a learner that tracks has these topics. TF fills in `optical_frames`."""
         if self._objects:
             return
         self._objects = self._node.create_publisher(Objects, "~/objects", qos.RESULTS)
@@ -91,27 +91,21 @@ class Outputs:
         if self._may_ask(live):
             self._ask(live, frame, None, image, prediction)
 
-    def on_boxes(
-        self,
-        live: Pipeline,
-        boxes: Boxes,
-        guesses: list[Prediction | None],
-        picture: Callable[[], Image],
-    ) -> None:
+    def on_boxes(self, live: Pipeline, boxes: Boxes, picture: Callable[[], Image]) -> None:
         assert self.vision
         self._last_boxes = time.monotonic()
-        self.vision.publish_detections(boxes, guesses)
+        self.vision.publish_detections(boxes)
         if boxes.frame.refused:
             return
-        self._view.show_boxes(live, boxes, guesses, picture)
+        self._view.show_boxes(live, boxes, picture)
         if not (self._watched or self._may_ask(live)):
             return
         image = picture()
         if self._watched:
-            drawn = draw_boxes(image, boxes, guesses, live.take, live.context.rotation)
+            drawn = draw_boxes(image, boxes, live.take, live.context.rotation)
             self._debug.publish(image_message(drawn, boxes.frame.message.header))
         if self._may_ask(live):
-            named = [(b, guess) for b, guess in zip(boxes.regions, guesses, strict=True) if guess]
+            named = [(each.region, each.prediction) for each in boxes.detections if each.prediction]
             for box, guess in sorted(named, key=lambda each: -each[1].novelty):
                 self._ask(live, boxes.frame, clip(image, box), image, guess)
 
@@ -207,17 +201,10 @@ class _ViewPublisher:
             view = View(header=header, has_objects=True, objects=list(map(copy, objects)))
             self._publish(live, view, image, _taught(live))
 
-    def show_boxes(
-        self,
-        live: Pipeline,
-        boxes: Boxes,
-        guesses: Sequence[Prediction | None],
-        picture: Callable[[], Image],
-    ) -> None:
+    def show_boxes(self, live: Pipeline, boxes: Boxes, picture: Callable[[], Image]) -> None:
         """The picture is a function, as decoding one that nobody sees would be wasted."""
         if self._due:
-            named = zip(boxes.regions, guesses, strict=True)
-            objects = [_named_box(box, guess) for box, guess in named if guess]
+            objects = [_named_box(e.region, e.prediction) for e in boxes.detections if e.prediction]
             view = View(header=boxes.frame.message.header, has_objects=True, objects=objects)
             self._publish(live, view, picture(), boxes.taught if live.take else None)
 

@@ -100,7 +100,7 @@ class Services:
         picture = raw if raw.data or raw.width or raw.height else None
         picture = compressed if not picture and (compressed.data or compressed.format) else picture
         frame, answer = self._active().classify(picture, list(map(region_from, request.rois)))
-        found = await self._server.result_of(answer)
+        found = [e.prediction for e in await self._server.result_of(answer) if e.prediction]
         response.predictions = [prediction_message(each, frame.message.header) for each in found]
         if found[0].label is None:
             response.message = "Nothing is taught yet."

@@ -36,12 +36,12 @@ class VisionBridge:
         if self._classes.get_subscription_count():
             self._classes.publish(Classification(header=header, results=_hypotheses(prediction)))
 
-    def publish_detections(self, boxes: Boxes, predictions: list[Prediction | None]) -> None:
-        for detection, prediction in zip(boxes.message.detections, predictions, strict=True):
+    def publish_detections(self, boxes: Boxes) -> None:
+        for detection, named in zip(boxes.message.detections, boxes.detections, strict=True):
             pose = {"pose": detection.results[0].pose} if detection.results else {}
             detection.results = [
                 ObjectHypothesisWithPose(hypothesis=hypothesis, **pose)
-                for hypothesis in _hypotheses(prediction)
+                for hypothesis in _hypotheses(named.prediction)
             ]
         self._detections.publish(boxes.message)
 
