@@ -97,7 +97,7 @@ def test_known_boxes_that_come_late_are_tracked_placed_and_found(graph, tiny, tm
     taught.save(tmp_path / "store" / "red.safetensors")
     millimetres = byte_array(np.full((48, 96), 1500, np.uint16).tobytes())
     wall = {"height": 48, "width": 96, "step": 192, "encoding": "16UC1", "data": millimetres}
-    lens = CameraInfo(width=96, height=48, k=[100.0, 0, 47.5, 0, 100, 23.5, 0, 0, 1])
+    lens = CameraInfo(width=96, height=48, k=np.array([100, 0, 47.5, 0, 100, 23.5, 0, 0, 1]))
     graph.node.create_publisher(CameraInfo, "camera_info", qos.LATCHED).publish(lens)
     depth, shown = graph.node.create_publisher(Image, "depth", 10), []
     detector = graph.node.create_publisher(vision.Detection2DArray, "detections", 10)
