@@ -98,16 +98,15 @@ class Namer:
     def name(
         self, frame: Frame, proposals: Sequence[Detection], smoother: Smoother | None = None
     ) -> list[Detection]:
+        """A smoother follows one box, so it takes one proposal."""
         samples = self.features([(frame, each.region) for each in proposals])
-        classifier, guesses = self.model.classifier, [Prediction()] * len(proposals)
-        if classifier and proposals:
-            labels, rows = classifier.labels, zip(*classifier.classify(samples), strict=True)
-            seconds = self.context.options.smoothing_seconds
-            kept = (
-                smoother.update(frame.arrived, labels, *r, seconds) if smoother else r for r in rows
-            )
-            guesses = [Prediction.of(labels, *row, self.context.prediction) for row in kept]
-        return list(map(with_prediction, proposals, guesses))
+        classifier, settings = self.model.classifier, self.context.prediction
+        if classifier and smoother:
+            (scores,), (novelty,) = classifier.classify(samples)
+            labels, seconds = classifier.labels, self.context.options.smoothing_seconds
+            smooth = smoother.update(frame.arrived, labels, scores, novelty, seconds)
+            return [with_prediction(proposals[0], Prediction.of(labels, *smooth, settings))]
+        return list(map(with_prediction, proposals, predictions(classifier, samples, settings)))
 
 
 class Perception:

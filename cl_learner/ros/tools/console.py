@@ -24,7 +24,7 @@ from cl_learner.wording import health_lines, take_lines
 HELP = """\
 teach NAME             learn what the camera sees, for a few seconds; Ctrl-C ends it early
 what                   say what the camera sees
-find [NAME]            say where it is, or where everything is; it needs find:=true
+find [NAME]            say where it is, or where everything is; it needs find:=true or a detector
 list                   list the classes
 takes [NAME]           list the takes; below, the first 4 letters of an id will do
 health [NAME]          say how well each class is recognised, and which takes look wrong
