@@ -166,9 +166,9 @@ def unit_fault(box: Region, width: int, height: int) -> str:
     return ""
 
 
-def box_to_teach(proposals: Sequence[Detection], region: Region | None) -> Region | None:
+def box_to_teach(boxes: Sequence[Region], region: Region | None) -> Region | None:
     """The box that best overlaps the take's region; without a region, the largest."""
-    boxes = [each.region for each in proposals if not is_speck(each.region)]
+    boxes = [box for box in boxes if not is_speck(box)]
     if region is None:
         return max(boxes, key=lambda box: box[2] * box[3], default=None)
     best = max(boxes, key=lambda box: overlap(box, region), default=None)

@@ -285,7 +285,7 @@ class Pipeline:
         samples: list[LiveSample] = []
         if (take := self.take) and boxes.frame.arrived < take.began:
             take.waiting_for = "the detector's boxes were for earlier frames; teach for longer"
-        elif take and (box := box_to_teach(boxes.detections, take.region)):
+        elif take and (box := box_to_teach([e.region for e in boxes.detections], take.region)):
             samples = self._taken(take, boxes.frame, box)
             boxes = replace(boxes, taught=box if samples else None)
         elif take:
