@@ -42,8 +42,10 @@ def leave_out(strategy: Strategy, examples: Examples | None, take: str, label: s
     lessons = strategy.memory.lessons_of(take, label)
     if not len(rows := _some_rows(strategy, examples, lessons)):
         return LeftOutTake(take, label, sum(lesson.frames for lesson in lessons) == 1)
-    one_view = _ONE_VIEW_SPREAD * strategy.settings.view_spread * np.square(rows).sum(1).mean()
-    trial = LeftOutTake(take, label, bool(rows.var(0).sum() <= one_view))
+    # A box's colours come after its features, on another scale.
+    views = rows[:, : (width := strategy.encoder.shape[0])]
+    one_view = _ONE_VIEW_SPREAD * strategy.settings.view_spread * np.square(views).sum(1).mean()
+    trial = LeftOutTake(take, label, bool(views.var(0).sum() <= one_view))
     if not (classifier := (examples or strategy).classifier_without(lessons)):
         return trial
     scores, novelties = classifier.classify(rows)
@@ -54,7 +56,7 @@ def leave_out(strategy: Strategy, examples: Examples | None, take: str, label: s
     if trial.class_remains or not shares:
         return trial
     others = _some_rows(strategy, examples, strategy.memory.by_class[next(iter(shares))].values())
-    return replace(trial, separation=_separation(rows, others, one_view))
+    return replace(trial, separation=_separation(views, others[..., :width], one_view))
 
 
 def _separation(first: NDArray, second: NDArray, least_spread: float) -> float:
@@ -220,7 +222,7 @@ class Reviewer:
         if self._revision != self._memory.revision:
             self._trials, self._revision = {}, self._memory.revision
         if (take, label) not in self._trials:
-            examples = self._finding and self._finding.examples_of(label)
+            examples = self._finding.examples_of(label) if self._finding else None
             self._trials[take, label] = leave_out(self._strategy, examples, take, label)
         return self._trials[take, label]
 

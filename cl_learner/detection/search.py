@@ -11,7 +11,7 @@ from cl_learner.detection.cells import Cells, in_whole_cells, search_scale
 from cl_learner.detection.detector import Detector, Peaks, propose
 from cl_learner.detections import Detection
 from cl_learner.inputs import Image
-from cl_learner.vision.boxes import box_of, overlaps, sizes
+from cl_learner.vision.boxes import box_of, intersections, overlaps, sizes
 from cl_learner.vision.engines import Engine
 
 _LEVELS = ((1.0, 1.0, 0), (0.5, 0.25, 28), (0.25, 0.06, 40))
@@ -30,7 +30,8 @@ MOST_BOXES = 30
 _LEAST_SCORE = 0.07
 _SAME_BOX = 0.62
 """Boxes that overlap by more are proposed as one."""
-_ON_A_TWIN, SAME_TWIN = 0.4, 0.75
+SAME_TWIN = 0.75
+_HELD_SHARE = 0.6
 
 
 class Search:
@@ -54,11 +55,12 @@ class Search:
         owners, corners, evidence, twins = self._candidates(image)
         scores, overlap = expit(evidence @ _WEIGHTS + _BIAS), overlaps(corners, corners)
         # At a smaller scale, twins look like one object.
-        on_twins = (overlap > _ON_A_TWIN) & twins & (owners[:, None] == owners)
+        holds = intersections(corners, corners) > _HELD_SHARE * sizes(corners).prod(1)
+        on_twins = holds & twins & (owners[:, None] == owners)
         scores[~twins & (on_twins.sum(1) > 1)] = 0
         overlap[twins[:, None] & twins & (overlap < SAME_TWIN)] = 0
-        ranked, proposals = np.argsort(-scores, kind="stable"), []
-        free = scores >= least_score
+        ranked, free = np.argsort(-scores, kind="stable"), scores >= least_score
+        proposals: list[Detection] = []
         for index in ranked:
             if free[index] and len(proposals) < MOST_BOXES:
                 same = ranked[overlap[index, ranked] > _SAME_BOX]
