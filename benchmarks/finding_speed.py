@@ -66,9 +66,8 @@ def with_classes(kernel: KernelClassifier, count: int) -> KernelClassifier:
     rows = [np.flatnonzero(each) for each in (*copies, kernel.classes < 0)]
     classes = np.repeat([*range(count), -1], list(map(len, rows)))
     labels, rows = list(map(str, range(count))), np.concatenate(rows)
-    return KernelClassifier(
-        labels, kernel.negatives, kernel.points[rows], classes, kernel.shown[rows]
-    )
+    points, shown = kernel.points[rows], kernel.shown[rows]
+    return replace(kernel, labels=labels, points=points, classes=classes, shown=shown)
 
 
 def main(source: str) -> None:

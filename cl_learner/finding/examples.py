@@ -38,7 +38,7 @@ _CLASS_VIEWS, _LEAST_VIEWS, _MOST_VIEWS = 48, 2, 24
 _BACKGROUND_VIEWS = 6
 _SEARCHED_PICTURES, _LOOKALIKES_A_PICTURE = 6, 4
 _WEAK_SCORE = 0.01
-_TWIN_SCORE, _TWIN_OUTPUT = 0.65, 0.7
+_TWIN_SCORE, _TWIN_OUTPUT = 0.65, 0.62
 """A box that the detector or the kernel rates so highly is taken for another of the same kind."""
 _EMPTY_SCENES = 24
 _MERGED_NEGATIVES = 256

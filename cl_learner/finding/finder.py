@@ -14,7 +14,7 @@ from cl_learner.strategies.base import Classifier
 from cl_learner.vision.boxes import corners_of, intersections, overlaps, region_of_box, sizes
 from cl_learner.vision.encoders import Encoder, Samples
 
-_DETECTOR_WEIGHT, _NAME_WEIGHT, _BIAS = 0.45, 4.1, -1.35
+_DETECTOR_WEIGHT, _NAME_WEIGHT, _BIAS = 0.5, 4.5, -1.0
 """They make one score of the two stages' log-odds. docs/benchmarks.md says how they were set."""
 _NOT_PROPOSED = 0.0025
 """A detector's score for a box that it did not propose."""

@@ -4,13 +4,14 @@ Their samples are those of `encode_with_colours`. docs/methods.md explains them.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.blas_threads import one_blas_thread
+from cl_learner.detections import is_background
 from cl_learner.vision.encoders import COLOURS, Samples
 
 if TYPE_CHECKING:
@@ -25,8 +26,7 @@ _KNOWN = 0.35
 """The output from which a box counts as its class, were there no other evidence."""
 _COLOUR_WEIGHT = 0.4
 """As a share of the backbone's features."""
-_DIRECTIONS = 48
-_SHRINKAGE = 6.0
+_DIRECTIONS, _SHRINKAGE, _MOST_ROWS = 64, 5.0, 2048
 _HEAD_SOFTENING = 0.25
 """A trained head is far surer of itself than it should be of boxes that fit badly."""
 
@@ -38,30 +38,41 @@ class Boxes(NamedTuple):
     """Whether they are of that class, or else known not to be."""
 
 
+class Damping:
+    """Whitening at low rank: the directions in which some rows vary most count for less."""
+
+    def __init__(self, rows: NDArray[np.float32]) -> None:
+        rows = rows[:: len(rows) // _MOST_ROWS + 1]
+        # A randomised SVD, as this is redone whenever anything is taught.
+        basis = np.random.RandomState(0).randn(rows.shape[1], _DIRECTIONS).astype(np.float32)
+        for _ in range(3):
+            basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+        variances, mixes = np.linalg.eigh((inside := rows @ basis).T @ inside)
+        usual = np.square(rows).sum() / rows.shape[1] + 1e-9
+        self._directions = basis @ mixes
+        self._shares = 1 - (1 + variances.clip(0) / (_SHRINKAGE * usual)) ** -0.5
+
+    def __call__(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        """As unit vectors."""
+        return _unit(rows - (rows @ self._directions * self._shares) @ self._directions.T)
+
+
 class Negatives:
     """Boxes of no object. Examples are compared by how they differ from these."""
 
     def __init__(self, rows: Samples) -> None:
         self._centre = rows.mean(0, dtype=np.float32)
-        features, colours = np.split(rows - self._centre, [-COLOURS], axis=1)
+        features, colours = map(np.linalg.norm, np.split(rows - self._centre, [-COLOURS], axis=1))
         self._scales = np.ones(rows.shape[1], np.float32)
-        self._scales[-COLOURS:] = (
-            _COLOUR_WEIGHT * np.linalg.norm(features) / np.linalg.norm(colours)
-        )
-        points = _unit((rows - self._centre) * self._scales)
-        variances, mixes = np.linalg.eigh(points @ points.T / len(points))
-        variances, mixes = variances[-_DIRECTIONS:], mixes[:, -_DIRECTIONS:]
-        self._directions = _unit(mixes.T @ points)
-        self._damping = 1 - (1 + variances.clip(0) * rows.shape[1] / _SHRINKAGE) ** -0.5
+        self._scales[-COLOURS:] = _COLOUR_WEIGHT * features / colours
+        self._damping = Damping(_unit((rows - self._centre) * self._scales))
         self.points = self.whitened(rows)
 
     def whitened(self, rows: Samples) -> NDArray[np.float32]:
-        """The ways in which any two boxes differ count for less."""
         centred = np.zeros((len(rows), len(self._centre)), np.float32)
         # A lesson's samples come without colours.
         centred[:, : rows.shape[1]] = rows - self._centre[: rows.shape[1]]
-        centred *= self._scales
-        return _unit(centred - (centred @ self._directions.T * self._damping) @ self._directions)
+        return self._damping(centred * self._scales)
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,8 @@ class KernelClassifier:
 
     labels: Sequence[str]
     negatives: Negatives
+    damping: Damping
+    """Of the ways in which the examples of one object differ."""
     points: NDArray[np.float32]
     classes: NDArray[np.intp]
     """Of each point: an index into `labels`, or -1 for one of the `negatives`."""
@@ -86,22 +99,25 @@ class KernelClassifier:
         columns = {
             label: n for n, label in enumerate(sorted({e.label for e in examples if e.shown}))
         }
-        points = [*(negatives.whitened(each.rows) for each in examples), negatives.points]
-        counts = list(map(len, points))
+        parts = [*(negatives.whitened(each.rows) for each in examples), negatives.points]
+        points, counts = np.concatenate(parts), list(map(len, parts))
         classes = np.repeat([*(columns[each.label] for each in examples), -1], counts)
         shown = np.repeat([*(each.shown for each in examples), False], counts)
-        return cls(list(columns), negatives, np.concatenate(points), classes, shown)
+        objects = (
+            points[shown & (classes == n)] for e, n in columns.items() if not is_background(e)
+        )
+        damping = Damping(np.concatenate([points[:0], *(own - own.mean(0) for own in objects)]))
+        return cls(list(columns), negatives, damping, damping(points), classes, shown)
 
-    def without(self, points: Sequence[int]) -> "KernelClassifier":
+    def without(self, left_out: Sequence[int]) -> "KernelClassifier":
         kept = np.ones(len(self.points), bool)
-        kept[list(points)] = False
+        kept[list(left_out)] = False
         present = np.unique(self.classes[kept & self.shown])
         kept &= np.isin(self.classes, [*present, -1])
         classes = np.where(self.classes < 0, -1, np.searchsorted(present, self.classes))
         labels = [self.labels[index] for index in present]
-        return KernelClassifier(
-            labels, self.negatives, self.points[kept], classes[kept], self.shown[kept]
-        )
+        points, shown = self.points[kept], self.shown[kept]
+        return replace(self, labels=labels, points=points, classes=classes[kept], shown=shown)
 
     @one_blas_thread()
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
@@ -113,9 +129,8 @@ class KernelClassifier:
         """For each sample and class: about 1 for an example of it, and 0 for anything unlike."""
         outputs = np.zeros((len(samples), len(self.labels)))
         general = self.shown | (self.classes < 0)
-        for cosines, output in zip(
-            self.negatives.whitened(samples) @ self.points.T, outputs, strict=True
-        ):
+        queries = self.damping(self.negatives.whitened(samples))
+        for cosines, output in zip(queries @ self.points.T, outputs, strict=True):
             likeliest = self.classes[np.where(self.shown, cosines, -2).argmax()]
             usable = np.where(general | (self.classes == likeliest), cosines, -2)
             near = np.argpartition(-usable, _NEIGHBOURS)[:_NEIGHBOURS]
