@@ -1,6 +1,7 @@
-"""AP on a detection set with thinner lessons: one box a frame, no box at all, or a peer's.
+"""Finding with thinner lessons: one box a frame, no box at all, or a peer's. Or in changed photos.
 
 python benchmarks/finding_accuracy.py SET     (`cl-learner bench SET --config find` has all boxes)
+python benchmarks/finding_accuracy.py SET --changed
 """
 
 import typer
@@ -9,6 +10,7 @@ from cl_learner import Learner
 from cl_learner.evaluation.finding import score
 from cl_learner.inputs import crop
 from cl_learner.streams.detection import DetectionSet, open_detection_set, teach_boxes
+from harness import changed_photos
 
 
 def one_box_a_frame(learner: Learner, scenes: DetectionSet) -> None:
@@ -39,9 +41,20 @@ def from_a_peer(learner: Learner, scenes: DetectionSet) -> None:
     learner.absorb(peer.share(learner.inventory()), "the peer")
 
 
-def main(source: str, holdout: bool = False) -> None:
+def in_changed_photos(scenes: DetectionSet) -> None:
+    learner, frames = Learner(config="find"), [scene.load() for scene in scenes.test]
+    for label in scenes.labels:
+        teach_boxes(learner, scenes.train, label)
+    for name in ("as_it_is", "on_its_side", "near", "half_cut_off", "between_twins", "in_grey"):
+        share = changed_photos.share_found(learner, getattr(changed_photos, name), frames)
+        print(f"{name}: {share:.0%} found", flush=True)
+
+
+def main(source: str, holdout: bool = False, changed: bool = False) -> None:
     scenes = open_detection_set(source)
     scenes = scenes.held_out() if holdout else scenes
+    if changed:
+        return in_changed_photos(scenes)
     images, truths = zip(*(scene.load() for scene in scenes.test), strict=True)
     for teach in (from_a_peer, one_box_a_frame, no_boxes):
         teach(learner := Learner(config="find"), scenes)

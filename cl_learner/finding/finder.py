@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,9 @@ _NOT_PROPOSED = 0.0025
 """A detector's score for a box that it did not propose."""
 _LEAST_SCORE = 0.005
 _MOST_NAMES = 3
+_WEAK_PROPOSAL, _WEAK_CEILING = 0.18, 0.3
+"""A box that its detectors score under the first ends under the second, and is seldom named."""
+_SURE, _NEARLY_SAME_OBJECT = 0.6, 0.4
 _SAME_OBJECT = 0.5
 """Boxes that overlap by more hold one object, whatever their names."""
 _PART = 0.7
@@ -48,9 +52,14 @@ class Finder:
 
     def search(self, image: Image, min_score: float) -> list[Detection]:
         """One for each object, the best first."""
-        if not (labels := self.labels) or not (proposals := self.proposer.propose(image)):
+        labels = self.labels
+        proposals = self.proposer.propose(image) if labels else []
+        weak = np.array([max(each.scores.values()) < _WEAK_PROPOSAL for each in proposals], bool)
+        if min_score >= _WEAK_CEILING:
+            proposals, weak = list(compress(proposals, ~weak)), weak[~weak]
+        if not proposals:
             return []
-        scores = self._scores(proposals, labels, encode_boxes(self.encoder, image, proposals))
+        scores = self._scores(image, proposals, weak)
         found = []
         for index in _one_for_each_object(proposals, scores):
             best = np.argsort(-scores[index], kind="stable")[:_MOST_NAMES]
@@ -60,14 +69,34 @@ class Finder:
                 found.append(replace(proposals[index], label=label, score=score, scores=names))
         return found
 
-    def _scores(self, proposals: list[Detection], labels: list[str], samples: Samples) -> NDArray:
+    def _scores(self, image: Image, proposals: list[Detection], weak: NDArray) -> NDArray:
+        """Boxes x labels. Naming is dear, so a box on an object that is already named gets none."""
+        labels = self.labels
+        detected = np.array([[each.scores.get(label, 0) for label in labels] for each in proposals])
+        same, inside = _same_and_inside(proposals, _NEARLY_SAME_OBJECT)
+        first = np.zeros(len(proposals), bool)
+        for index in range(len(proposals)):
+            first[index] = not (first & (same[index] | inside[index])).any()
+        scores = np.zeros(detected.shape)
+
+        def name(chosen: NDArray) -> None:
+            if chosen.any():
+                samples = encode_boxes(self.encoder, image, list(compress(proposals, chosen)))
+                scores[chosen] = self._joined(detected[chosen], samples)
+                scores[chosen & weak] /= 1 + scores[chosen & weak] * (1 / _WEAK_CEILING - 1)
+
+        name(first)
+        covered = same | (inside & (detected.argmax(1)[:, None] == scores.argmax(1)))
+        name(~first & ~covered[:, scores.max(1) > _SURE].any(1))
+        return scores
+
+    def _joined(self, detected: NDArray, samples: Samples) -> NDArray:
         assert self.classifier is not None
         shares, novelty = self.classifier.classify(samples)
         named = np.log(shares / shares.max(1, keepdims=True)) - logit(novelty)[:, None]
         named = named[:, [not is_background(label) for label in self.classifier.labels]]
-        proposed = np.array([[each.scores.get(label, 0) for label in labels] for each in proposals])
-        detected = logit(proposed.clip(_NOT_PROPOSED, 1 - _NOT_PROPOSED))
-        return expit(_DETECTOR_WEIGHT * detected + _NAME_WEIGHT * named + _BIAS)
+        odds = logit(detected.clip(_NOT_PROPOSED, 1 - _NOT_PROPOSED))
+        return expit(_DETECTOR_WEIGHT * odds + _NAME_WEIGHT * named + _BIAS)
 
 
 def encode_boxes(encoder: Encoder, image: Image, boxes: Sequence[Detection]) -> Samples:
@@ -85,15 +114,19 @@ def with_other_names(found: list[Detection], min_score: float) -> list[Detection
     return sorted(found + others, key=lambda each: -each.score)
 
 
+def _same_and_inside(proposals: list[Detection], least_overlap: float) -> tuple[NDArray, NDArray]:
+    """For each pair of boxes: whether they overlap by so much, and whether one is in the other."""
+    corners = corners_of([each.box for each in proposals])
+    areas, twins = sizes(corners).prod(1), np.array([each.has_twin for each in proposals])
+    both_twins = twins[:, None] & twins
+    same = overlaps(corners, corners) > np.where(both_twins, SAME_TWIN, least_overlap)
+    inside = intersections(corners, corners) > _PART * np.minimum(areas[:, None], areas)
+    return same, inside & ~both_twins
+
+
 def _one_for_each_object(proposals: list[Detection], scores: NDArray) -> list[int]:
     """The best box of each object, which takes over the scores of its other boxes."""
-    corners = corners_of([each.box for each in proposals])
-    areas, names = sizes(corners).prod(1), scores.argmax(1)
-    twins = np.array([each.has_twin for each in proposals])
-    both_twins = twins[:, None] & twins
-    same = overlaps(corners, corners) > np.where(both_twins, SAME_TWIN, _SAME_OBJECT)
-    inside = intersections(corners, corners) / np.minimum(areas[:, None], areas) > _PART
-    inside &= ~both_twins
+    (same, inside), names = _same_and_inside(proposals, _SAME_OBJECT), scores.argmax(1)
     free, kept = np.ones(len(scores), bool), []
     for index in np.argsort(-scores.max(1), kind="stable"):
         if free[index]:
