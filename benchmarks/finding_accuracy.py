@@ -54,7 +54,8 @@ def main(source: str, holdout: bool = False, changed: bool = False) -> None:
     scenes = open_detection_set(source)
     scenes = scenes.held_out() if holdout else scenes
     if changed:
-        return in_changed_photos(scenes)
+        in_changed_photos(scenes)
+        return
     images, truths = zip(*(scene.load() for scene in scenes.test), strict=True)
     for teach in (from_a_peer, one_box_a_frame, no_boxes):
         teach(learner := Learner(config="find"), scenes)

@@ -217,7 +217,7 @@ def _bench_finding(
     if others := [name for name, runs in plan.items() if not runs[0].find]:
         raise SettingsError(f"{others[0]} does not find objects, so score it in another run")
     if any(len(runs) > 1 for runs in plan.values()):
-        raise SettingsError("finding gives the same result with every seed, so give only one")
+        raise SettingsError("finding is scored with one seed at a time, so give only one")
     if holdout or not taught_labels(scenes.test):
         scenes = scenes.held_out()
     print_notes(scenes.notes)

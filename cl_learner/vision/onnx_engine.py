@@ -61,7 +61,7 @@ def _cached_export(recipe: Recipe, weights: str, output: Output, int8: bool) -> 
 
     model = export_onnx(recipe, weights, output)
     if int8:
-        from cl_learner.vision.quantization import cells_in_int8, pooled_in_int8
+        from cl_learner.vision.torch_engine import cells_in_int8, pooled_in_int8
 
         model = cells_in_int8(model) if output == "cells" else pooled_in_int8(model, recipe)
     # Without a writable cache the only cost is a slower start.

@@ -3,7 +3,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from accuracy import by_class
-from unknown_line import still_frame
+from unknown_threshold import still_frame
 
 from cl_learner import Learner, LearnerError, review
 from cl_learner.live.takes import LiveTake

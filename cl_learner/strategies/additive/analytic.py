@@ -1,6 +1,6 @@
 """Our own learner: class means, compared by angle in a whitened feature space.
 
-docs/methods.md derives the scores and the novelty line.
+docs/methods.md derives the scores and the novelty threshold.
 """
 
 from collections.abc import Callable

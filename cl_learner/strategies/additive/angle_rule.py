@@ -37,7 +37,7 @@ class AngleClassifier:
     """Of the whitened class means, each of about unit length."""
     boosts: NDArray
     """By class: an object that lies near the centre gives smaller cosines, which this evens out."""
-    line: float
+    threshold: float
     """A weaker match than this is unknown."""
     sharpness: float
 
@@ -64,7 +64,7 @@ class AngleClassifier:
         own = named[:, None] == np.arange(len(self.labels))
         runner_up = cosines.max(1, where=~own, initial=0)
         match = (cosines[own] - _RUNNER_UP_SHARE * runner_up) * self.boosts[named]
-        return self.line / (self.line + np.maximum(match, _TINY))
+        return self.threshold / (self.threshold + np.maximum(match, _TINY))
 
 
 def angle_classifier(
@@ -84,19 +84,19 @@ def angle_classifier(
     lengths = np.linalg.norm(means, axis=1) + _TINY
     usual_length = float(np.sqrt(np.square(lengths).mean()))
 
-    line = _line(classes, real_spread / least_spread) / settings.novelty_margin
+    threshold = _threshold(classes, real_spread / least_spread) / settings.novelty_margin
     sharpness = _SHARPNESS_SCALE * settings.sharpness / (usual_length * _ridge_root(ridge, moments))
     # By angle alone, a bland class near the centre takes pictures from the distinct ones.
     weights = (lengths / usual_length) ** _DISTINCT_CLASS_POWER
     directions, boosts = means * (weights / lengths)[:, None], usual_length / (lengths * weights)
-    return AngleClassifier(moments.labels, whiten, directions, boosts, line, sharpness)
+    return AngleClassifier(moments.labels, whiten, directions, boosts, threshold, sharpness)
 
 
 def usual_spread(moments: Moments, settings: Settings) -> float:
     return settings.view_spread * _squared_length(moments)
 
 
-def _line(classes: int, spread: float) -> float:
+def _threshold(classes: int, spread: float) -> float:
     """About a tenth of held-out views match less than this. More classes leave less room for each.
 
     It follows how much the lessons vary, and not how many frames they have.
@@ -106,9 +106,9 @@ def _line(classes: int, spread: float) -> float:
         after_many += _MISSING_RUNNER_UP
     # In a crowd, taught objects match no worse, but a stranger always finds some class to resemble.
     after_many += _CROWD_RISE * max(1 - _CROWD / classes, 0)
-    line = float(np.interp(spread, (0, _VARIED_SPREAD), (after_one_view, after_many)))
+    threshold = float(np.interp(spread, (0, _VARIED_SPREAD), (after_one_view, after_many)))
     # Classes that vary widely, such as whole kinds of things, match their means less closely.
-    return line / max(spread / _WIDE_SPREAD, 1) ** _SPREAD_POWER
+    return threshold / max(spread / _WIDE_SPREAD, 1) ** _SPREAD_POWER
 
 
 def _ridge_root(ridge: float, moments: Moments) -> float:

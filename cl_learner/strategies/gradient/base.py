@@ -19,7 +19,7 @@ from cl_learner.strategies.additive.analytic import Analytic
 from cl_learner.strategies.base import Classifier, State, Strategy
 from cl_learner.strategies.gradient.feature_model import (
     FeatureModel,
-    LineClassifier,
+    TrainedClassifier,
     one_torch_thread,
 )
 from cl_learner.strategies.gradient.model import Model
@@ -75,11 +75,11 @@ class GradientStrategy(Strategy):
         self, settings: Settings, encoder: Encoder, memory: Memory, state: State | None = None
     ) -> None:
         super().__init__(settings, encoder, memory)
-        self._line: Analytic | None = None
+        self._analytic: Analytic | None = None
         """On frozen features, it tells unknown objects. It has no say in the names."""
         if isinstance(encoder, FeatureEncoder):
             by_angle = settings.changed({"novelty_rule": "angle"})
-            self._line = Analytic(by_angle, encoder, memory, state and state["line"])
+            self._analytic = Analytic(by_angle, encoder, memory, state and state["line"])
             self.model: Model = FeatureModel(settings, encoder)
         else:
             self.model = Model.of_backbone(settings, pretrained=state is None)
@@ -92,8 +92,8 @@ class GradientStrategy(Strategy):
             state = {"fingerprint": "", "recent_takes": [], "before_take": None}
         else:
             self._restore(state["current"])
-        if self._line:
-            self.fingerprint = self._line.fingerprint
+        if self._analytic:
+            self.fingerprint = self._analytic.fingerprint
         else:
             self.fingerprint = state["fingerprint"] or self.model.extractor.fingerprint()
         self._recent_takes: list[str] = list(state["recent_takes"])
@@ -145,7 +145,7 @@ class GradientStrategy(Strategy):
 
     @property
     def checkpoint_due(self) -> bool:
-        return self._corrected or bool(self._line and self._line.checkpoint_due)
+        return self._corrected or bool(self._analytic and self._analytic.checkpoint_due)
 
     def pictures(self) -> list[tuple[str, Image]]:
         return [] if self.settings.frozen_features else list(self.exemplars())
@@ -172,15 +172,17 @@ class GradientStrategy(Strategy):
 
     def classifier(self) -> Classifier | None:
         if self._classifier is None and self.model.labels:
-            if self._line:
-                self._classifier = LineClassifier(self.model.outputs(), self._line.classifier())
+            if self._analytic:
+                self._classifier = TrainedClassifier(
+                    self.model.outputs(), self._analytic.classifier()
+                )
             else:
                 self._classifier = self.model.classifier()
         return self._classifier
 
     def classifier_without(self, lessons: Sequence[Lesson]) -> Classifier | None:
         """Training cannot be taken out again, so the closed-form model stands in."""
-        return self._line.classifier_without(lessons) if self._line else None
+        return self._analytic.classifier_without(lessons) if self._analytic else None
 
     def undo(self, take: str) -> None:
         assert self._before_take is not None
@@ -225,7 +227,7 @@ class GradientStrategy(Strategy):
             "current": self._capture(),
             "recent_takes": list(self._recent_takes),
             "before_take": self._before_take,
-            **({"line": self._line.state()} if self._line else {}),
+            **({"line": self._analytic.state()} if self._analytic else {}),
         }
 
     def state_bytes(self, more_samples: int, more_classes: int) -> int:
@@ -235,9 +237,9 @@ class GradientStrategy(Strategy):
         exemplar = sample + 8 * self.model.extractor.dimension + 3 * name
         held = (len(self.exemplars()) + min(more_samples, self._room())) * exemplar
         names = (len(self.counts) + more_classes) * _LABEL_MENTIONS * name
-        line = self._line.state_bytes(more_samples, more_classes) if self._line else 0
+        analytic = self._analytic.state_bytes(more_samples, more_classes) if self._analytic else 0
         # The state from before the last take is kept too.
-        return line + 2 * (self.model.state_bytes(more_classes) + held + names)
+        return analytic + 2 * (self.model.state_bytes(more_classes) + held + names)
 
     def _room(self) -> int:
         """The most exemplars that the method holds."""

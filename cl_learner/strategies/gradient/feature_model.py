@@ -77,11 +77,11 @@ class FeatureModel(Model):
 
 
 @dataclass(frozen=True)
-class LineClassifier:
-    """The trained head names a sample, and `analytic`'s line says whether it resembles that."""
+class TrainedClassifier:
+    """The trained head names a sample, and `analytic` says whether it resembles that."""
 
     outputs: Outputs
-    line: Classifier | None
+    analytic: Classifier | None
 
     @property
     def labels(self) -> Sequence[str]:
@@ -90,6 +90,6 @@ class LineClassifier:
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
         with one_torch_thread():
             _, scores = self.outputs(samples)
-        if not isinstance(self.line, AngleClassifier):
+        if not isinstance(self.analytic, AngleClassifier):
             return scores, np.ones(len(samples))
-        return scores, self.line.novelty_as(samples, [self.labels[i] for i in scores.argmax(1)])
+        return scores, self.analytic.novelty_as(samples, [self.labels[i] for i in scores.argmax(1)])

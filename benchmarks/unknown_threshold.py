@@ -1,6 +1,6 @@
-"""Whether the unknown line holds for few and many classes, photos and near-identical frames.
+"""Whether the unknown threshold holds for few and many classes, photos and near-identical frames.
 
-python benchmarks/unknown_line.py STREAM [--config PRESET] [--holdout] [--classes N ...]
+python benchmarks/unknown_threshold.py STREAM [--config PRESET] [--holdout] [--classes N ...]
 """
 
 from collections.abc import Callable, Sequence
