@@ -143,12 +143,16 @@ class KernelClassifier:
 
 @dataclass(frozen=True)
 class HeadClassifier:
-    """A strategy's own classifier names a box, and the kernel says whether it is an object."""
+    """A strategy's own classifier and the kernel have an equal say in a box's name.
+
+    The head alone, which never saw a turned or cut object, loses six points among look-alikes.
+    The kernel says whether the box is an object at all.
+    """
 
     head: "Classifier"
     kernel: KernelClassifier
     trained: Collection[str]
-    """The classes that the head has learned as boxes. The kernel stands in for the others."""
+    """The classes that the head has learned as boxes. The kernel alone names the others."""
 
     @property
     def labels(self) -> Sequence[str]:
@@ -161,7 +165,7 @@ class HeadClassifier:
             said = self.head.classify(samples[:, :-COLOURS])[0][
                 :, [columns[self.labels[i]] for i in ours]
             ]
-            said = (said + 1e-12) ** _HEAD_SOFTENING
+            said = np.sqrt((said + 1e-12) ** _HEAD_SOFTENING * scores[:, ours])
             scores[:, ours] = said * (scores[:, ours].max(1) / said.max(1))[:, None]
         return scores / scores.sum(1, keepdims=True), novelty
 

@@ -129,15 +129,15 @@ def test_other_strategies_find_what_was_taught_with_a_box_or_without(strategy):
     assert learner._finder().classifier.trained == {RED, GREEN}
 
 
-def test_a_trained_head_has_its_say_in_the_names():
-    learner = Learner("cwr", **QUICK)
-    for label in (RED, GREEN):
-        learner.learn(*lesson(label))
-    scores = {each.label: each.score for each in learner.find([IMAGE])[0]}
+def test_a_trained_head_decides_between_classes_with_the_same_examples():
+    learner, (images, _, boxes) = Learner("cwr", **QUICK), lesson(RED)
+    for label in ("first", "second"):
+        learner.learn(images, [label] * len(images), boxes)
     head = learner.strategy.model.head.data
-    head[:2] = head[:2].flip(0)
-    learner.strategy._classifier = None
-    assert all(each.score < scores[each.label] - 0.1 for each in learner.find([IMAGE])[0])
+    direction = head[:2].mean(0) / head[:2].mean(0).norm()
+    for row, label in enumerate(("first", "second")):
+        head[row], head[1 - row], learner.strategy._classifier = direction, -direction, None
+        assert learner.find([IMAGE], 0)[0][0].label == label
 
 
 def test_the_class_that_was_taught_last_is_fitted_first():
