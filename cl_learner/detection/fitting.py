@@ -70,7 +70,7 @@ def _with_bias(solution: NDArray, mean: NDArray, target_mean: NDArray) -> NDArra
 _PEAK_WIDTH = 0.17
 """The standard deviation of the heat on an object, as a share of its box's side."""
 _LEAST_VOTING_HEAT = 0.1
-_UNPASTED_WEIGHT = 4.0
+_UNPASTED_WEIGHT = 4
 """The object as it really stood counts for more than a pasted copy."""
 _HEAT_RIDGE = 1e-3
 _VOTE_RIDGE = 3e-3
@@ -87,6 +87,7 @@ _FALSE_BOXES = 16
 class _Scene:
     cells: Cells
     corners: Corners
+    unpasted: int
     heat: NDArray
     """This and the rest are for each cell: the right answers, and how much it counts."""
     cover: NDArray
@@ -131,6 +132,7 @@ def _scene(cells: Cells, corners: Corners, unpasted: int) -> _Scene:
     return _Scene(
         cells=cells,
         corners=corners,
+        unpasted=unpasted,
         heat=heat.max(1),
         cover=expit(6 * (0.9 - reach)),
         votes=np.hstack([offsets[every, nearest] / extent, np.log(extent / STRIDE)]),
@@ -150,7 +152,8 @@ def _fit_votes(scenes: Sequence[_Scene]) -> NDArray:
 def _fit_edges(scenes: Sequence[_Scene], random: np.random.Generator) -> NDArray:
     strips, moves = [], []
     for scene in scenes:
-        right = np.repeat(scene.corners, _MISPLACED_BOXES, 0)
+        weights = np.where(np.arange(len(scene.corners)) < scene.unpasted, _UNPASTED_WEIGHT, 1)
+        right = np.repeat(scene.corners, weights * _MISPLACED_BOXES, 0)
         # Drawn as shares of the wrong box, so that on average no edge moves.
         move = random.normal(0, _MISPLACEMENT, right.shape).clip(-MOST_EDGE_MOVE, MOST_EDGE_MOVE)
         wrong = right - move * np.tile(sizes(right) / (1 + sizes(move)), 2)

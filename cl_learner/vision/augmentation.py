@@ -22,9 +22,9 @@ _BOXED_ZOOM, _BOXED_SHIFT = 0.16, 0.06
 _ELSEWHERE, _COVERED, _BLURRED = 0.5, 0.15, 0.3
 """The shares of the views that are so."""
 
-_TURNS = {10.0: 0.5, 30.0: 0.3, 120.0: 0.2}
+_TURNS = {10.0: 0.6, 30.0: 0.28, 120.0: 0.12}
 """Of an object to be found: standard deviations in degrees, and the share that gets each."""
-_ON_ITS_SIDE = 0.2
+_ON_ITS_SIDE = 0.15
 _MIRRORED = 0.3
 _CUT_OFF = 0.2
 _BOX_ERROR = 0.07
