@@ -67,7 +67,7 @@ class Examples:
         self._built: tuple[KernelClassifier, list[str]] | None = None
 
     def follow(self, pictures: Mapping[str, list[str]], detectors: Mapping[str, str]) -> list[str]:
-        """Take each class's pictures and its detector's record. Return the records that are due."""
+        """Take each class's pictures and its detector's record. Return the records to keep."""
         self._pictures, self._built, store = pictures, None, self._memory.store
         wanted = {_record_id(label, name) for label, names in pictures.items() for name in names}
         self._lookalike_ids = {e: f"{PREFIX}{_METHOD}-{name}" for e, name in detectors.items()}
@@ -106,11 +106,11 @@ class Examples:
 
     def find_lookalikes(self, label: str, search: Search) -> None:
         """What a class's detector proposes in its own pictures, beside the object, is not it."""
-        pictures, search = (
-            self._memory.album.most_varied(self._pictures[label], _SEARCHED_PICTURES),
-            search.only(label),
+        album, names, search = self._memory.album, self._pictures[label], search.only(label)
+        pictures, others = (
+            album.most_varied(names, _SEARCHED_PICTURES),
+            [*map(album.picture, names)],
         )
-        others = list(map(self._memory.album.picture, self._pictures[label]))
         parts = [self._encoder.encode_with_colours([])]
         for picture in (each for each in pictures if not each.cropped and not _is_whole(each)):
             source = source_of(picture, others=others)

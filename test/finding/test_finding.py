@@ -129,6 +129,11 @@ def test_other_strategies_find_what_was_taught_with_a_box_or_without(strategy):
     assert learner._finder().classifier.trained == {RED, GREEN}
 
 
+def test_accurate_finds_with_the_cells_of_its_resnet():
+    (learner := Learner(config="accurate", **QUICK)).learn(*lesson(RED))
+    assert rightly_found(learner.find([IMAGE])[0], BOXES) == [RED]
+
+
 def test_a_trained_head_decides_between_classes_with_the_same_examples():
     learner, (images, _, boxes) = Learner("cwr", **QUICK), lesson(RED)
     for label in ("first", "second"):
