@@ -31,7 +31,7 @@ _LEAST_SCORE = 0.07
 _SAME_BOX = 0.62
 """Boxes that overlap by more are proposed as one."""
 SAME_TWIN = 0.75
-_HELD_SHARE = 0.6
+_HELD_SHARE, _ROW_WIDTH, _CLEAR_SCORE = 0.6, 0.7, 0.6
 
 
 class Search:
@@ -54,10 +54,7 @@ class Search:
             return []
         owners, corners, evidence, twins = self._candidates(image)
         scores, overlap = expit(evidence @ _WEIGHTS + _BIAS), overlaps(corners, corners)
-        # At a smaller scale, twins look like one object.
-        holds = intersections(corners, corners) > _HELD_SHARE * sizes(corners).prod(1)
-        on_twins = holds & twins & (owners[:, None] == owners)
-        scores[~twins & (on_twins.sum(1) > 1)] = 0
+        scores[_on_several(owners, corners, scores, twins)] = 0
         overlap[twins[:, None] & twins & (overlap < SAME_TWIN)] = 0
         ranked, free = np.argsort(-scores, kind="stable"), scores >= least_score
         proposals: list[Detection] = []
@@ -101,3 +98,15 @@ class Search:
         maps = cells.maps(np.array([each.cover for each in detectors]))[which, None]
         cover = cells.means(maps, found.corners, _CORE_AND_RING)
         return np.column_stack([found.heat, likeness, quality, cover[:, 0], cover[:, 1:].mean(1)])
+
+
+def _on_several(owners: NDArray, corners: NDArray, scores: NDArray, twins: NDArray) -> NDArray:
+    """The boxes that hold two objects of their class, which look like one at a smaller scale."""
+    extents, shared = sizes(corners), intersections(corners, corners)
+    areas = extents.prod(1)
+    holds = (shared > _HELD_SHARE * areas) & (owners[:, None] == owners)
+    # Unlike the parts of one object, objects in a row are each as long as the row is wide.
+    in_a_row = (extents / extents[:, None]).max(2) > _ROW_WIDTH
+    whole = holds & in_a_row & (areas < 0.6 * areas[:, None]) & (scores > _CLEAR_SCORE)
+    apart = shared < 0.3 * np.minimum(areas[:, None], areas)
+    return ~twins & (((holds & twins).sum(1) > 1) | (whole @ apart & whole).any(1))

@@ -9,9 +9,21 @@ import pytest
 from cl_learner import Learner
 from cl_learner.detection import detectors
 from cl_learner.errors import InputError, SettingsError
+from cl_learner.inputs import crop
 from cl_learner.streams.room import room_frames
 from cl_learner.vision.boxes import overlap
-from harness.rooms import BLUE, GREEN, QUICK, RED, YELLOW, halved, lesson, rightly_found, scene
+from harness.rooms import (
+    BLUE,
+    GREEN,
+    QUICK,
+    RED,
+    YELLOW,
+    halved,
+    lesson,
+    rightly_found,
+    scene,
+    with_lookalike,
+)
 
 IMAGE, BOXES = scene(RED, GREEN, BLUE, YELLOW)
 
@@ -75,7 +87,9 @@ def test_an_unlabelled_neighbour_is_not_unlearned(taught):
 
 def test_background_removes_a_false_box(taught):
     taught.forget(GREEN)
-    lookalike, _ = scene("red disc", "red square")
+    image, boxes = with_lookalike()
+    lookalike = scene()[0].copy()
+    crop(lookalike, boxes["lookalike"])[:] = crop(image, boxes["lookalike"])
     best_before = taught.find([lookalike], 0)[0][0].score
     taught.learn([lookalike], ["Background"])
     assert best_before > 0.1
@@ -86,19 +100,22 @@ def test_background_removes_a_false_box(taught):
 def test_a_box_taught_as_background_is_gone_on_a_peer_too_and_nothing_is_fitted(
     taught, monkeypatch
 ):
-    image, boxes = scene(RED, "red disc")
+    image, boxes = with_lookalike()
 
-    def score_on_the_disc(learner):
+    def score_on_the_lookalike(learner):
         found = learner.find([image], 0)[0]
-        return max((e.score for e in found if overlap(e.box, boxes["red disc"]) > 0.5), default=0)
+        return max((e.score for e in found if overlap(e.box, boxes["lookalike"]) > 0.5), default=0)
 
     before, peer = everything(taught), Learner.restore(taught.snapshot(), taught.settings)
-    false_score = score_on_the_disc(taught)
+    assert (false_score := score_on_the_lookalike(taught)) > 0.5
     monkeypatch.delattr(detectors, "fitting")
-    take = taught.learn([image], ["background"], [boxes["red disc"]])
+    take = taught.learn([image], ["background"], [boxes["lookalike"]])
     peer.absorb(taught.share(peer.inventory()), "the teacher")
     assert not any(each.pictures for each in peer.history if each.label == "background")
-    assert score_on_the_disc(taught) < false_score / 4 and score_on_the_disc(peer) < false_score / 2
+    assert (
+        score_on_the_lookalike(taught) < false_score / 4
+        and score_on_the_lookalike(peer) < false_score / 2
+    )
     assert rightly_found(taught.find([image])[0], boxes) == [RED]
     taught.undo(take)
     assert everything(taught) == before
@@ -240,7 +257,7 @@ def test_odd_lessons_give_a_detector(new):
     learner.learn(images, ["odd"] * len(images), boxes)
     learner.learn([IMAGE[:2, :3]], ["background"])
     scores = [each.score for each in everything(learner)[0]]
-    assert scores and all(0 < score <= 1 for score in scores)
+    assert learner._finder().detectable == ["odd"] and all(0 < score <= 1 for score in scores)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from itertools import islice
 
 import cv2
 
+from cl_learner.inputs import crop
 from cl_learner.streams.room import THINGS, held_up, room_frames
 from cl_learner.vision.boxes import overlap
 
@@ -28,6 +29,17 @@ def lesson(label, count=4):
 @cache
 def scene(*labels):
     return halved(next(room_frames(labels)))
+
+
+@cache
+def with_lookalike():
+    """The red ring, and an orange one that passes for it."""
+    frame = next(room_frames([RED, GREEN, RED]))
+    image, (ring, other) = halved(frame)[0], (e.box for e in frame.things if e.label == RED)
+    boxes = {RED: tuple(v // 2 for v in ring), "lookalike": tuple(v // 2 for v in other)}
+    pixels = crop(image, boxes["lookalike"])
+    pixels[pixels[..., 0] > 2.5 * pixels[..., 1], 1] += 45
+    return image, boxes
 
 
 def rightly_found(found, boxes):

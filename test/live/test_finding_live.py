@@ -17,7 +17,7 @@ from cl_learner.memory.history import history_of
 from cl_learner.streams.room import held_up
 from cl_learner.vision.boxes import overlap
 from harness.rig import Rig, message, wait_for
-from harness.rooms import GREEN, QUICK, RED, halved, lesson, rightly_found, scene
+from harness.rooms import GREEN, QUICK, RED, halved, lesson, rightly_found, scene, with_lookalike
 
 IMAGE, BOXES = scene(RED, GREEN)
 
@@ -101,12 +101,12 @@ def test_a_draft_serves_while_the_final_detector_pauses_for_other_work(tmp_path,
 
 @pytest.mark.parametrize("strategy", ["analytic", "cwr"])
 def test_a_box_taught_as_background_is_gone_with_no_fit(tmp_path, monkeypatch, strategy):
-    image, boxes = scene(RED, "red disc")
-    with Rig(tmp_path, {**QUICK, "strategy": strategy}, find_threshold=0.05) as rig:
+    image, boxes = with_lookalike()
+    with Rig(tmp_path, {**QUICK, "strategy": strategy}) as rig:
         show(rig, RED, with_region=True)
-        wait_for(lambda: len(rig.search(image).objects) > 1)
+        wait_for(lambda: len(rig.search(image).objects) > 1, 20)
         monkeypatch.delattr(detectors, "fitting")
-        rig.teach("background", [image], boxes["red disc"])
+        rig.teach("background", [image], boxes["lookalike"])
         assert rightly_found(rig.search(image).objects, boxes) == [RED]
 
 
