@@ -112,7 +112,7 @@ def _twins(
     pairs = (owners[:, None] == owners) & hot[:, None] & hot & (overlaps(corners, corners) > 0.15)
     for pair in np.argwhere(np.triu(pairs, 1)):
         ends, own = spots[pair], heat[owners[pair[0]]]
-        valley = map_coordinates(own, np.linspace(*ends, 9).T, order=1).min()
+        valley = map_coordinates(own, np.linspace(ends[0], ends[1], 9).T, order=1).min()
         down, across = (ends[1] - ends[0]) / np.linalg.norm(ends[1] - ends[0])
         aside = _RIDGE_CELLS * np.array([[across, -down], [-across, down]])
         ridges = map_coordinates(own, (ends[:, None] + aside).reshape(4, 2).T, order=1)

@@ -17,6 +17,7 @@ from cl_learner.vision.encoders import Encoder, Samples
 
 _DETECTOR_WEIGHT, _NAME_WEIGHT, _BIAS = 0.5, 4.5, -1.0
 """They make one score of the two stages' log-odds. docs/benchmarks.md says how they were set."""
+_BACKGROUND_WEIGHT = 6.0
 _NOT_PROPOSED = 0.0025
 """A detector's score for a box that it did not propose."""
 _LEAST_SCORE = 0.005
@@ -94,9 +95,12 @@ class Finder:
         assert self.classifier is not None
         shares, novelty = self.classifier.classify(samples)
         named = np.log(shares / shares.max(1, keepdims=True)) - logit(novelty)[:, None]
-        named = named[:, [not is_background(label) for label in self.classifier.labels]]
+        nothing = np.array(list(map(is_background, self.classifier.labels)))
+        named, background = named[:, ~nothing], named[:, nothing].max(1, keepdims=True, initial=-99)
         odds = logit(detected.clip(_NOT_PROPOSED, 1 - _NOT_PROPOSED))
-        return expit(_DETECTOR_WEIGHT * odds + _NAME_WEIGHT * named + _BIAS)
+        # What a user has called background must go, however sure its detector is.
+        kept = expit(_BACKGROUND_WEIGHT * (named - background))
+        return kept * expit(_DETECTOR_WEIGHT * odds + _NAME_WEIGHT * named + _BIAS)
 
 
 def encode_boxes(encoder: Encoder, image: Image, boxes: Sequence[Detection]) -> Samples:

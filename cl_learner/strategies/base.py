@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from cl_learner.detections import is_background
 from cl_learner.inputs import Image
 from cl_learner.memory.album import MakeViews
 from cl_learner.memory.changes import forgetting
@@ -69,7 +70,9 @@ class Strategy(ABC):
         """What names proposed boxes. `as_boxes` tells whether a class was taught as boxes."""
         if not (head := self.classifier()):
             return kernel
-        return HeadClassifier(head, kernel, set(filter(as_boxes, kernel.labels)))
+        # One box of background must count at once, and a head needs many.
+        objects = (label for label in kernel.labels if not is_background(label))
+        return HeadClassifier(head, kernel, set(filter(as_boxes, objects)))
 
     def classifier_without(self, lessons: Sequence[Lesson]) -> Classifier | None:
         """A model that never saw these lessons, to check them by. None if there can be none."""

@@ -35,8 +35,8 @@ def scene(*labels):
 def with_lookalike():
     """The red ring, and an orange one that passes for it."""
     frame = next(room_frames([RED, GREEN, RED]))
-    image, (ring, other) = halved(frame)[0], (e.box for e in frame.things if e.label == RED)
-    boxes = {RED: tuple(v // 2 for v in ring), "lookalike": tuple(v // 2 for v in other)}
+    (image, boxes), ring = halved(frame), next(e.box for e in frame.things if e.label == RED)
+    boxes |= {RED: tuple(value // 2 for value in ring), "lookalike": boxes[RED]}
     pixels = crop(image, boxes["lookalike"])
     pixels[pixels[..., 0] > 2.5 * pixels[..., 1], 1] += 45
     return image, boxes
