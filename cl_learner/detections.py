@@ -40,6 +40,7 @@ class Detection:
 
     @property
     def region(self) -> Region:
+        """Its box in whole pixels."""
         x, y, width, height = map(round, self.box)
         return x, y, width, height
 

@@ -14,6 +14,7 @@ from cl_learner.memory.store import Store
 from cl_learner.settings import MachineSettings, Settings
 from cl_learner.storage import migrations, snapshot_file
 from cl_learner.storage.mirror import FILE_NAMES, Mirror
+from cl_learner.vision.boxes import overlap
 from harness import rooms
 from harness.compare import PROBES, contents
 from harness.rig import Rig
@@ -56,8 +57,9 @@ def test_it_finds_what_it_found():
     learner = Learner.load(PRESETS / "find.safetensors")
     (found,) = learner.find([rooms.scene(rooms.RED, rooms.GREEN)[0]])
     assert sorted(each.label for each in found) == sorted(EXPECTED["find"]["found"])
+    # Its detectors are fitted anew from its pictures, by today's method.
     for each in found:
-        assert each.box == pytest.approx(EXPECTED["find"]["found"][each.label], abs=2)
+        assert overlap(each.box, EXPECTED["find"]["found"][each.label]) > 0.8
 
 
 def test_a_crashed_folder_resumes_wherever_its_migration_is_cut_off(tmp_path):
