@@ -133,7 +133,7 @@ def first_class_cannot_be_fitted(monkeypatch):
 @pytest.mark.usefixtures("first_class_cannot_be_fitted")
 def test_a_class_that_cannot_be_fitted_is_named_and_blocks_no_other(new, tmp_path, caplog):
     learner = new(**QUICK)
-    teach(learner, RED, 1), teach(learner, GREEN, 1)
+    teach(learner, GREEN, 1), teach(learner, RED, 1)  # The last taught is fitted first.
     learner.save(tmp_path / "file")
     (found,) = learner.find(pictures(GREEN, 1), min_score=0)
     assert {each.label for each in found} == {GREEN}
@@ -145,6 +145,6 @@ def test_a_node_reports_the_take_as_learned_and_fits_the_next(tiny, tmp_path):
     with Rig(tmp_path, tiny(**QUICK)) as rig:
         for thing in (RED, GREEN):
             rig.teach(thing, pictures(thing, 1))
-        wait_for(lambda: list(rig.model.finder.labels) == [GREEN])
+        wait_for(lambda: rig.model.finder.detectable == [GREEN])
         assert rig.model.classes == {RED: 1, GREEN: 1}
         assert f"{RED} cannot be found" in rig.diagnostics.error()
