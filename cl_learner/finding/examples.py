@@ -1,7 +1,7 @@
 """The examples that proposed boxes are named by: taught boxes, views of them, and negatives."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -64,7 +64,7 @@ class Examples:
         self._false_boxes: dict[str, tuple[Search, Samples]] = {}
         """By such a picture: the last search of it, and the features of all that it proposed."""
         self._as_boxes: dict[Selection, bool] = {}
-        self._built: tuple[KernelClassifier, list[str]] | None = None
+        self._built: KernelClassifier | None = None
 
     def follow(self, pictures: Mapping[str, list[str]], detectors: Mapping[str, str]) -> list[str]:
         """Take each class's pictures and its detector's record. Return the records to keep."""
@@ -123,7 +123,7 @@ class Examples:
             parts.append(encode_boxes(self._encoder, source.image, beside[:_LOOKALIKES_A_PICTURE]))
         rows = np.concatenate(parts)
         # A second one of the object may have stood in view, unlabelled.
-        outputs = self._classifier_of([label])[0].outputs(rows)[:, 0]
+        outputs = self._classifier_of([label]).outputs(rows)[:, 0]
         self._store(self._lookalike_ids[label], rows[outputs < _TWIN_OUTPUT])
 
     def last_searches(self, label: str) -> list[Search | None]:
@@ -142,12 +142,13 @@ class Examples:
 
     def classifier(self) -> KernelClassifier:
         """The same object until an example changes."""
-        return self._build()[0]
+        self._built = self._built or self._classifier_of(self._memory.counts)
+        return self._built
 
     def classifier_without(self, lessons: list[Lesson]) -> KernelClassifier | None:
-        classifier, pictures = self._build()
+        """Built anew: a wrongly named take spoils the whitening too."""
         left_out = set(self._memory.album.names_of(lesson.id for lesson in lessons))
-        rest = classifier.without([i for i, name in enumerate(pictures) if name in left_out])
+        rest = self._classifier_of(self._memory.counts, left_out)
         return rest if rest.labels else None
 
     def taught_boxes(self, lessons: list[Lesson]) -> list[NDArray]:
@@ -187,23 +188,21 @@ class Examples:
             self._scenes[selection] = [names[index] for index in chosen]
         return self._scenes[selection]
 
-    def _build(self) -> tuple[KernelClassifier, list[str]]:
-        """The classifier, and the picture that each of its examples came from."""
-        if self._built is None:
-            self._built = self._classifier_of(sorted(self._memory.counts))
-        return self._built
-
-    def _classifier_of(self, labels: list[str]) -> tuple[KernelClassifier, list[str]]:
-        examples, pictures = [], []
-        for label in labels:
+    def _classifier_of(
+        self, labels: Iterable[str], left_out: Container[str] = ()
+    ) -> KernelClassifier:
+        """`left_out` names pictures."""
+        examples = []
+        for label in sorted(labels):
+            parts = (
+                rows for name, rows in self._parts(label) if len(rows) and name not in left_out
+            )
             # By content, so that the order of teaching and merging does not matter.
-            parts = sorted(self._parts(label), key=lambda part: part[1][:1].tobytes())
-            examples += [Boxes(label, rows) for _, rows in parts if len(rows)]
-            pictures += [name for name, rows in parts for _ in range(len(rows))]
+            examples += [Boxes(label, e) for e in sorted(parts, key=lambda e: e[0].tobytes())]
         for label in dict.fromkeys(each.label for each in examples):
             if (rows := self._rows.get(self._lookalike_ids.get(label, ""))) is not None:
                 examples.append(Boxes(label, rows, shown=False))
-        return KernelClassifier.of(examples, self._negatives), pictures
+        return KernelClassifier.of(examples, self._negatives)
 
     def _parts(self, label: str) -> Iterator[tuple[str, Samples]]:
         for name in self._pictures.get(label, ()):

@@ -4,7 +4,7 @@ Their samples are those of `encode_with_colours`. docs/methods.md explains them.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -95,7 +95,6 @@ class KernelClassifier:
     @classmethod
     @one_blas_thread()
     def of(cls, examples: Sequence[Boxes], negatives: Negatives) -> "KernelClassifier":
-        """The points of the `examples` come first, in their order."""
         columns = {
             label: n for n, label in enumerate(sorted({e.label for e in examples if e.shown}))
         }
@@ -108,16 +107,6 @@ class KernelClassifier:
         )
         damping = Damping(np.concatenate([points[:0], *(own - own.mean(0) for own in objects)]))
         return cls(list(columns), negatives, damping, damping(points), classes, shown)
-
-    def without(self, left_out: Sequence[int]) -> "KernelClassifier":
-        kept = np.ones(len(self.points), bool)
-        kept[list(left_out)] = False
-        present = np.unique(self.classes[kept & self.shown])
-        kept &= np.isin(self.classes, [*present, -1])
-        classes = np.where(self.classes < 0, -1, np.searchsorted(present, self.classes))
-        labels = [self.labels[index] for index in present]
-        points, shown = self.points[kept], self.shown[kept]
-        return replace(self, labels=labels, points=points, classes=classes[kept], shown=shown)
 
     @one_blas_thread()
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
