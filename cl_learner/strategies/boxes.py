@@ -79,7 +79,7 @@ class Negatives:
 class KernelClassifier:
     """Kernel ridge regression onto the classes, solved for each box on its nearest examples.
 
-    Nothing is fitted beforehand, so a new example counts at once, and far ones do no harm.
+    Nothing is fitted beforehand, so a new example counts at once.
     """
 
     labels: Sequence[str]
