@@ -86,6 +86,7 @@ setup(
         "timm>=1.0.22",
         "torch>=2.4",
         "torchvision>=0.19",
+        "transformers>=5.27,<6",
         "typer>=0.16",
         "zstandard>=0.19",
     ],

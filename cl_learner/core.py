@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cl_learner.detection.scenes import object_box
 from cl_learner.errors import IncompatibleError, InputError, LearnerError, Warn
 from cl_learner.finding import Finding, erase_records
 from cl_learner.memory.album import TAKE_PICTURES_TO_FIND
@@ -28,6 +27,8 @@ from cl_learner.memory.limits import Limits, Loss
 from cl_learner.memory.memory import Changes, Memory
 from cl_learner.memory.store import KINDS, Store
 from cl_learner.review import Reviewer
+from cl_learner.segmentation.kept import KeptOutlines
+from cl_learner.segmentation.segmenter import Segmenter
 from cl_learner.settings import MachineSettings, Settings, part_of
 from cl_learner.storage import migrations
 from cl_learner.storage.checkpoints import read_checkpoint, read_steps, write_checkpoint
@@ -78,11 +79,12 @@ class Core:
         if stored:
             self.description.check(stored.identity, source, path)
         self.description.write(self.store)
+        self.segmenter = Segmenter(settings.threads) if settings.find else None
         self.limits = Limits(self.memory, settings, self._model_bytes)
         self._exchange = self.exchange_of(self.memory)
         if train_missing_classes(self.strategy) or self.store.ids("steps"):
             self.checkpoint()
-        self.finding = Finding(self.strategy) if settings.find else None
+        self.finding = Finding(self.strategy, self.segmenter) if self.segmenter else None
         self.reviewer = Reviewer(self.strategy, self.finding)
         if settings.find:
             self.memory.album.per_take = TAKE_PICTURES_TO_FIND
@@ -179,7 +181,8 @@ class Core:
 
     def exchange_of(self, memory: Memory) -> Exchange:
         """Of any memory with this learner's identity."""
-        return Exchange(memory, self.settings, object_box, self.strategy.make_views)
+        outlines = KeptOutlines(memory.album, self.segmenter)
+        return Exchange(memory, self.settings, outlines.object_alone, self.strategy.make_views)
 
     def share(self, inventory: Tree, pictures: Pictures, most_bytes: int | None = None) -> Tree:
         with reporting_damage("the inventory"):

@@ -26,6 +26,10 @@ class ImageError(InputError):
         self.kind = kind
 
 
+class NoObjectError(InputError):
+    """A tap, or the middle of a picture, marks nothing that can be told from its surroundings."""
+
+
 class PositionError(LearnerError):
     """Depth and calibration give no position that can be trusted."""
 

@@ -21,6 +21,9 @@ Region = tuple[int, int, int, int]
 Box = tuple[float, float, float, float]
 """A region that need not lie on whole pixels."""
 
+Point = tuple[float, float]
+"""x and y, in pixels."""
+
 MAX_PIXELS = 64_000_000
 MAX_LABEL_LENGTH = 256
 MAX_TAKE_LENGTH = 64
@@ -128,10 +131,10 @@ def check_boxes(boxes: Any, labels: int) -> list[Region | None]:
         return [None] * labels
     if not hasattr(boxes, "__len__") or len(boxes) != labels:
         raise InputError(f"expected a list with a box, or None, for each of the {labels} labels")
-    return [_check_box(box) for box in boxes]
+    return [check_box(box) for box in boxes]
 
 
-def _check_box(box: Any) -> Region | None:
+def check_box(box: Any) -> Region | None:
     """Round a box to whole pixels."""
     if box is None:
         return None
@@ -140,6 +143,21 @@ def _check_box(box: Any) -> Region | None:
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"a box is x, y, width and height in pixels, not {box!r:.80}") from None
     return x, y, width, height
+
+
+def check_point(point: Any) -> Point:
+    try:
+        x, y = map(float, () if isinstance(point, str) else point)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"a point is x and y in pixels, not {point!r:.80}") from None
+    return x, y
+
+
+def check_inside(image: Image, point: Point) -> None:
+    (x, y), (rows, columns) = point, image.shape[:2]
+    if not (0 <= x < columns and 0 <= y < rows):
+        size = f"{columns} x {rows}"
+        raise ImageError(f"the point {x:g}, {y:g} lies outside the {size} image", "bad_region")
 
 
 def region_of(x: int, y: int, width: int, height: int) -> Region | None:

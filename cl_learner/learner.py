@@ -2,8 +2,9 @@
 
 import logging
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, compress, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,11 @@ from cl_learner.errors import InputError, SettingsError
 from cl_learner.finding.finder import Finder, with_other_names
 from cl_learner.inputs import (
     Image,
+    check_box,
     check_boxes,
     check_label,
     check_labels,
+    check_point,
     check_take,
     checked_batches,
     class_name,
@@ -33,6 +36,7 @@ from cl_learner.memory.ids import new_id
 from cl_learner.memory.pictures import Picture
 from cl_learner.prediction import Prediction, predictions
 from cl_learner.review import ClassHealth, TakeWarning
+from cl_learner.segmentation.following import Following
 from cl_learner.settings import (
     MemorySettings,
     Recipe,
@@ -49,6 +53,7 @@ from cl_learner.strategies.base import Strategy
 from cl_learner.tracking.recorded import track_frames
 from cl_learner.tracking.tracker import Tracker
 from cl_learner.vision.encoders import Samples
+from cl_learner.vision.outline import Outline
 
 _log = logging.getLogger("cl_learner")
 
@@ -123,6 +128,7 @@ class Learner:
         boxes: Sequence[Sequence[float] | None] | None = None,
         *,
         take: str = "",
+        outlines: Sequence[Outline | None] | None = None,
     ) -> str:
         """Learn one label an image, and return the id that `undo` takes.
 
@@ -130,8 +136,15 @@ class Learner:
         earlier call as `take`, to undo both as one. With `find`, an image without a box shows an
         object near its middle, or an empty scene if its label is "background". Give large
         photos as a generator, and only a few are in RAM at a time.
+
+        In place of boxes, give what `segment` returned as `outlines`. An image whose object was
+        out of sight is then left out.
         """
         labels, encoder = check_labels(labels, self._core.memory.counts), self._core.encoder
+        if outlines is not None:
+            if boxes is not None:
+                raise InputError("give boxes or outlines, not both")
+            return self._learn_outlined(images, labels, outlines, take)
         regions = iter(check_boxes(boxes, len(labels)))
         parts, pictures = [encoder.encode([])], []
         for batch in checked_batches(images):
@@ -181,6 +194,31 @@ class Learner:
             self._tracker, self._finder(), frames, times, depths, camera_matrix
         )
         return tracked
+
+    def segment(
+        self,
+        frames: Iterable[Image],
+        box: Sequence[float] | None = None,
+        point: Sequence[float] | None = None,
+    ) -> list[Outline | None]:
+        """One object through all frames: its `box` and `mask`, or None while it is out of sight.
+
+        It is the object in the first frame's `box`, or at its `point` (x, y), or else in its
+        middle. If none can be told there, `NoObjectError` says so. It needs `find=True`.
+        """
+        if not (segmenter := self._core.segmenter):
+            raise SettingsError("this learner does not outline objects: that takes find=True")
+        if box is not None and point is not None:
+            raise InputError("give a box or a point, not both")
+        mark = check_box(box) if point is None else check_point(point)
+        images = (image for batch in checked_batches(frames) for image in batch)
+        if (first := next(images, None)) is None:
+            return []
+        outline = segmenter.outline(first, mark)
+        if (second := next(images, None)) is None:
+            return [outline]
+        following = Following(segmenter.network, first, outline)
+        return [outline, *map(following.follow, chain([second], images))]
 
     def encode(self, images: Iterable[Image], purpose: str = "") -> Samples:
         """The work that `predict_encoded` and `learn_encoded` share; thread-safe by default."""
@@ -295,6 +333,20 @@ class Learner:
         learner._core.catch_up(snapshot.waiting, _log.warning)
         return learner
 
+    def _learn_outlined(
+        self, images: Iterable[Image], labels: list[str], outlines: Any, take: str
+    ) -> str:
+        listed = isinstance(outlines, Sequence) and len(outlines) == len(labels)
+        if not listed or not all(isinstance(each, Outline | None) for each in outlines):
+            raise InputError(f"expected what `segment` gives, for each of the {len(labels)} labels")
+        encoder, settings = self._core.encoder, self.settings
+        parts, pictures = [encoder.encode([])], []
+        for image, outline in _in_sight(images, outlines):
+            parts.append(encoder.encode([crop(image, outline.box)], "learn"))
+            if settings.keep_pictures:
+                pictures.append(Picture.of_outline(image, outline, settings.find))
+        return self._learn(np.concatenate(parts), list(compress(labels, outlines)), take, pictures)
+
     def _learn(
         self, samples: Samples, labels: list[str], take: str, pictures: list[Picture]
     ) -> str:
@@ -330,6 +382,19 @@ class Learner:
             memory = part_of(ours.model_dump(), MemorySettings)
             return Core(resolve_stored(theirs, {**memory, **self._given}))
         return self._core
+
+
+def _in_sight(
+    images: Iterable[Image], outlines: Sequence[Outline | None]
+) -> Iterator[tuple[Image, Outline]]:
+    each = (image for batch in checked_batches(images) for image in batch)
+    for image, outline in zip_longest(each, outlines, fillvalue=False):
+        if image is False or outline is False:
+            raise InputError("expected one image for each outline")
+        if isinstance(image, np.ndarray) and isinstance(outline, Outline):
+            if outline.shape != image.shape[:2]:
+                raise InputError("an outline is from a frame of another size than its image")
+            yield image, outline
 
 
 def _say(outcome: Outcome) -> None:

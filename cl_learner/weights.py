@@ -12,6 +12,7 @@ from cl_learner.settings import NOT_GIVEN, WEIGHTS_OF, Recipe, Settings
 
 CACHE_VARIABLE = "CL_LEARNER_CACHE"
 DINOV2 = "facebook/dinov2-small"
+SEGMENTER = "facebook/sam2.1-hiera-tiny"
 THUMBNAIL = "thumbnail_resnet18.untrained"
 """Tao et al.'s network for CIFAR, which is trained from scratch."""
 _WEIGHTS_FILE = "model.safetensors"
@@ -39,6 +40,10 @@ PINS = {
     DINOV2: Pin(
         "ed25f3a31f01632728cabb09d1542f84ab7b0056",
         "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    ),
+    SEGMENTER: Pin(
+        "de431c4043854a71d8101e17995dfe596bf101a5",
+        "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
     ),
 }
 """The presets' models, by repository. Stored features depend on these, so never change one."""

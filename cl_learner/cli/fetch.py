@@ -8,6 +8,7 @@ import typer
 
 from cl_learner.cli.common import ConfigOption, SetOption, StrategyOption, given_settings
 from cl_learner.disk import write_atomically
+from cl_learner.segmentation.network import prepare
 from cl_learner.settings import Settings, resolve
 from cl_learner.vision.engines import open_engine
 from cl_learner.weights import CACHE_VARIABLE, cache_folder, fetched_weights, hub_weights
@@ -55,3 +56,4 @@ def _export(settings: Settings) -> None:
         open_engine(settings, on_cpu, allow_int8=allow_int8)
     if settings.find:
         open_engine(settings, on_cpu, "cells")
+        prepare()

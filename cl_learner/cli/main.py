@@ -10,6 +10,7 @@ from typing import Any
 import typer
 
 from cl_learner.cli.bench import bag, bench, score
+from cl_learner.cli.export import export
 from cl_learner.cli.fetch import fetch
 from cl_learner.cli.snapshots import erase, inspect, predict
 from cl_learner.cli.teach import merge, move, teach, undo, upgrade
@@ -46,6 +47,7 @@ for command in (
     move,
     merge,
     upgrade,
+    export,
     erase,
     fetch,
     bench,

@@ -20,7 +20,7 @@ from cl_learner.settings import parse_assignments, resolve_stored
 from cl_learner.storage.folder import Folder, read_stored
 from cl_learner.storage.snapshot import Snapshot
 from cl_learner.streams.summary import left_out
-from cl_learner.vision.drawing import colour_of, draw_text, with_boxes
+from cl_learner.vision.drawing import TAUGHT, colour_of, draw_text, with_boxes, with_outline
 from cl_learner.vision.files import files_below, is_picture, read_image
 from cl_learner.wording import health_lines, take_lines
 
@@ -152,7 +152,11 @@ def _health_lines(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[str]:
 
 def _stored_pictures(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[tuple[str, Image]]:
     for take in history_of(snapshot.memory()):
-        yield from ((take.label, picture) for picture in take.pictures)
+        for kept, pixels in zip(take.kept, take.pictures, strict=True):
+            yield (
+                take.label,
+                with_outline(pixels, kept.outlined, TAUGHT) if kept.outline else pixels,
+            )
     if not snapshot.settings.keeps_features:
         learner = Learner.restore(snapshot, resolve_stored(snapshot.settings, values))
         for label, picture in learner.strategy.pictures():

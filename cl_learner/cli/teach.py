@@ -1,5 +1,6 @@
 """The commands that write a snapshot: they teach, correct, merge or upgrade it."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -19,8 +20,9 @@ from cl_learner.cli.common import (
     warn,
 )
 from cl_learner.core import Core
+from cl_learner.detections import is_background
 from cl_learner.disk import sole_writer
-from cl_learner.errors import StorageError
+from cl_learner.errors import NoObjectError, StorageError
 from cl_learner.learner import Learner
 from cl_learner.memory.history import repeated_samples
 from cl_learner.memory.ids import new_id
@@ -29,9 +31,11 @@ from cl_learner.storage.folder import SUFFIX, Folder, read_stored
 from cl_learner.storage.mirror import Mirror
 from cl_learner.streams import Stream, StreamOptions, check_stream, open_stream
 from cl_learner.streams.detection import BoxStream, teach_boxes
+from cl_learner.streams.stream import Sample
 from cl_learner.streams.summary import counted, describe, listed
 
 _MOST_CLASSES_CHECKED = 100
+_FRAMES_TO_SETTLE = 10
 
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A snapshot, which is changed.")]
 TakeArgument = Annotated[str, typer.Argument(help="The take's id, as `inspect` lists it.")]
@@ -82,13 +86,35 @@ def teach(
 
 
 def _teach_stream(learner: Learner, stream: Stream, take: str) -> None:
-    size = learner.settings.experience_size
+    size, finds = learner.settings.experience_size, learner.settings.find
     for number, session in enumerate(stream.sessions, 1):
-        for start in track(range(0, len(session), size), f"session {number}", transient=True):
-            batch = session[start : start + size]
+        videos, photos = defaultdict(list), list[Sample]()
+        for sample in session:
+            is_followed = finds and sample.video and not is_background(sample.label)
+            (videos[sample.video] if is_followed else photos).append(sample)
+        for frames in track(videos.values(), "videos", transient=True, disable=not videos):
+            _teach_video(learner, frames, take)
+        for start in track(range(0, len(photos), size), f"session {number}", transient=True):
+            batch = photos[start : start + size]
             images = (sample.load() for sample in batch)
             learner.learn(images, [sample.label for sample in batch], take=take)
         learner.end_session()
+
+
+def _teach_video(learner: Learner, frames: list[Sample], take: str) -> None:
+    """It follows what is in the middle at the start, which may take a moment to get there."""
+    for start in range(min(len(frames), _FRAMES_TO_SETTLE)):
+        rest = frames[start:]
+        try:
+            outlines = learner.segment(each.load() for each in rest)
+        except NoObjectError:
+            continue
+        labels = [each.label for each in rest]
+        learner.learn((each.load() for each in rest), labels, take=take, outlines=outlines)
+        if unseen := len(frames) - sum(map(bool, outlines)):
+            warn(f"{frames[0].video}: the object was not seen in {unseen} of {len(frames)} frames.")
+        return
+    warn(f"{frames[0].video} is left out: no object stands out in the middle as it starts.")
 
 
 def _warnings(learner: Learner, take: str) -> list[str]:

@@ -13,13 +13,14 @@ from cl_learner.errors import DamagedError
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.container import pack, unpack
 from cl_learner.memory.memory import Memory
+from cl_learner.segmentation.kept import KeptOutlines
 from cl_learner.settings import Settings
 from cl_learner.vision.engines import open_engine
 
 PREFIX = "detector-"
 DRAFT_SCENES = 6
 
-_METHOD = 2
+_METHOD = 3
 """Raise this when cells or detectors change, so that stored detectors are fitted anew."""
 _MOST_PICTURES = 24
 
@@ -29,7 +30,8 @@ _Fit = Generator[None, None, Detector]
 class Detectors:
     """A class whose pictures have changed keeps its last detector until it has a new one."""
 
-    def __init__(self, settings: Settings, memory: Memory) -> None:
+    def __init__(self, settings: Settings, memory: Memory, outlines: KeptOutlines) -> None:
+        self._outlines = outlines
         self._settings = settings
         self._memory = memory
         self._engine = open_engine(settings, settings, "cells")
@@ -77,7 +79,8 @@ class Detectors:
             self._paused = {name: fit}
 
     def _fit(self, label: str, most_pictures: int, scenes: int) -> _Fit:
-        kept = self._memory.album.most_varied(self._pictures[label], most_pictures)
+        if not (kept := self._outlines.most_varied(self._pictures[label], most_pictures)):
+            raise ValueError("no object stands out in their middle. Teach it with a tap or a box")
         sources = [source_of(picture, self._settings.find_size, kept) for picture in kept]
         detector = yield from fitting(self._engine, sources, scenes)
         # From its record, so that a restart finds exactly the same.

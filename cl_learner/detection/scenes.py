@@ -10,10 +10,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from cl_learner.detection.cells import in_whole_cells, search_scale
-from cl_learner.detections import is_background
-from cl_learner.inputs import Image, Region, clip, crop
+from cl_learner.inputs import Image, Region, crop
 from cl_learner.memory.pictures import Picture
-from cl_learner.spatial.middle import box_near_middle
 from cl_learner.vision.augmentation import Cutout, random_turn, relit
 from cl_learner.vision.boxes import (
     Corners,
@@ -21,9 +19,10 @@ from cl_learner.vision.boxes import (
     box_of,
     centres,
     corners_of,
-    intersections,
+    shares_inside,
     sizes,
 )
+from cl_learner.vision.outline import Outline
 from cl_learner.vision.rotation import Rotation
 from cl_learner.vision.sample_photos import random_piece
 
@@ -55,7 +54,7 @@ class Source:
     """A kept picture of an object."""
 
     image: Image
-    box: Region
+    outline: Outline
     scale: float
     """What a search of its frame would have resized it by."""
     twins: Sequence[Region] = ()
@@ -63,9 +62,13 @@ class Source:
     cropped: bool = False
     """Whether what lies around the box is made up."""
 
+    @property
+    def box(self) -> Region:
+        return self.outline.box
+
     @cached_property
     def cutout(self) -> Cutout:
-        return Cutout.of(self.image, self.box)
+        return Cutout.of(self.image, self.outline)
 
     @cached_property
     def with_surroundings(self) -> NDArray:
@@ -76,27 +79,19 @@ class Source:
         return np.maximum(cv2.add(faded, faded), self.cutout.mask)
 
 
-def source_of(
-    picture: Picture, find_size: int = 0, others: Sequence[Picture] = (), is_object: bool = True
-) -> Source:
-    """`others` are of its class. An object that was taught without a box is near the middle."""
-    image, box = picture.pixels(), picture.box
+def source_of(picture: Picture, find_size: int = 0, others: Sequence[Picture] = ()) -> Source:
+    """`others` are of its class."""
+    image, box, outline = picture.pixels(), picture.box, picture.outlined
     scale = (
         search_scale(*picture.frame_size, find_size) * max(picture.window[2], 1) / image.shape[1]
     )
     if picture.cropped:
         left, top = box[2] // 3, box[3] // 3
         padded = cv2.copyMakeBorder(crop(image, box), top, top, left, left, cv2.BORDER_REPLICATE)
-        return Source(np.asarray(padded, np.uint8), (left, top, *box[2:]), scale, cropped=True)
+        outline = outline.moved(box, (left, top, *box[2:]), padded.shape)
+        return Source(np.asarray(padded, np.uint8), outline, scale, cropped=True)
     twins = [each.box for each in others if each.jpeg == picture.jpeg and each.box != box]
-    if is_object and box == clip(image, None):
-        box = box_near_middle(image)
-    return Source(image, box, scale, twins)
-
-
-def object_box(label: str, picture: Picture) -> Region | None:
-    """The part of a whole picture that is taken for the object. The background has none."""
-    return None if is_background(label) else source_of(picture).box
+    return Source(image, outline, scale, twins)
 
 
 @dataclass(frozen=True)
@@ -167,10 +162,8 @@ def _filled(
         hull = source.cutout.hull @ linear.T
         boxes = _random_boxes(random, hull, frame)
         visible = boxes.clip(0, np.tile(frame, 2))
-        smaller = np.minimum(sizes(placed).prod(1), sizes(visible[0]).prod())
-        if (intersections(visible, placed) <= 0.05 * smaller).all():
-            # Pasted as it is, a crop would teach that the object is a sharp rectangle.
-            surrounded = source.cropped or random.random() < _WITH_SURROUNDINGS
+        if (shares_inside(visible, placed) <= 0.05).all():
+            surrounded = random.random() < _WITH_SURROUNDINGS
             for box in boxes:
                 pose = np.column_stack([linear, box[:2] - hull.min(0)])
                 _paste(random, canvas, source, pose, box, surrounded)

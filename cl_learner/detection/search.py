@@ -11,7 +11,7 @@ from cl_learner.detection.cells import Cells, in_whole_cells, search_scale
 from cl_learner.detection.detector import Detector, Peaks, propose
 from cl_learner.detections import Detection
 from cl_learner.inputs import Image
-from cl_learner.vision.boxes import box_of, intersections, overlaps, sizes
+from cl_learner.vision.boxes import box_of, intersections, overlaps, shares_inside, sizes
 from cl_learner.vision.engines import Engine
 
 _LEVELS = ((1.0, 1.0, 0), (0.5, 0.25, 28), (0.25, 0.06, 40))
@@ -108,5 +108,5 @@ def _on_several(owners: NDArray, corners: NDArray, scores: NDArray, twins: NDArr
     # Unlike the parts of one object, objects in a row are each as long as the row is wide.
     in_a_row = (extents / extents[:, None]).max(2) > _ROW_WIDTH
     whole = holds & in_a_row & (areas < 0.6 * areas[:, None]) & (scores > _CLEAR_SCORE)
-    apart = shared < 0.3 * np.minimum(areas[:, None], areas)
+    apart = shares_inside(corners, corners) < 0.3
     return ~twins & (((holds & twins).sum(1) > 1) | (whole @ apart & whole).any(1))

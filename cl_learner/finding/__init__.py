@@ -18,31 +18,42 @@ from cl_learner.errors import DamagedError, TrainingError, Warn
 from cl_learner.finding import examples
 from cl_learner.finding.examples import USUAL_ROWS, Examples
 from cl_learner.finding.finder import Finder
+from cl_learner.memory.album import OUTLINE_PREFIX
+from cl_learner.memory.pictures import Picture
 from cl_learner.memory.store import Store
+from cl_learner.segmentation.kept import KeptOutlines
+from cl_learner.segmentation.segmenter import Segmenter
 from cl_learner.strategies.base import Strategy
 
+_QUICK_OUTLINES = 4
+_OUTLINE_BYTES = 24 * 700
+"""Of one class's pictures."""
 _MADE_FOR_A_REVIEW = 20
 """After a large merge, the examples of all classes would hold a lesson's result up."""
 
-Kind = Literal["examples", "draft", "final", "lookalikes", "scenes"]
+Kind = Literal["outlines", "examples", "draft", "final", "lookalikes", "scenes"]
 
 
 class Task(NamedTuple):
-    """Work that is due for one class: the examples that name its boxes, its draft or its final
-    detector, or a search for what is not it, in its own pictures or the background's scenes."""
+    """Work that is due for one class: its pictures' outlines, the examples that name its boxes,
+    its draft or its final detector, or a search for what is not it, in its own pictures or the
+    background's scenes."""
 
     kind: Kind
     label: str
     urgent: bool = True
     """Whether something that was taught has no effect until it is done."""
+    quick: bool = False
+    """Whether it takes only a moment."""
 
 
 class Finding:
     """What it stores only saves time: whatever is missing is made again."""
 
-    def __init__(self, strategy: Strategy) -> None:
-        self.detectors = Detectors(strategy.settings, strategy.memory)
-        self.examples = Examples(strategy.memory, strategy.encoder)
+    def __init__(self, strategy: Strategy, segmenter: Segmenter) -> None:
+        self.outlines = KeptOutlines(strategy.memory.album, segmenter)
+        self.detectors = Detectors(strategy.settings, strategy.memory, self.outlines)
+        self.examples = Examples(strategy.memory, strategy.encoder, self.outlines)
         self._strategy = strategy
         self._memory = strategy.memory
         self._pictures: dict[str, list[str]] = {}
@@ -61,6 +72,7 @@ class Finding:
         self.detectors.follow(objects)
         records = self.detectors.records
         wanted = [*records.values(), *self.examples.follow(self._pictures, records)]
+        wanted += [OUTLINE_PREFIX + name for names in objects.values() for name in names]
         erase_records(memory.store, keep=wanted)
 
     def due(self) -> list[Task]:
@@ -75,11 +87,13 @@ class Finding:
         return [e for e in self._memory.counts if e not in self._pictures and not is_background(e)]
 
     @one_blas_thread()
-    def run(self, task: Task, give_way: Callable[[], object] = lambda: False) -> None:
-        """A final detector is paused once `give_way` is true, and stays due."""
+    def run(self, task: Task, warn: Warn, give_way: Callable[[], object] = lambda: False) -> None:
+        """Outlines and a final detector are paused once `give_way` is true, and stay due."""
         self._due, label = None, task.label
         try:
             match task.kind:
+                case "outlines":
+                    self._outline(label, warn, give_way)
                 case "examples":
                     self.examples.make(label)
                 case "draft":
@@ -97,22 +111,22 @@ class Finding:
 
     def finish(self, warn: Warn) -> None:
         """Do all that is due. A class that fails is named once, and holds up no other."""
-        for kind in ("examples", "final", "lookalikes", "scenes"):
+        for kind in ("outlines", "examples", "final", "lookalikes", "scenes"):
             for task in self.due():
                 pictures = self._pictures[task.label]
                 if task.kind == kind and self._failed.get(task.label) != pictures:
                     try:
-                        self.run(task)
+                        self.run(task, warn)
                     except TrainingError as error:
                         self._failed[task.label] = pictures
                         warn(str(error))
 
     def examples_of(self, label: str) -> Examples:
         """Those that are ready, after this class's and the last taught few have been made."""
-        due = [task for task in self.due() if task.kind == "examples"]
+        due = [task for task in self.due() if task.kind in ("outlines", "examples")]
         for task in due:
-            if task.label == label or task in due[:_MADE_FOR_A_REVIEW]:
-                self.run(task)
+            if task.label == label or (task.quick and task in due[:_MADE_FOR_A_REVIEW]):
+                self.run(task._replace(kind="examples"), lambda _: None)
         return self.examples
 
     def finder(self) -> Finder:
@@ -129,12 +143,36 @@ class Finding:
 
     def record_bytes(self, classes: int) -> int:
         """About what is stored for so many classes."""
-        return classes * (RECORD_BYTES + 2 * USUAL_ROWS * self._strategy.encoder.shape[0])
+        width = self._strategy.encoder.shape[0]
+        return classes * (RECORD_BYTES + _OUTLINE_BYTES + 2 * USUAL_ROWS * width)
+
+    def _without_outlines(self, label: str) -> dict[str, Picture]:
+        """By name. A picture that has its examples has had its outline."""
+        names = [] if is_background(label) else self.examples.lacking(label)
+        pictures = {name: self._memory.album.outlined(name) for name in names}
+        return {name: each for name, each in pictures.items() if each.outline is None}
+
+    def _outline(self, label: str, warn: Warn, give_way: Callable[[], object]) -> None:
+        for name in self._without_outlines(label):
+            self.outlines.picture(name)
+            if give_way():
+                break
+        names = self._pictures[label]
+        done = not self._without_outlines(label)
+        if done and (unclear := sum(not self.outlines.picture(name) for name in names)):
+            warn(
+                f"{unclear} of the {len(names)} pictures of {label} do not help to find it, as no "
+                "object stands out in their middle."
+            )
 
     def _tasks_of(self, label: str) -> Iterator[Task]:
         search = self.detectors.search
+        if bare := self._without_outlines(label):
+            quick = len(bare) <= _QUICK_OUTLINES and not any(e.is_whole for e in bare.values())
+            yield Task("outlines", label, quick=quick)
+            return
         if self.examples.lacking(label):
-            yield Task("examples", label)
+            yield Task("examples", label, quick=True)
         if is_background(label):
             searches = self.examples.last_searches(label)
             if any(each is not search for each in searches):
@@ -156,5 +194,5 @@ class Finding:
 def erase_records(store: Store, keep: Sequence[str] = ()) -> None:
     """With find off nothing keeps them in step, and they would outlive what was forgotten."""
     for name in store.ids("learner") - set(keep):
-        if name.startswith((detectors.PREFIX, examples.PREFIX)):
+        if name.startswith((detectors.PREFIX, examples.PREFIX, OUTLINE_PREFIX)):
             store.delete("learner", name)

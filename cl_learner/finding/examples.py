@@ -14,16 +14,17 @@ from cl_learner.detection.search import Search
 from cl_learner.detections import is_background
 from cl_learner.errors import DamagedError
 from cl_learner.finding.finder import encode_boxes
-from cl_learner.inputs import Box, Image, Region, clip, crop
+from cl_learner.inputs import Box, Image, Region, crop
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.container import pack, unpack
 from cl_learner.memory.lessons import Lesson, feature_rows, oldest_first
 from cl_learner.memory.memory import Memory
-from cl_learner.memory.pictures import Picture, most_varied
+from cl_learner.memory.pictures import most_varied
 from cl_learner.memory.selection import Selection
+from cl_learner.segmentation.kept import KeptOutlines
 from cl_learner.strategies.boxes import Boxes, KernelClassifier, Negatives
 from cl_learner.vision.augmentation import box_views
-from cl_learner.vision.boxes import corners_of, intersections, sizes
+from cl_learner.vision.boxes import corners_of, shares_inside
 from cl_learner.vision.encoders import COLOURS, Encoder, Samples
 from cl_learner.vision.sample_photos import sample_photos
 
@@ -31,7 +32,7 @@ PREFIX = "examples-"
 USUAL_ROWS = 80
 """Of one class."""
 
-_METHOD = 1
+_METHOD = 2
 """Raise this when the views change, so that stored examples are made anew."""
 _CLASS_VIEWS, _LEAST_VIEWS, _MOST_VIEWS = 48, 2, 24
 """A class's pictures share the first number of views, within the other two for each."""
@@ -51,8 +52,9 @@ _LESSONS_COMPARED = 9
 class Examples:
     """Each picture has a record of features: its box, and then the views of that."""
 
-    def __init__(self, memory: Memory, encoder: Encoder) -> None:
+    def __init__(self, memory: Memory, encoder: Encoder, outlines: KeptOutlines) -> None:
         self._memory = memory
+        self._outlines = outlines
         self._encoder = encoder
         self._pictures: Mapping[str, list[str]] = {}
         self._rows: dict[str, Samples] = {}
@@ -88,15 +90,20 @@ class Examples:
 
     def lacking(self, label: str) -> list[str]:
         """The class's pictures that have too few views."""
-        views, names = self._views(label), self._pictures[label]
-        return [n for n in names if len(self._rows.get(_record_id(label, n), ())) <= views]
+        views, rows = self._views(label), self._rows
+        records = {name: _record_id(label, name) for name in self._pictures[label]}
+        # A picture that shows no object has a record with no rows.
+        return [n for n, e in records.items() if e not in rows or 0 < len(rows[e]) <= views]
 
     def make(self, label: str) -> None:
         size, is_object = self._encoder.recipe.image_size, not is_background(label)
         self._as_boxes.pop(self._memory.selection(label), None)
         for name in self.lacking(label):
-            picture = self._memory.album.picture(name)
-            source, seed = source_of(picture, is_object=is_object), int(picture.digest, 16)
+            kept = self._memory.album.picture(name)
+            if not (picture := self._outlines.picture(name) if is_object else kept):
+                self._store(_record_id(label, name), self._encoder.encode_with_colours([]))
+                continue
+            source, seed = source_of(picture), int(kept.digest, 16)
             views = box_views(source.cutout, size, self._views(label), seed, anywhere=is_object)
             rows = self._encoder.encode_with_colours([crop(source.image, source.box), *views])
             self._store(_record_id(label, name), rows)
@@ -106,13 +113,11 @@ class Examples:
 
     def find_lookalikes(self, label: str, search: Search) -> None:
         """What a class's detector proposes in its own pictures, beside the object, is not it."""
-        album, names, search = self._memory.album, self._pictures[label], search.only(label)
-        pictures, others = (
-            album.most_varied(names, _SEARCHED_PICTURES),
-            [*map(album.picture, names)],
-        )
+        names, search = self._pictures[label], search.only(label)
+        pictures = self._outlines.most_varied(names, _SEARCHED_PICTURES)
+        others = self._outlines.most_varied(names, len(names))
         parts = [self._encoder.encode_with_colours([])]
-        for picture in (each for each in pictures if not each.cropped and not _is_whole(each)):
+        for picture in (each for each in pictures if not each.cropped):
             source = source_of(picture, others=others)
             beside = [
                 each
@@ -155,7 +160,7 @@ class Examples:
         """The features of the boxes in the lessons' pictures."""
         names = self._memory.album.names
         records = (_record_id(each.label, n) for each in lessons for n in names.get(each.id, ()))
-        return [self._rows[name][0] for name in records if name in self._rows]
+        return [self._rows[name][0] for name in records if len(self._rows.get(name, ()))]
 
     def was_taught_as_boxes(self, label: str) -> bool:
         """Or else its lessons hold the features of whole frames, and only its pictures a box."""
@@ -183,7 +188,7 @@ class Examples:
     def _empty_scenes(self, label: str) -> list[str]:
         if (selection := self._memory.selection(label)) not in self._scenes:
             kept = {name: self._memory.album.picture(name) for name in self._pictures[label]}
-            names = sorted(filter(lambda n: _is_whole(kept[n]), kept), key=lambda n: kept[n].digest)
+            names = sorted(filter(lambda n: kept[n].is_whole, kept), key=lambda n: kept[n].digest)
             chosen = most_varied([kept[name] for name in names], _EMPTY_SCENES)
             self._scenes[selection] = [names[index] for index in chosen]
         return self._scenes[selection]
@@ -234,14 +239,8 @@ def _record_id(label: str, picture_name: str) -> str:
     return f"{PREFIX}{_METHOD}-{'background' if is_background(label) else 'object'}-{picture_name}"
 
 
-def _is_whole(picture: Picture) -> bool:
-    return not picture.cropped and picture.box == clip(picture.pixels(), None)
-
-
 def _is_clear_of(box: Box, others: list[Region]) -> bool:
-    one, rest = corners_of(box), corners_of(others)
-    smaller = np.minimum(sizes(one).prod(), sizes(rest).prod(1))
-    return bool((intersections(one, rest) < 0.3 * smaller).all())
+    return bool((shares_inside(corners_of(box), corners_of(others)) < 0.3).all())
 
 
 def _negative_crops() -> list[Image]:

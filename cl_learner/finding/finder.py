@@ -12,7 +12,7 @@ from cl_learner.detection.search import SAME_TWIN, Search
 from cl_learner.detections import THRESHOLD, Detection, is_background
 from cl_learner.inputs import Image, crop
 from cl_learner.strategies.base import Classifier
-from cl_learner.vision.boxes import corners_of, intersections, overlaps, region_of_box, sizes
+from cl_learner.vision.boxes import corners_of, overlaps, region_of_box, shares_inside
 from cl_learner.vision.encoders import Encoder, Samples
 
 _DETECTOR_WEIGHT, _NAME_WEIGHT, _BIAS = 0.5, 4.5, -1.0
@@ -121,10 +121,10 @@ def with_other_names(found: list[Detection], min_score: float) -> list[Detection
 def _same_and_inside(proposals: list[Detection], least_overlap: float) -> tuple[NDArray, NDArray]:
     """For each pair of boxes: whether they overlap by so much, and whether one is in the other."""
     corners = corners_of([each.box for each in proposals])
-    areas, twins = sizes(corners).prod(1), np.array([each.has_twin for each in proposals])
+    twins = np.array([each.has_twin for each in proposals])
     both_twins = twins[:, None] & twins
     same = overlaps(corners, corners) > np.where(both_twins, SAME_TWIN, least_overlap)
-    inside = intersections(corners, corners) > _PART * np.minimum(areas[:, None], areas)
+    inside = shares_inside(corners, corners) > _PART
     return same, inside & ~both_twins
 
 

@@ -33,6 +33,7 @@ COUNTERS = (
     "samples_paused",
     "samples_shed",
     "samples_similar",
+    "samples_passed_over",
     "samples_failed",
     *LOSS_KINDS,
     "sessions_ended",

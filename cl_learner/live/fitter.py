@@ -25,21 +25,23 @@ class Fitter:
         return bool((task := self._next()) and task.urgent)
 
     def is_due(self, labels_have_stopped: bool) -> bool:
-        """Examples are quick, and let a label count at once, so they wait for nothing."""
+        """What is quick lets a label count at once, so it waits for nothing."""
         self._say_what_is_missing()
         if not (task := self._next()):
             self._waiting_since = time.monotonic()
             return False
-        return self._overdue or labels_have_stopped or task.kind == "examples"
+        return self._overdue or labels_have_stopped or task.quick
 
     def fit_next(self) -> None:
         """What is not urgent gives way to other work, unless it is overdue."""
         if not (finding := self._autosave.core.finding) or not (task := self._next()):
             return
-        queue, insists = self._queue, task.urgent or self._overdue
-        self.busy = task.kind != "examples"
+        # Outlining a class's photos can take many seconds, and loses nothing by a pause.
+        queue, insists = self._queue, task.kind != "outlines" and (task.urgent or self._overdue)
+        self.busy = not task.quick
         try:
-            finding.run(task, lambda: queue.closed or (len(queue) and not insists))
+            warn = self._diagnostics.log.warning
+            finding.run(task, warn, lambda: queue.closed or (len(queue) and not insists))
             if task not in finding.due():
                 self._retry_at.pop(task.label, None)
                 if self.busy:

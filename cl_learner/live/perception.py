@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cl_learner.detections import Detection, is_background
-from cl_learner.errors import ImageError, InputError, LearnerError, PositionError
+from cl_learner.detections import Detection
+from cl_learner.errors import ImageError, InputError, LearnerError
 from cl_learner.inputs import Image, Region, clip, crop
 from cl_learner.live.context import Context
 from cl_learner.live.intake import Boxes, Decoder, Frame, is_speck, unit_fault
@@ -24,11 +24,9 @@ from cl_learner.live.takes import LiveTake
 from cl_learner.live.trainer import Published, Trainer
 from cl_learner.memory.pictures import Picture
 from cl_learner.prediction import Prediction, predictions, with_prediction
-from cl_learner.spatial.depth import Depth
-from cl_learner.spatial.middle import box_by_depth, box_near_middle
 from cl_learner.strategies.base import Classifier
-from cl_learner.tracking.shown_object import ShownObject
 from cl_learner.vision.encoders import Samples
+from cl_learner.vision.outline import Outline
 from cl_learner.vision.resize import resize_batch
 from cl_learner.vision.rotation import Rotation
 
@@ -53,8 +51,8 @@ class LiveSample:
     region: Region | None
     take: LiveTake | None
     """None for a frame that was named on the label topic."""
-    box: Region | None = None
-    """Where the object was worked out to be, if no region says so."""
+    outline: Outline | None = None
+    """With find, that of a take's object."""
 
 
 class Smoother:
@@ -137,7 +135,7 @@ class Perception:
         self._thread = threading.Thread(target=self._run, name="perception", daemon=True)
         self._thread.start()
 
-    def offer(self, frame: Frame, samples: Sequence[LiveSample]) -> None:
+    def offer(self, frame: Frame, samples: Sequence[LiveSample | Job]) -> None:
         """The newest frame replaces one that still waits. Its samples share its pass."""
         with self._wake:
             if self._newest:
@@ -297,9 +295,9 @@ class Perception:
         if not sample.take and self._namer.key(sample.frame, sample.region) in sample.frame.encoded:
             return True
         try:
-            if sample.take and self._follows(sample):
-                self._follow(sample, sample.take)
-            image = self._image(sample.frame, sample.box or sample.region)
+            image = self._image(
+                sample.frame, sample.outline.box if sample.outline else sample.region
+            )
         except ImageError as error:
             self._drop(sample, "samples_failed", error)
             return False
@@ -309,34 +307,6 @@ class Perception:
             self._context.backlog.leave([sample.label], "samples_similar")
             return False
         return True
-
-    def _follows(self, sample: LiveSample) -> bool:
-        """Background without a region is the whole empty scene, with nothing in it to follow."""
-        has_object = bool(sample.region) or not is_background(sample.label)
-        return has_object and self._model.settings.find and not self._context.options.use_detections
-
-    def _follow(self, sample: LiveSample, take: LiveTake) -> None:
-        """Without a region the whole frame is named, as ever, and only the detector gets a box."""
-        frame, image = sample.frame, self._image(sample.frame, None)
-        depth = None if sample.region else self._depth_of(frame, image)
-        if take.shown:
-            take.box = take.shown.follow(image, box_by_depth(image, depth))
-        else:
-            self._image(frame, sample.region)  # Counts a region that lies outside.
-            take.box = sample.region or box_near_middle(image, depth)
-            take.shown = ShownObject(image, take.box)
-        if not take.box:
-            raise ImageError("the object was out of sight")
-        sample.box, sample.region = take.box, sample.region and take.box
-
-    def _depth_of(self, frame: Frame, image: Image) -> Depth | None:
-        context, size = self._context, (image.shape[1], image.shape[0])
-        try:
-            return context.depths.depth_for(
-                frame.message.header, frame.arrived, size, context.options
-            )
-        except PositionError:
-            return None
 
     def _drop(self, sample: LiveSample, counter: str, error: Exception) -> None:
         if sample.take:
@@ -353,9 +323,12 @@ class Perception:
     def _for_trainer(self, sample: LiveSample) -> EncodedSample:
         frame, region, settings = sample.frame, sample.region, self._model.settings
         picture = recorded_image = None
-        if settings.keep_pictures:
+        if sample.outline:
+            outline = sample.outline.turned(self._context.rotation)
+            picture = Picture.of_outline(self._upright(frame, None), outline, whole=True)
+        elif settings.keep_pictures:
             whole = self._image(frame, None)
-            box = self._context.rotation.box(clip(whole, sample.box or region), whole.shape)
+            box = self._context.rotation.box(clip(whole, region), whole.shape)
             picture = Picture.of(self._upright(frame, None), box, settings.find)
         if self._context.options.record_bag:
             (recorded_image,) = resize_batch([self._upright(frame, region)], settings)

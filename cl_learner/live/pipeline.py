@@ -15,6 +15,7 @@ from cl_learner.errors import InputError
 from cl_learner.inputs import Image, Region, class_name
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
+from cl_learner.live.follower import Follower, Work
 from cl_learner.live.intake import Boxes, BoxMatcher, Cameras, Decoder, Frame, box_to_teach
 from cl_learner.live.perception import Classifying, LiveSample, Perception
 from cl_learner.live.queue import Job
@@ -27,12 +28,15 @@ from cl_learner.pairing import AMBIGUOUS, DUPLICATE, UNMATCHED, Key, Pair, Paire
 from cl_learner.prediction import Prediction
 from cl_learner.storage.folder import Folder
 from cl_learner.strategies.base import Classifier
+from cl_learner.vision.outline import Outline
 from cl_learner.vision.rotation import Rotation
 
 MAX_BUFFER_BYTES = 160 << 20
 MAX_BOXES = 256
 MAX_REQUESTS = 64
 _CAMERA_PATIENCE = 10.0
+_STOPPED_SECONDS = 1.5
+"""A camera that is silent for so long at the end of a take has cut it short."""
 _LABEL_FATES = {
     UNMATCHED: "a label found no frame",
     DUPLICATE: "a frame was labelled twice, and the first label counts",
@@ -86,6 +90,9 @@ class Pipeline:
         self._perception = Perception(context, self._trainer, decoder, on_prediction, self._named)
         searching = context, self._trainer, decoder, partial(listener.on_objects, self)
         self._searcher = Searcher(*searching) if self.tracks else None
+        segmenter = None if options.use_detections else self.model.segmenter
+        pass_on = self._perception.enqueue
+        self._follower = Follower(context, segmenter, decoder, pass_on) if segmenter else None
         self.pairer: Pairer[Frame] = Pairer(
             self._drop_label,
             options.frame_buffer,
@@ -115,7 +122,9 @@ class Pipeline:
             samples += self._taken(self.take, frame, self.take.region)
         elif self.take and self.take.waiting_for == LiveTake.waiting_for:
             self.take.waiting_for = "frames arrived, but no boxes from the detector"
-        self._perception.offer(frame, samples)
+        if self._follower:
+            self._follower.offer(frame)
+        self._perception.offer(frame, self._follower.hold(samples) if self._follower else samples)
         if self._searcher and self._finds:
             self._searcher.offer(frame)
         if boxes := self._boxes.caught_up():
@@ -134,7 +143,7 @@ class Pipeline:
         else:
             key = self._in_cameras_frame(key)
             pairs = self.pairer.add_label(key, label, region, time.monotonic())
-        self._perception.enqueue(self._paired(pairs))
+        self._enqueue(self._paired(pairs))
 
     def add_boxes(self, key: Key, regions: Sequence[Region], message: Any) -> None:
         if len(regions) > MAX_BOXES:
@@ -153,9 +162,35 @@ class Pipeline:
         if self._take_done:
             raise InputError("another teach goal is running")
         self._check_learning()
+        if self._follower:
+            self._follower.begin(take)
         self.finish_take()
         self.take, self._take_done = take, Future()
         return self._take_done
+
+    def mark(self, roi: Region | None, corrects: bool) -> tuple[Frame, Future[Outline]]:
+        """Outline an object in the newest frame, and follow it until it is taught."""
+        if not self._follower:
+            raise InputError("outlines take find:=true, without use_detections")
+        if self.take:
+            raise InputError("a lesson is running; mark an object when it has ended")
+        if not (frame := self.newest) or time.monotonic() - frame.arrived > _CAMERA_PATIENCE:
+            raise InputError("no frame is arriving from the camera")
+        return frame, self._follower.mark(frame, roi, corrects)
+
+    def clear_mark(self) -> None:
+        if self._follower:
+            self._follower.clear_mark()
+
+    @property
+    def outlines(self) -> bool:
+        return bool(self._follower)
+
+    def outline_in(self, tracked: TrackedFrame) -> Outline | None:
+        """Of what is being taught, or is marked. For the thread that gives that frame."""
+        if not self._follower:
+            return None
+        return self._follower.preview(self.take, tracked.frame, tracked.image)
 
     def answer(self, question: str, label: str) -> tuple[LiveTake, Future[str]]:
         """Learn the frame that was asked about, as a take of its own."""
@@ -166,7 +201,7 @@ class Pipeline:
         if not (asked := self.questions.answered(question)):
             raise InputError("that question was answered already, or is too old")
         job = self._finishing(take, Future())
-        self._perception.enqueue([*self._taken(take, asked.frame, asked.box), job])
+        self._enqueue([*self._taken(take, asked.frame, asked.box), job])
         return take, job.future
 
     def set_current_label(self, label: str) -> None:
@@ -190,7 +225,7 @@ class Pipeline:
         if take:
             future = done or Future()
             future.add_done_callback(self._report_take)
-            self._perception.enqueue([self._finishing(take, future)])
+            self._enqueue([self._finishing(take, future)])
 
     def end_session(self) -> Future[str]:
         return self.submit(Job(self._trainer.teacher.end_session, ends_session=True))
@@ -220,7 +255,7 @@ class Pipeline:
         """It is done after every frame that is already labelled."""
         if self._request_slots.acquire(blocking=False):
             job.future.add_done_callback(lambda _: self._request_slots.release())
-            self._perception.enqueue([job])
+            self._enqueue([job])
         else:
             job.future.set_exception(InputError(f"{MAX_REQUESTS} requests are waiting"))
         return job.future
@@ -257,8 +292,13 @@ class Pipeline:
         if self._searcher:
             self._searcher.close(patience / 2)
         self._classifying.close()
+        if self._follower:
+            self._follower.close(patience / 2)
         self._perception.close(patience)
         self._trainer.close(patience)
+
+    def _enqueue(self, items: Sequence[Work]) -> None:
+        self._perception.enqueue(self._follower.hold(items) if self._follower else items)
 
     def _in_cameras_frame(self, key: Key) -> Key:
         """A label may have the header of ~/objects, which names the optical frame."""
@@ -305,11 +345,14 @@ class Pipeline:
     def _finish_take_if_due(self) -> None:
         if not (take := self.take):
             return
-        if self._take_done and time.monotonic() - take.last_frame > _CAMERA_PATIENCE:
-            take.error = f"{take.waiting_for}; it gave up after {_CAMERA_PATIENCE:.0f} s"
-            self.finish_take()
-        elif take.progress >= 1:
-            self.finish_take()
+        silence = time.monotonic() - take.last_frame if self._take_done else 0.0
+        if silence > _CAMERA_PATIENCE:
+            take.cut_short = f"{take.waiting_for}; it gave up after {_CAMERA_PATIENCE:.0f} s"
+        elif take.progress < 1 and not (take.refusal and self._take_done):
+            return
+        elif take.taken and silence > min(_STOPPED_SECONDS, take.seconds / 2):
+            take.cut_short = f"{take.waiting_for} for its last {silence:.1f} s"
+        self.finish_take()
 
     def _report_take(self, future: Future[str]) -> None:
         if error := future.exception():
@@ -339,11 +382,15 @@ class Pipeline:
         sample = LiveSample(frame, take.label, region or self.context.options.default_region, take)
         return [sample] if self._admit(sample) else []
 
+    @property
+    def _is_full(self) -> bool:
+        return self._perception.full or bool(self._follower and self._follower.full)
+
     def _admit(self, sample: LiveSample) -> bool:
         self.diagnostics.count("samples_offered")
         if not self.learning:
             counter, reason = "samples_paused", "learning is off"
-        elif self._perception.full or not self.context.backlog.enter(sample.label):
+        elif self._is_full or not self.context.backlog.enter(sample.label):
             counter, reason = "samples_shed", "labelled frames come faster than they are learned"
         else:
             return True

@@ -15,7 +15,6 @@ from cl_learner.live.intake import Frame
 from cl_learner.memory.ids import new_id
 from cl_learner.prediction import Prediction
 from cl_learner.settings.node import LiveOptions
-from cl_learner.tracking.shown_object import ShownObject
 from cl_learner.vision.rotation import Rotation
 
 MAX_OPEN_QUESTIONS = 32
@@ -65,14 +64,13 @@ class LiveTake:
     learned: int = 0
     thinned: int = 0
     error: str = ""
-    shown: ShownObject | None = None
-    """With find: what follows the object from frame to frame."""
-    box: Region | None = None
-    """Where that last saw it."""
-
-    @property
-    def taught_region(self) -> Region | None:
-        return self.box if self.shown else self.region
+    out_of_sight: int = 0
+    """With find: the frames in which the object that it follows was not seen."""
+    refusal: str = ""
+    """Why it cannot tell what to follow. That ends it."""
+    cut_short: str = ""
+    """Why it ended before its time, unless someone asked for that."""
+    has_ended: bool = False
 
     @property
     def progress(self) -> float:

@@ -136,8 +136,11 @@ class Teacher:
         self._streamed_take = ""
 
     def finish_take(self, take: LiveTake) -> str:
+        take.has_ended = True
         if not take.learned:
-            raise InputError(f"nothing was learned: {take.error or take.waiting_for}")
+            unseen = "the object was out of sight" if take.out_of_sight else ""
+            reason = take.error or unseen or take.cut_short or take.waiting_for
+            raise InputError(f"nothing was learned: {reason}")
         # A correction, a reset or a peer may have taken frames away while the take ran.
         lessons = self._autosave.core.memory.lessons_of(take.id, take.label)
         held = sum(lesson.frames for lesson in lessons)
@@ -153,6 +156,11 @@ class Teacher:
             message += f" Another {take.thinned} were thinned out, to stay in max_class_frames."
         if gone:
             message += f" Another {gone} were removed or renamed before the take ended."
+        if take.cut_short:
+            message += f" The take was cut short: {take.cut_short}."
+        if take.out_of_sight:
+            looked_at = take.taken - take.skipped
+            message += f" It was out of sight in {take.out_of_sight} of {looked_at} frames."
         if take.error:
             message += f" Some were lost: {take.error}."
         return "\n".join([message, *self._warnings(take.id)])

@@ -16,6 +16,7 @@ from cl_learner.live.sharing import Sharing, Snapshots
 from cl_learner.live.teacher import Recorder, Teacher, learn_command
 from cl_learner.memory.commands import EndSession, Step
 from cl_learner.memory.ids import new_id
+from cl_learner.segmentation.segmenter import Segmenter
 from cl_learner.settings import Settings
 from cl_learner.storage.folder import Folder
 from cl_learner.storage.transfers import Transfers
@@ -26,8 +27,8 @@ _GATHER_SECONDS = 0.4
 """How long an order-free strategy gathers samples, so that one solve serves many."""
 _RETRY_SECONDS = 5.0
 _REST_SECONDS = 1.0
-_FITTED_BEFORE_ANSWERING = 4
-"""Urgent tasks: two classes' examples and draft detectors. The rest follow between other work."""
+_FITTED_BEFORE_ANSWERING = 6
+"""Urgent tasks: two classes' outlines, examples and draft detectors. The rest follow later."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Published:
     classes: dict[str, int]
     last_take: str
     finder: Finder | None
+    segmenter: Segmenter | None
 
 
 class Trainer:
@@ -186,6 +188,7 @@ class Trainer:
             classes=strategy.classes,
             last_take=strategy.last_take,
             finder=core.finding.finder() if core.finding else None,
+            segmenter=core.segmenter,
         )
 
     def _commit_or_refuse(self) -> None:

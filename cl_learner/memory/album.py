@@ -6,10 +6,12 @@ cannot change which those are, each take keeps its own lowest, and each class a 
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 
+from cl_learner.errors import DamagedError
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.ids import LessonId
 from cl_learner.memory.lessons import Lesson, feature_rows
@@ -86,6 +88,7 @@ def _name(lesson: LessonId, digest: str) -> str:
 TAKE_PICTURES = 12
 TAKE_PICTURES_TO_FIND = 24
 ALTERED_PICTURES = 4
+OUTLINE_PREFIX = "outline-"
 _RESERVE = 32
 _CROPPED = "-cropped"
 
@@ -117,10 +120,17 @@ class Album:
         with reporting_damage("a kept picture"):
             return Picture.from_record(self._store["pictures", name])
 
-    def most_varied(self, names: Iterable[str], count: int) -> list[Picture]:
-        """Chosen by content alone, so that the order of teaching and merging does not matter."""
-        pictures = sorted(map(self.picture, names), key=Picture.record)
-        return [pictures[index] for index in most_varied(pictures, count)]
+    def outlined(self, name: str) -> Picture:
+        """With the box and the outline that were worked out for it, if any were."""
+        picture = self.picture(name)
+        if OUTLINE_PREFIX + name in self._store.ids(_KIND):
+            record = self._store[_KIND, OUTLINE_PREFIX + name]
+            with suppress(DamagedError), reporting_damage(name):
+                return picture.with_outline_record(record)
+        return picture
+
+    def keep_outline(self, name: str, outlined: Picture) -> None:
+        self._store.put(_KIND, OUTLINE_PREFIX + name, outlined.outline_record())
 
     def by_digest(self, lessons: Iterable[LessonId]) -> dict[str, str]:
         """The names of the pictures that can be altered, the lowest digest first."""

@@ -8,7 +8,7 @@ import hashlib
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache
@@ -16,7 +16,6 @@ from typing import Literal
 
 import numpy as np
 
-from cl_learner.inputs import Region
 from cl_learner.memory import checks
 from cl_learner.memory.album import (
     ALTERED_PICTURES,
@@ -39,8 +38,8 @@ _ENTRY_BYTES = 512
 Pictures = Literal["none", "relayed", "objects", "whole"]
 """What a learner gives of its pictures. "relayed" is the objects of lessons from finding peers."""
 
-ObjectBox = Callable[[str, Picture], Region | None]
-"""Where the object lies in a picture of that class. None if it shows no object."""
+ObjectAlone = Callable[[str, str], Picture | None]
+"""The object of that class in the picture of that name, cut out. None if it shows no object."""
 
 
 def pictures_to_give(asked: bool | None, find: bool) -> Pictures:
@@ -62,12 +61,12 @@ class Exchange:
         self,
         memory: Memory,
         settings: Settings,
-        object_box: ObjectBox,
+        object_alone: ObjectAlone,
         make_views: MakeViews | None,
     ) -> None:
         self._memory = memory
         self._settings = settings
-        self._object_box = object_box
+        self._object_alone = object_alone
         self._make_views = make_views
         self._corrections_at = -1
         self._corrections, self._corrections_digest = _NO_CORRECTIONS, ""
@@ -157,12 +156,11 @@ class Exchange:
         lessons = memory.relayed if pictures == "relayed" else memory.known - memory.withheld
         return lessons - memory.removed
 
-    def _pictures(self, lesson: Lesson, pictures: Pictures) -> Iterator[Picture]:
-        for picture in self._memory.album.of(lesson.id):
-            if pictures == "whole" or picture.cropped:
-                yield picture
-            elif box := self._object_box(lesson.label, picture):
-                yield picture.cropped_to(box)
+    def _pictures(self, lesson: Lesson, pictures: Pictures) -> list[Picture]:
+        if pictures == "whole":
+            return self._memory.album.of(lesson.id)
+        names = self._memory.album.names_of([lesson.id])
+        return [each for name in names if (each := self._object_alone(lesson.label, name))]
 
     def _lowest_of_take(self, lesson: Lesson) -> list[tuple[str, str]]:
         """The digests and names of the lesson's pictures that are among its take's lowest."""

@@ -41,6 +41,11 @@ class Take:
         """Where the sample lies in each of `pictures`."""
         return [picture.box for picture in self.kept]
 
+    @property
+    def masks(self) -> list[NDArray | None]:
+        """With `find`: true on the object, in each of `pictures`. None where it has no outline."""
+        return [picture.outlined.mask if picture.outline else None for picture in self.kept]
+
 
 def history_of(memory: Memory, most_pictures: int | None = None) -> list[Take]:
     """Oldest first. A take with several labels has an entry for each."""
@@ -54,7 +59,7 @@ def take_of(memory: Memory, lessons: Sequence[Lesson], most_pictures: int | None
     selection = memory.selection(first.label)
     names = [name for name in names if name in selection.kept_pictures]
     frames = sum(lesson.frames for lesson in lessons if lesson.id in selection.kept)
-    kept = tuple(map(album.picture, names[:most_pictures]))
+    kept = tuple(map(album.outlined, names[:most_pictures]))
     return Take(
         first.take, first.label, frames, first.time, first.camera, first.robot, len(names), kept
     )

@@ -36,9 +36,11 @@ _SERVICES = {
     "forget": srv.Forget,
     "get_parameters": GetParameters,
     "list_classes": srv.ListClasses,
+    "list_outlines": srv.ListOutlines,
     "list_snapshots": srv.ListSnapshots,
     "list_takes": srv.ListTakes,
     "load_snapshot": srv.LoadSnapshot,
+    "mark": srv.Mark,
     "move_take": srv.MoveTake,
     "rename": srv.Rename,
     "save_snapshot": srv.SaveSnapshot,
@@ -53,6 +55,7 @@ _TOPICS: dict[str, tuple[Any, Any]] = {
     "prediction": (msg.Prediction, 1),
     "status": (msg.Status, qos.LATCHED),
     "view": (msg.View, qos.NEWEST),
+    "view_outline": (msg.Outline, qos.NEWEST),
 }
 _ANSWER_SECONDS = 30.0
 _SLOW_ANSWER_SECONDS = 600.0
@@ -171,6 +174,9 @@ class LearnerClient:
             )
         )
         return teaching
+
+    def mark(self, region: Region | None, correct: bool) -> Future[Any]:
+        return self.call("mark", roi=roi_message(region), correct=correct)
 
     def watch(self, topic: str, listener: Callable[[Any], Any]) -> Callable[[], None]:
         """Subscribe to one of the learner's topics. Return the function that unsubscribes."""

@@ -4,7 +4,9 @@ import array
 
 import cv2
 from cl_interfaces.msg import ClassScore, Count
+from cl_interfaces.msg import Outline as OutlineMessage
 from cl_interfaces.msg import Prediction as PredictionMessage
+from geometry_msgs.msg import Point32, Polygon
 from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo, CompressedImage, RegionOfInterest
 from sensor_msgs.msg import Image as ImageMessage
@@ -13,6 +15,7 @@ from std_msgs.msg import Header
 from cl_learner.inputs import Image, Region, region_of
 from cl_learner.prediction import Prediction
 from cl_learner.spatial.camera import Pinhole
+from cl_learner.vision.outline import Outline
 from cl_learner.vision.rotation import Rotation
 
 
@@ -88,6 +91,14 @@ def roi_message(region: Region | None) -> RegionOfInterest:
     x, y, width, height = region or (0, 0, 0, 0)
     width, height = max(width + min(x, 0), 0), max(height + min(y, 0), 0)
     return RegionOfInterest(x_offset=max(x, 0), y_offset=max(y, 0), width=width, height=height)
+
+
+def outline_message(outline: Outline | None, header: Header) -> OutlineMessage:
+    if not outline:
+        return OutlineMessage(header=header)
+    rings = (each.astype(float).tolist() for each in outline.polygons)
+    polygons = [Polygon(points=[Point32(x=x, y=y) for x, y in ring]) for ring in rings]
+    return OutlineMessage(header=header, roi=roi_message(outline.box), polygons=polygons)
 
 
 def counts_message(counts: dict[str, int]) -> list[Count]:

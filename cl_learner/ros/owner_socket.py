@@ -17,11 +17,12 @@ from typing import Any
 from rclpy.node import Node
 
 _PRIVATE = ("check_access", "download_snapshot", "upload_snapshot")
+_LISTS = ("list_takes", "list_outlines")
 _CREDENTIALS = struct.Struct("iII")
 
 
 def is_private(service: str, request: Any) -> bool:
-    return service in _PRIVATE or (service == "list_takes" and request.pictures > 0)
+    return service in _PRIVATE or (service in _LISTS and request.pictures > 0)
 
 
 def address_of(node: Node, learner: str) -> str:

@@ -23,6 +23,8 @@ class Sample:
     """Reads the picture on demand, or raises StreamError that names `source`."""
     source: str
     """Where a user would look for it, such as a list and line."""
+    video: str = ""
+    """The file of which it is a frame, if it is one."""
 
 
 @dataclass(frozen=True)

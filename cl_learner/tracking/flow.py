@@ -1,11 +1,14 @@
 """Optical flow: how boxes, and the camera, move from one frame to the next."""
 
+from collections import deque
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.inputs import Image
-from cl_learner.vision.boxes import Corners, around, centres, sizes
+from cl_learner.vision.boxes import Corners, around, box_of, centres, corners_of, sizes
+from cl_learner.vision.outline import Outline
 
 _WIDTH = 320
 _GRID = np.stack(np.meshgrid(*[np.linspace(-0.35, 0.35, 5)] * 2), -1).reshape(-1, 2)
@@ -18,6 +21,7 @@ _LEAST_CAMERA_POINTS = 10
 _LEAST_SPAN = 0.45
 """Of the frame, both ways. What moves in a smaller part is a passer-by, and not the camera."""
 _CAMERA_TOLERANCE = 2.0
+_CARRIED_FRAMES = 30
 
 
 class GreyFrame:
@@ -53,6 +57,38 @@ def followed(before: GreyFrame, after: GreyFrame, corners: Corners) -> list[Corn
         same = in_view and alike(before.patch(box), after.patch(moved))
         boxes.append(moved if same else None)
     return boxes
+
+
+class CarriedOutline:
+    """Keeps an outline moving with its object, between the frames that the segmenter gets to."""
+
+    def __init__(self, time: float, image: Image, outline: Outline) -> None:
+        self._shown: deque[tuple[float, GreyFrame]] = deque(maxlen=_CARRIED_FRAMES)
+        self.correct(time, image, outline)
+        self._grey, self._used = self._known[1], self._known
+        self._corners = corners_of(outline.box)[0]
+        self.has_slipped = False
+        """Whether the flow has ever lost it. It then stays where it was."""
+
+    def correct(self, time: float, image: Image, outline: Outline | None) -> None:
+        """Where it really was at that time. Another thread may call this."""
+        self._known = time, GreyFrame(image), outline
+
+    def in_frame(self, time: float, image: Image) -> Outline | None:
+        """Give the frames in order."""
+        self._shown.append(newest := (time, GreyFrame(image)))
+        known_at, grey, outline = known = self._known
+        if not outline or grey.size != newest[1].size:
+            return None
+        steps = [newest[1]]
+        if known is not self._used:
+            self._used, self._grey, self._corners = known, grey, corners_of(outline.box)[0]
+            steps = [each for at, each in self._shown if at > known_at]
+        for step in steps:
+            (moved,) = followed(self._grey, step, self._corners[None])
+            self.has_slipped |= moved is None
+            self._grey, self._corners = step, self._corners if moved is None else moved
+        return outline.moved(outline.box, box_of(self._corners), outline.shape)
 
 
 def alike(first: NDArray, second: NDArray) -> bool:

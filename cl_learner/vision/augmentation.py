@@ -10,8 +10,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from cl_learner.inputs import Image, Region, crop, shrunk
-from cl_learner.vision.outline import outline, with_margin
+from cl_learner.inputs import Image, Region, clip, crop, shrunk
+from cl_learner.vision.boxes import side_of
+from cl_learner.vision.outline import Outline, filled
 from cl_learner.vision.sample_photos import random_piece
 
 _TILT_DEGREES, _MOST_TILT_DEGREES = 20.0, 30.0
@@ -43,12 +44,15 @@ class Cutout:
     """The mask's convex hull, which gives the box of a turned copy."""
 
     @classmethod
-    def of(cls, image: Image, box: Region) -> "Cutout":
-        window = with_margin(image, box)
-        inner = (box[0] - window[0], box[1] - window[1], *box[2:])
-        mask = np.zeros(window[:1:-1], np.uint8)
-        crop(mask, inner)[:] = 255 * outline(image, box)
-        hull = cv2.convexHull(cv2.findNonZero(mask))[:, 0].astype(float)
+    def of(cls, image: Image, outline: Outline) -> "Cutout":
+        x, y, width, height = outline.box
+        window = clip(image, (x - width // 3, y - height // 3, width * 5 // 3, height * 5 // 3))
+        inner, mask = (
+            (x - window[0], y - window[1], width, height),
+            filled(outline.polygons, window),
+        )
+        points = np.vstack(outline.polygons).astype(np.float32)
+        hull = cv2.convexHull(points)[:, 0].astype(float)
         # Stretched to the taught box, which is surer than the outline.
         extent = np.ptp(hull, axis=0)
         hull = (hull - hull.min(0)) / extent if extent.all() else _SQUARE
@@ -56,8 +60,7 @@ class Cutout:
 
     @property
     def size(self) -> float:
-        """The side of a square with the box's area."""
-        return (self.box[2] * self.box[3]) ** 0.5
+        return side_of(self.box)
 
     @property
     def elongation(self) -> float:

@@ -23,6 +23,11 @@ def region_of_box(box: Box) -> Region:
     return round(x), round(y), max(1, round(width)), max(1, round(height))
 
 
+def side_of(box: Box) -> float:
+    """Of a square with the same area."""
+    return (box[2] * box[3]) ** 0.5
+
+
 def sizes(corners: Corners) -> NDArray:
     return corners[..., 2:] - corners[..., :2]
 
@@ -46,6 +51,12 @@ def overlaps(first: Corners, second: Corners) -> NDArray:
     """Intersection over union, for each pair."""
     shared = intersections(first, second)
     return shared / (sizes(first).prod(-1)[:, None] + sizes(second).prod(-1) - shared + 1e-9)
+
+
+def shares_inside(first: Corners, second: Corners) -> NDArray:
+    """For each pair: how much of the smaller box lies in the other."""
+    smaller = np.minimum(sizes(first).prod(-1)[:, None], sizes(second).prod(-1))
+    return intersections(first, second) / (smaller + 1e-9)
 
 
 def overlap(first: Box, second: Box) -> float:

@@ -10,12 +10,14 @@ from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 
+import cv2
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 from PIL import ImageDraw, ImageFont
 
 from cl_learner.inputs import Box, Image
+from cl_learner.vision.outline import Outline
 
 
 @cache
@@ -70,6 +72,7 @@ def _system_font(text: str) -> str:
 
 Colour = tuple[int, int, int]
 
+TAUGHT = (90, 170, 255)
 _LONGEST_CAPTION = 48
 
 
@@ -78,6 +81,17 @@ def colour_of(label: str) -> Colour:
     hue = (0.8 + 0.7 * zlib.crc32(label.encode(errors="replace")) / 2**32) % 1
     red, green, blue = (round(255 * each) for each in colorsys.hsv_to_rgb(hue, 0.6, 1))
     return red, green, blue
+
+
+def with_outline(image: Image, outline: Outline, colour: Colour) -> Image:
+    """A copy, with the object tinted and edged. The outline may be of the picture at any scale."""
+    sizes = ((0, 0, columns, rows) for rows, columns, *_ in (outline.shape, image.shape))
+    outline, drawn = outline.moved(next(sizes), next(sizes), image.shape), image.copy()
+    mask = outline.mask
+    drawn[mask] = 0.7 * drawn[mask] + 0.3 * np.array(colour)
+    rings = [each.round().astype(np.int32) for each in outline.polygons]
+    width = max(1, max(image.shape) // 300)
+    return np.asarray(cv2.polylines(drawn, rings, True, colour, width, cv2.LINE_AA), np.uint8)
 
 
 def with_boxes(image: Image, boxes: Iterable[tuple[Box, str, Colour]]) -> Image:

@@ -16,6 +16,7 @@ from cl_learner.weights import cache_folder, given_weights, pin_of, sha256_of
 
 _EXPORT_REVISIONS = {("pooled", False): "1", ("pooled", True): "int8 1", ("cells", True): "cells 1"}
 """By output, and whether it is in int8. Raise one when its graph changes."""
+_ERRORS_ONLY = 3
 
 
 class OnnxEngine:
@@ -30,18 +31,8 @@ class OnnxEngine:
         if machine.device == "cuda":
             raise BackboneError("the onnx engine runs on the CPU; set engine to torch for CUDA")
         self.int8 = int8 or output == "cells"
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = machine.threads or min(4, len(os.sched_getaffinity(0)))
-        # Spinning between frames would take a core from the solver and the rest of the robot.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(
-            _cached_export(recipe, machine.weights, output, self.int8),
-            options,
-            providers=["CPUExecutionProvider"],
-            # It moves a max pool into int8, where that takes ten times as long.
-            disabled_optimizers=["QDQPropagationTransformer"],
-        )
+        graph = _cached_export(recipe, machine.weights, output, self.int8)
+        self._session = open_session(graph, machine.threads)
         facts = self._session.get_modelmeta().custom_metadata_map
         self.dimension = int(facts["dimension"])
         self.fingerprint: str = facts["fingerprint"]
@@ -50,13 +41,45 @@ class OnnxEngine:
         return self._session.run(None, {"pixels": pixels})[0]
 
 
-def _cached_export(recipe: Recipe, weights: str, output: Output, int8: bool) -> bytes:
+def open_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _ERRORS_ONLY
+    options.intra_op_num_threads = threads or min(4, len(os.sched_getaffinity(0)))
+    # Spinning between frames would take a core from the solver and the rest of the robot.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(
+        graph,
+        options,
+        providers=["CPUExecutionProvider"],
+        # It moves a max pool into int8, where that takes ten times as long.
+        disabled_optimizers=["QDQPropagationTransformer"],
+    )
+
+
+def is_cached(key: str) -> bool:
+    return any(cache_folder().glob(f"{key}-*.onnx"))
+
+
+def cached_graph(key: str) -> bytes | None:
     """A file's name ends in its checksum, so that a damaged one is never run."""
-    key = _cache_key(recipe, weights, _EXPORT_REVISIONS[output, int8])
     with suppress(OSError):
         for path in cache_folder().glob(f"{key}-*.onnx"):
-            if path.stem == f"{key}-{_digest(model := path.read_bytes())}":
-                return model
+            if path.stem == f"{key}-{_digest(graph := path.read_bytes())}":
+                return graph
+    return None
+
+
+def keep_graph(key: str, graph: bytes) -> None:
+    # Without a writable cache the only cost is a slower start.
+    with suppress(StorageError):
+        write_atomically(cache_folder() / f"{key}-{_digest(graph)}.onnx", graph)
+
+
+def _cached_export(recipe: Recipe, weights: str, output: Output, int8: bool) -> bytes:
+    key = _cache_key(recipe, weights, _EXPORT_REVISIONS[output, int8])
+    if model := cached_graph(key):
+        return model
     from cl_learner.vision.torch_engine import export_onnx
 
     model = export_onnx(recipe, weights, output)
@@ -64,9 +87,7 @@ def _cached_export(recipe: Recipe, weights: str, output: Output, int8: bool) -> 
         from cl_learner.vision.torch_engine import cells_in_int8, pooled_in_int8
 
         model = cells_in_int8(model) if output == "cells" else pooled_in_int8(model, recipe)
-    # Without a writable cache the only cost is a slower start.
-    with suppress(StorageError):
-        write_atomically(cache_folder() / f"{key}-{_digest(model)}.onnx", model)
+    keep_graph(key, model)
     return model
 
 

@@ -1,80 +1,97 @@
-"""Separates an object from its surroundings, by colour."""
+"""Where exactly an object lies in a picture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import compress
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cl_learner.inputs import Image, Region, clip, crop
+from cl_learner.inputs import Box, Region
+from cl_learner.vision.boxes import box_of, corners_of, region_of_box, sizes
+from cl_learner.vision.rotation import Rotation
 
-Mask = NDArray[np.uint8]
-"""1 on the object, and 0 off it."""
+Polygons = Sequence[NDArray]
+"""Each is N x 2: x and y, counted from the middle of the first pixel. One in another is a hole."""
 
-_WORKING_SIDE = 56
-_LEAST_SPAN = 0.8
-_COMMONER_INSIDE = 2.0
-"""A colour is taken for the object's if it is so many times commoner in the box than around it."""
-
-
-def outline(image: Image, box: Region) -> Mask:
-    """Which of the box's pixels are the object's. Where colour cannot tell, a rounded box."""
-    x, y, width, height = box
-    window = with_margin(image, box)
-    across, down = _WORKING_SIDE / width, _WORKING_SIDE / height
-    small = cv2.resize(crop(image, window), None, fx=across, fy=down, interpolation=cv2.INTER_AREA)
-    left, top = round((x - window[0]) * across), round((y - window[1]) * down)
-    inside = np.s_[top : top + _WORKING_SIDE, left : left + _WORKING_SIDE]
-    mask = _largest_piece(small, inside)
-    if min(cv2.boundingRect(mask)[2:]) < _LEAST_SPAN * _WORKING_SIDE:
-        return (rounded_radius((height, width)) < 1).astype(np.uint8)
-    return (cv2.resize(mask * 255, (width, height)) > 127).astype(np.uint8)
+MAX_POINTS = 1024
+_LEAST_PIECE = 0.1
+"""As a share of the largest. A smaller piece is a speck of something else."""
+_LEAST_HOLE = 0.01
+_TOLERANCE = 0.7
+_FRACTION_BITS = 4
 
 
-def _largest_piece(image: NDArray, inside: tuple[slice, slice]) -> Mask:
-    """No pixel is sure to be the object's: the middle of a fork's box may well be table."""
-    marks = np.full(image.shape[:2], cv2.GC_BGD, np.uint8)
-    marks[inside] = cv2.GC_PR_BGD
-    colours = (image // 32).astype(int) @ (64, 8, 1)
-    within, around = (
-        np.bincount(each, minlength=512) / max(each.size, 1)
-        for each in (colours[inside].ravel(), colours[marks == cv2.GC_BGD])
-    )
-    likely = (within > _COMMONER_INSIDE * around)[colours[inside]]
-    mask = np.zeros(likely.shape, np.uint8)
-    if likely.mean() < 0.02 or not around.any():
-        return mask
-    marks[inside][likely] = cv2.GC_PR_FGD
-    _grab_cut(image, marks, rounds=2)
-    joined = cv2.morphologyEx(marks[inside] & 1, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-    pieces, _ = cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    largest = sorted(pieces, key=cv2.contourArea)[-1:]
-    return np.asarray(cv2.drawContours(mask, largest, -1, 1, cv2.FILLED), np.uint8)
+@dataclass(frozen=True, eq=False)
+class Outline:
+    box: Region
+    """x, y, width and height, in the frame's pixels."""
+    polygons: Polygons = field(repr=False)
+    shape: tuple[int, int]
+    """The frame's height and width."""
+
+    @property
+    def mask(self) -> NDArray[np.bool_]:
+        """True on the object. It has the frame's size."""
+        return filled(self.polygons, (0, 0, self.shape[1], self.shape[0])) > 0
+
+    @classmethod
+    def of_mask(cls, mask: NDArray, window: Region, shape: Sequence[int]) -> "Outline | None":
+        """The mask covers that window of a frame, at any scale. None if it is empty."""
+        rings, nesting = cv2.findContours(
+            mask.astype(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
+        )
+        areas = np.array(list(map(cv2.contourArea, rings)))
+        if not areas.any():
+            return None
+        parents = nesting[0, :, 3]
+        pieces = (parents < 0) & (areas >= _LEAST_PIECE * areas.max())
+        holes = (parents >= 0) & pieces[parents] & (areas >= _LEAST_HOLE * areas.max())
+        kept, tolerance = list(compress(rings, pieces | holes)), _TOLERANCE
+        box = cv2.boundingRect(np.vstack(kept))
+        while sum(map(len, few := [_simplified(each, tolerance) for each in kept])) > MAX_POINTS:
+            tolerance *= 2
+        whole = (0, 0, mask.shape[1], mask.shape[0])
+        return cls((box[0], box[1], box[2], box[3]), few, mask.shape).moved(whole, window, shape)
+
+    @classmethod
+    def of_box(cls, box: Region, shape: Sequence[int]) -> "Outline":
+        left, top, right, bottom = corners_of(box)[0] - (0, 0, 1, 1)
+        corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
+        return cls(box, [corners], (shape[0], shape[1]))
+
+    def moved(self, source: Box, target: Box, shape: Sequence[int]) -> "Outline":
+        """Shifted and stretched as the first box is to the second, into a frame of that shape."""
+        before, after = corners_of([source, target])
+        scales, limits = sizes(after) / sizes(before), np.array([shape[1], shape[0]])
+
+        def place(points: NDArray) -> NDArray:
+            return (points - before[:2]) * scales + after[:2]
+
+        low, high = place(corners_of(self.box).reshape(2, 2)).round()
+        box = region_of_box(box_of(np.hstack([low.clip(0, limits - 1), high.clip(1, limits)])))
+        polygons = [(place(each + 0.5) - 0.5).clip(0, limits - 1) for each in self.polygons]
+        return Outline(box, polygons, (shape[0], shape[1]))
+
+    def turned(self, rotation: Rotation) -> "Outline":
+        polygons, (rows, columns) = self.polygons, self.shape
+        for _ in range(rotation.degrees // 90):
+            polygons = [np.column_stack([rows - 1 - each[:, 1], each[:, 0]]) for each in polygons]
+            rows, columns = columns, rows
+        return Outline(rotation.box(self.box, self.shape), polygons, (rows, columns))
 
 
-def with_margin(image: Image, box: Region) -> Region:
-    """The box, and a third of it again on each side."""
-    x, y, width, height = box
-    return clip(image, (x - width // 3, y - height // 3, width * 5 // 3, height * 5 // 3))
+def filled(polygons: Polygons, window: Region) -> NDArray[np.uint8]:
+    """That window of the picture: 255 on the object, and 0 off it."""
+    mask = np.zeros((window[3], window[2]), np.uint8)
+    fixed = [
+        ((each - window[:2]) * 2**_FRACTION_BITS).round().astype(np.int32) for each in polygons
+    ]
+    return np.asarray(cv2.fillPoly(mask, fixed, 255, shift=_FRACTION_BITS), np.uint8)
 
 
-def rounded_radius(shape: tuple[int, ...]) -> NDArray:
-    """1 on the edge of a box with rounded corners, and 0 in its middle."""
-    down, across = (np.abs((np.arange(side) + 0.5) * 2 / side - 1) for side in shape)
-    return (down[:, None] ** 3 + across**3) ** (1 / 3)
-
-
-def cut_out(image: NDArray, marks: NDArray, rounds: int) -> Mask:
-    """GrabCut's piece that holds the sure marks, with its holes filled."""
-    sure = marks == cv2.GC_FGD
-    _grab_cut(image, marks, rounds)
-    smooth = cv2.morphologyEx(marks & 1, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    _, pieces = cv2.connectedComponents(smooth | sure)
-    mask = (pieces == pieces[sure][0]).astype(np.uint8)
-    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return np.asarray(cv2.drawContours(mask, contours, -1, 1, cv2.FILLED), np.uint8)
-
-
-def _grab_cut(image: NDArray, marks: NDArray, rounds: int) -> None:
-    # It starts from k-means, which draws on this thread's random state.
-    cv2.setRNGSeed(0)
-    models = np.zeros((1, 65)), np.zeros((1, 65))
-    cv2.grabCut(image, marks, (0, 0, 0, 0), *models, rounds, cv2.GC_INIT_WITH_MASK)
+def _simplified(ring: NDArray, tolerance: float) -> NDArray:
+    few = cv2.approxPolyDP(ring, tolerance, True)
+    # A polygon has three corners at least, however thin the object is.
+    return np.resize(few, (max(len(few), 3), 2)).astype(float)

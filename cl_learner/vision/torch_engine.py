@@ -7,7 +7,8 @@ import io
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -42,28 +43,45 @@ class TorchEngine:
 
 def export_onnx(recipe: Recipe, weights: str, output: Output = "pooled") -> bytes:
     extractor = _NETWORKS[output](recipe, weights)
-    buffer = io.BytesIO()
+    axes = {"pixels": dict(enumerate(extractor.free_axes))}
     try:
-        with warnings.catch_warnings():
-            # Tracing warns of each size that it fixes; the cache is keyed by those sizes.
-            warnings.simplefilter("ignore")
-            torch.onnx.export(
-                extractor,
-                (extractor.blank_input(),),
-                buffer,  # type: ignore[arg-type]
-                input_names=["pixels"],
-                dynamic_axes={"pixels": dict(enumerate(extractor.free_axes))},
-                opset_version=17,
-                dynamo=False,
-            )
+        model = traced(extractor, {"pixels": extractor.blank_input()}, axes)
     except RuntimeError as error:
         raise BackboneError(
             f"cannot export {recipe.backbone} to ONNX; set engine to torch: {error}"
         ) from error
-    model = onnx.load_from_string(buffer.getvalue())
     facts = {"dimension": str(extractor.dimension), "fingerprint": extractor.fingerprint()}
     onnx.helper.set_model_props(model, facts)
     return model.SerializeToString()
+
+
+def traced(
+    network: torch.nn.Module, inputs: dict[str, torch.Tensor], free_axes: dict[str, dict[int, str]]
+) -> onnx.ModelProto:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        # Tracing warns of each size that it fixes; the cache is keyed by those sizes.
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            network,
+            tuple(inputs.values()),
+            buffer,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            dynamic_axes=free_axes,
+            opset_version=17,
+            dynamo=False,
+        )
+    return onnx.load_from_string(buffer.getvalue())
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """The quantiser advises a step that these graphs do not need, through the root logger."""
+    logging.root.addHandler(quiet := logging.NullHandler())
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(quiet)
 
 
 _CALIBRATION_CROPS = 40
@@ -89,10 +107,7 @@ def _inside_modules(model: onnx.ModelProto) -> list[str]:
 
 def _quantized(model: onnx.ModelProto, nodes: list[str], pictures: Iterable[Image]) -> bytes:
     batches = ({"pixels": picture[None]} for picture in pictures)
-    # It advises a step that these graphs do not need, through the root logger.
-    quiet = logging.NullHandler()
-    logging.root.addHandler(quiet)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, quietly():
         # ONNX Runtime 1.17 takes only a file.
         onnx.save(model, original := Path(folder) / "float32.onnx")
         quantize_static(
@@ -106,5 +121,4 @@ def _quantized(model: onnx.ModelProto, nodes: list[str], pictures: Iterable[Imag
             op_types_to_quantize=["Conv", "Add", "Relu"],
             nodes_to_quantize=nodes,
         )
-        logging.root.removeHandler(quiet)
         return path.read_bytes()

@@ -41,6 +41,8 @@ class Api:
         return [
             web.get("/live", self.feed.serve),
             web.post("/teach", self._teach),
+            web.post("/mark", self._mark),
+            web.post("/clear_mark", self._clear_mark),
             web.post("/cancel", self._cancel),
             web.post("/answer", self._answer),
             web.post("/skip", self._skip),
@@ -55,7 +57,19 @@ class Api:
     async def _teach(self, request: web.Request) -> web.Response:
         lesson = await documents.read(request, documents.Lesson)
         box = lesson.box and await self._in_camera_pixels(lesson.box)
+        if not box and self._lessons.marked and not self.feed.outline:
+            raise InputError("the marked object is out of sight: tap it again")
         return web.json_response(await self._lessons.teach(lesson.label, box))
+
+    async def _mark(self, request: web.Request) -> web.Response:
+        box = (await documents.read(request, documents.Mark)).box
+        await self._lessons.mark(await self._in_camera_pixels(box))
+        return web.json_response({})
+
+    async def _clear_mark(self, _: web.Request) -> web.Response:
+        self._lessons.marked = None
+        await ask(self._client, "mark", clear=True)
+        return web.json_response({})
 
     async def _in_camera_pixels(self, box: Region) -> Region:
         """A box is drawn on the view, which is turned upright."""
@@ -92,8 +106,8 @@ class Api:
 
     async def _takes(self, request: web.Request) -> web.Response:
         asked = await documents.read(request, documents.Takes)
-        takes = (await ask(self._client, "list_takes", **asked.model_dump())).takes
-        return web.json_response(list(map(documents.take, takes)))
+        listed = await ask(self._client, "list_outlines", **asked.model_dump())
+        return web.json_response(documents.takes(listed))
 
     async def _health(self, _: web.Request) -> web.Response:
         classes = (await ask(self._client, "check_health")).classes

@@ -2,6 +2,7 @@
 
 import base64
 import math
+from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
 import pydantic
@@ -29,6 +30,11 @@ class Class(Body):
 
 class Lesson(Class):
     box: tuple[Pixels, Pixels, Pixels, Pixels] | None = None
+
+
+class Mark(Body):
+    box: tuple[Pixels, Pixels, Pixels, Pixels]
+    """A tap is one pixel."""
 
 
 class Answer(Class):
@@ -105,17 +111,26 @@ def view(message: Any) -> Document:
     }
 
 
+def outline(message: Any) -> list[list[tuple[float, float]]]:
+    return [[(round(e.x, 1), round(e.y, 1)) for e in each.points] for each in message.polygons]
+
+
 def question(message: Any) -> Document:
     guesses = [each.label for each in message.prediction.top]
     return {"id": message.header.frame_id, "picture": _picture(message.image), "guesses": guesses}
 
 
-def take(message: Any) -> Document:
+def takes(response: Any) -> list[Document]:
+    outlines = map(outline, response.outlines)
+    return [_take(each, outlines) for each in response.takes]
+
+
+def _take(message: Any, outlines: Iterator[list]) -> Document:
     facts = ("id", "label", "frames", "time", "robot", "can_undo", "can_move", "picture_count")
     return {
         **_fields(message, *facts),
         "pictures": [
-            {"picture": _picture(picture), "box": _box(box)}
+            {"picture": _picture(picture), "box": _box(box), "outline": next(outlines)}
             for picture, box in zip(message.pictures, message.boxes, strict=True)
         ],
     }

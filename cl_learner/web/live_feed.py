@@ -33,6 +33,8 @@ class Lessons:
         self._running: Teaching | None = None
         self._label = ""
         self._cancelled = False
+        self.marked: Region | None = None
+        """What the learner calls the object that was tapped. The next lesson teaches it."""
 
     def progress(self) -> Document | None:
         if not self._running:
@@ -44,11 +46,15 @@ class Lessons:
             "frames": feedback.frames_taken,
         }
 
+    async def mark(self, box: Region) -> None:
+        roi = (await wrap_future(self._client.mark(box, correct=bool(self.marked)))).outline.roi
+        self.marked = roi.x_offset, roi.y_offset, roi.width, roi.height
+
     async def teach(self, label: str, box: Region | None) -> Document:
         if self._running:
             raise InputError("another lesson is running")
         self._label, self._cancelled = label, False
-        self._running = self._client.teach(label, region=box)
+        self._running, self.marked = self._client.teach(label, region=box or self.marked), None
         try:
             result = await wrap_future(self._running.result)
             if self._cancelled:
@@ -101,6 +107,8 @@ class LiveFeed:
         self._news = asyncio.Event()
         self._status: Document | None = None
         self.view: Document | None = None
+        self.outline: list | None = None
+        """Of what is marked or being taught. None if the learner does not outline."""
         self._questions: list[Document] = []
         self._status_at = self._view_at = 0.0
         self._is_lost = False
@@ -141,7 +149,12 @@ class LiveFeed:
                 with suppress(asyncio.TimeoutError):
                     await asyncio.wait_for(self._news.wait(), _QUIET_UPDATE_SECONDS)
             news, update = self._news, self._state()
-            bulky = {"status": self._status, "view": self.view, "questions": self._questions}
+            bulky: Document = {
+                "status": self._status,
+                "view": self.view,
+                "questions": self._questions,
+            }
+            bulky["outline"] = self.outline
             update |= {
                 name: part for name, part in bulky.items() if not sent or sent[name] is not part
             }
@@ -153,21 +166,24 @@ class LiveFeed:
         if now - self._status_at > _SILENCE_SECONDS and not self._is_lost:
             # The next learner will not know these questions.
             self._is_lost, self._status, self._questions = True, None, []
+            self.outline = self._lessons.marked = None
             self._client.give_up()
         return {
             "learner": self._client.learner,
             "is_lost": self._is_lost,
             "has_picture": self.view is not None and now - self._view_at < _OLD_VIEW_SECONDS,
+            "is_marked": bool(self._lessons.marked),
             "lesson": self._lessons.progress(),
         }
 
     def _subscribe(self) -> None:
-        self._status = self.view = None
+        self._status = self.view = self.outline = None
         self._status_at, self._is_lost = time.monotonic(), False
         on_this_thread: Any = asyncio.get_running_loop().call_soon_threadsafe
         listeners = {
             "status": self._on_status,
             "view": self._on_view,
+            "view_outline": self._on_outline,
             "label_request": self._on_question,
         }
         for topic, listener in listeners.items():
@@ -181,6 +197,10 @@ class LiveFeed:
     def _on_view(self, message: Any) -> None:
         self.view, self._view_at = documents.view(message), time.monotonic()
         self._wake_viewers()
+
+    def _on_outline(self, message: Any) -> None:
+        """Its view follows at once, and wakes the viewers."""
+        self.outline = documents.outline(message)
 
     def _on_question(self, message: Any) -> None:
         self._questions = [*self._questions, documents.question(message)][-MAX_QUESTIONS:]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from copy import copy
 
 from cl_interfaces.msg import LabelRequest, Object, Objects, View
+from cl_interfaces.msg import Outline as OutlineMessage
 from cl_interfaces.msg import Prediction as PredictionMessage
 from geometry_msgs.msg import Point, Vector3
 from rclpy.node import Node
@@ -29,11 +30,13 @@ from cl_learner.ros.learner.markers import Transforms, marker_array
 from cl_learner.ros.messages import (
     image_message,
     jpeg_message,
+    outline_message,
     prediction_message,
     region_from,
     roi_message,
     upright_header,
 )
+from cl_learner.vision.outline import Outline
 
 _BOXES_PATIENCE = 2.0
 _VIEW_SIDE = 640
@@ -122,10 +125,11 @@ class Outputs:
             self.vision.publish_objects(message, in_2d=not behind_detector)
         if behind_detector:
             return
-        header = tracked.frame.message.header
-        self._view.show_objects(live, header, tracked.image, message.objects)
+        header, rotation = tracked.frame.message.header, live.context.rotation
+        outline = live.outline_in(tracked) if self._watched or self._view.is_due else None
+        self._view.show_objects(live, header, tracked.image, message.objects, outline)
         if (finder := live.model.finder) and self._watched:
-            drawn = draw_objects(tracked, live.take, live.context.rotation, len(finder.labels))
+            drawn = draw_objects(tracked, live.take, outline, rotation, len(finder.labels))
             self._debug.publish(image_message(drawn, header))
 
     @property
@@ -183,33 +187,44 @@ class _ViewPublisher:
     def __init__(self, node: Node) -> None:
         # A queue of one never waits for a slow subscriber.
         self._publisher = node.create_publisher(View, "~/view", 1)
+        self._outline = node.create_publisher(OutlineMessage, "~/view_outline", 1)
         self._last = -math.inf
 
     def show_prediction(
         self, live: Pipeline, header: Header, image: Image, prediction: Prediction
     ) -> None:
-        if self._due:
+        if self.is_due:
             region = roi_message(live.context.options.default_region)
             said = prediction_message(prediction, header)
             view = View(header=header, prediction=said, region=region)
             self._publish(live, view, image, _taught(live))
 
     def show_objects(
-        self, live: Pipeline, header: Header, image: Image, objects: list[Object]
+        self,
+        live: Pipeline,
+        header: Header,
+        image: Image,
+        objects: list[Object],
+        outline: Outline | None = None,
     ) -> None:
-        if self._due:
+        if self.is_due:
             view = View(header=header, has_objects=True, objects=list(map(copy, objects)))
-            self._publish(live, view, image, _taught(live))
+            taught = _taught(live)
+            if live.outlines:
+                upright = outline and outline.turned(live.context.rotation)
+                self._outline.publish(outline_message(upright, header))
+                taught = outline.box if outline and live.take else None
+            self._publish(live, view, image, taught)
 
     def show_boxes(self, live: Pipeline, boxes: Boxes, picture: Callable[[], Image]) -> None:
         """The picture is a function, as decoding one that nobody sees would be wasted."""
-        if self._due:
+        if self.is_due:
             objects = [_named_box(e.region, e.prediction) for e in boxes.detections if e.prediction]
             view = View(header=boxes.frame.message.header, has_objects=True, objects=objects)
             self._publish(live, view, picture(), boxes.taught if live.take else None)
 
     @property
-    def _due(self) -> bool:
+    def is_due(self) -> bool:
         is_time = time.monotonic() - self._last >= _VIEW_PERIOD
         return is_time and bool(self._publisher.get_subscription_count())
 
@@ -231,7 +246,7 @@ class _ViewPublisher:
 
 
 def _taught(live: Pipeline) -> Region | None:
-    return take.taught_region if (take := live.take) else None
+    return take.region if (take := live.take) else None
 
 
 def _named_box(box: Region, guess: Prediction) -> Object:

@@ -17,6 +17,7 @@ from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage
+from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
 from cl_learner.errors import InputError, LearnerError
@@ -29,6 +30,7 @@ from cl_learner.ros.learner.outputs import objects_message
 from cl_learner.ros.learner.server import Mailbox, Server
 from cl_learner.ros.messages import (
     byte_array,
+    outline_message,
     prediction_message,
     region_from,
     roi_message,
@@ -70,9 +72,11 @@ class Services:
         server.serve("answer", srv.Answer, self._answer)
         server.serve("classify", srv.Classify, self._classify)
         server.serve("find", srv.Find, self._find)
+        server.serve("mark", srv.Mark, self._mark)
         server.serve("set_learning", SetBool, self._set_learning)
         server.serve_plainly("list_classes", srv.ListClasses, self._list_classes)
         server.serve("list_takes", srv.ListTakes, self._list_takes)
+        server.serve("list_outlines", srv.ListOutlines, self._list_outlines)
         server.serve("check_take", srv.CheckTake, self._check_take)
         server.serve("check_health", srv.CheckHealth, self._check_health)
         server.serve("check_access", Trigger, self._confirm_access)
@@ -115,6 +119,14 @@ class Services:
             seen = objects_message(answer.tracked)
             response.header, response.objects = seen.header, seen.objects
 
+    async def _mark(self, request: srv.Mark.Request, response: srv.Mark.Response) -> None:
+        if request.clear:
+            self._server.live().clear_mark()
+            return
+        frame, answer = self._active().mark(region_from(request.roi), request.correct)
+        outline = await self._server.result_of(answer)
+        response.outline = outline_message(outline, frame.message.header)
+
     async def _set_learning(self, request: SetBool.Request, response: SetBool.Response) -> None:
         self._server.live().learning = request.data
         response.message = f"Learning is {'on' if request.data else 'off'}."
@@ -126,9 +138,20 @@ class Services:
         return response
 
     async def _list_takes(self, request: srv.ListTakes.Request, response: Any) -> None:
-        asked = request.label, request.take_id, request.newest, request.pictures
-        takes = await self._ask(lambda trainer: trainer.reviewing.list_takes(*asked))
+        response.takes = list(map(_take_message, await self._takes_for(request)))
+
+    async def _list_outlines(self, request: srv.ListOutlines.Request, response: Any) -> None:
+        takes = await self._takes_for(request)
         response.takes = list(map(_take_message, takes))
+        response.outlines = [
+            outline_message(picture.outlined if picture.outline else None, Header())
+            for listed in takes
+            for picture in listed.take.kept
+        ]
+
+    async def _takes_for(self, request: Any) -> list[ListedTake]:
+        asked = request.label, request.take_id, request.newest, request.pictures
+        return await self._ask(lambda trainer: trainer.reviewing.list_takes(*asked))
 
     async def _check_take(self, request: srv.CheckTake.Request, response: Any) -> None:
         warnings = await self._ask(lambda trainer: trainer.reviewing.check_take(request.take_id))

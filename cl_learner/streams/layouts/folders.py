@@ -286,7 +286,7 @@ def _video_samples(label: str, path: Path) -> list[Sample]:
         number += 1
     capture.release()
     return [
-        Sample(label, partial(_unpacked, jpeg), f"{path}, frame {each + 1}")
+        Sample(label, partial(_unpacked, jpeg), f"{path}, frame {each + 1}", str(path))
         for each, jpeg in kept.items()
     ]
 

@@ -29,6 +29,9 @@ export function setBadge(badge, count) {
   setText(badge, String(count));
 }
 
+/** An outline's polygons, as an SVG path. */
+export const pathOf = (outline) => outline.map((ring) => `M${ring.join(" ")}Z`).join("");
+
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export const percent = (share) => `${Math.round(100 * share)}%`;

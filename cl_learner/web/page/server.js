@@ -5,7 +5,7 @@ const SILENCE_MS = 8000;
 const TRY_AGAIN_LATER = 1013;
 
 /** The newest that is known. `link` is "connecting", "open", "full", "down" or "refused". */
-export const state = { link: "connecting", status: null, view: null, questions: [], lesson: null };
+export const state = { link: "connecting", status: null, view: null, outline: null, questions: [], lesson: null };
 
 /** "update" follows any change of `state`; "knowledge" one of what the robot has been taught. */
 export const events = new EventTarget();

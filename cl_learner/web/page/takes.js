@@ -1,7 +1,7 @@
 // One take in the gallery, and the thumbnails of its pictures.
 
 import { moveTake, undoTake } from "./corrections.js";
-import { counted, dateOf, element } from "./dom.js";
+import { counted, dateOf, element, pathOf } from "./dom.js";
 import { warningNotice } from "./outcome.js";
 import { actionButton } from "./prompts.js";
 import { get } from "./server.js";
@@ -9,6 +9,7 @@ import { get } from "./server.js";
 const FIRST_PICTURES = 4;
 const THUMBNAIL_PIXELS = 160;
 const MARGIN = 1.15;
+const OUTLINE_COLOUR = "#5aaaff";
 
 export class TakeRow {
   constructor(take) {
@@ -46,14 +47,19 @@ export class TakeRow {
   }
 }
 
-/** A square around what was taught. */
-export function thumbnail({ picture, box: [x, y, width, height] }) {
+/** A square around what was taught, with its outline. */
+export function thumbnail({ picture, outline, box: [x, y, width, height] }) {
   const canvas = element("canvas.thumbnail", { width: THUMBNAIL_PIXELS, height: THUMBNAIL_PIXELS });
   const image = new Image();
   image.onload = () => {
     const side = Math.min(MARGIN * Math.max(width, height), Math.max(image.width, image.height));
     const corner = [x + (width - side) / 2, y + (height - side) / 2];
-    canvas.getContext("2d").drawImage(image, ...corner, side, side, 0, 0, canvas.width, canvas.height);
+    const pen = canvas.getContext("2d");
+    pen.scale(canvas.width / side, canvas.height / side);
+    pen.translate(-corner[0], -corner[1]);
+    pen.drawImage(image, 0, 0);
+    Object.assign(pen, { strokeStyle: OUTLINE_COLOUR, lineWidth: side / 40, lineJoin: "round" });
+    pen.stroke(new Path2D(pathOf(outline)));
   };
   image.src = picture;
   return canvas;

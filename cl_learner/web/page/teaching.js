@@ -4,7 +4,7 @@ import { byId, chip, counted, setText } from "./dom.js";
 import { showFailure, showOutcome } from "./outcome.js";
 import { acting } from "./prompts.js";
 import { classNames, events, post, state } from "./server.js";
-import { choose, chosenBox } from "./view.js";
+import { choose, chosenBox, isOutlining } from "./view.js";
 
 const MOST_SUGGESTIONS = 12;
 let isStarting = false;
@@ -14,8 +14,13 @@ export function startTeaching() {
   events.addEventListener("knowledge", suggestNames);
   byId("name").oninput = suggestNames;
   byId("lesson-form").onsubmit = teach;
-  byId("clear-box").onclick = () => choose(null);
+  byId("clear-box").onclick = acting(clearChoice);
   byId("cancel").onclick = acting(() => post("cancel"));
+}
+
+async function clearChoice() {
+  choose(null);
+  if (state.is_marked) await post("clear_mark");
 }
 
 async function teach(event) {
@@ -47,20 +52,26 @@ async function teach(event) {
 function draw() {
   const { status, lesson } = state;
   const canTeach = status?.active && status.learning && state.has_picture && !status.teaching;
-  byId("start").disabled = isStarting || !canTeach;
+  byId("start").disabled = isStarting || isOutlining || !canTeach;
   byId("lesson-form").hidden = Boolean(lesson);
   byId("lesson").hidden = !lesson;
-  byId("clear-box").hidden = !chosenBox();
+  byId("clear-box").hidden = !chosenBox() && !state.is_marked;
   setText(byId("hint"), hint());
   if (!lesson) return;
   byId("progress").value = lesson.progress;
-  const step = lesson.progress < 1 ? "Turn it slowly." : "Finishing.";
+  const advice = state.outline?.length === 0 && lesson.frames ? "Looking for it." : "Turn it slowly.";
+  const step = lesson.progress < 1 ? advice : "Finishing.";
   setText(byId("lesson-text"), `Learning ${lesson.label}: ${counted(lesson.frames, "frame")}. ${step}`);
 }
 
 function hint() {
   if (state.status?.teaching && !isStarting) return `It is being taught ${state.status.teaching} from elsewhere.`;
-  return chosenBox() ? "It will learn what is in the box." : "Hold it in the middle, or drag a box around it.";
+  if (isOutlining) return "Outlining it.";
+  if (chosenBox()) return "It will learn what is in the box.";
+  if (!state.outline) return "Hold it in the middle, or drag a box around it.";
+  if (!state.is_marked) return "Tap it, drag a box around it, or hold it in the middle.";
+  if (!state.outline.length) return "It is out of sight. Show it, or tap it again.";
+  return "It will learn what is outlined. Tap a part to add it or to take it away.";
 }
 
 function suggestNames() {

@@ -1,7 +1,8 @@
-// The live picture, its boxes, and the box that a person drags on it.
+// The live picture, its boxes, and the object that a person taps or drags a box around.
 
-import { byId, element, percent, setText } from "./dom.js";
-import { classNames, events, state } from "./server.js";
+import { byId, element, pathOf, percent, setText } from "./dom.js";
+import { showFailure } from "./outcome.js";
+import { classNames, events, post, state } from "./server.js";
 
 const SMALLEST_DRAG = 0.03;
 const MIDDLE = [0.3, 0.25, 0.4, 0.5];
@@ -10,11 +11,13 @@ const MIDDLE = [0.3, 0.25, 0.4, 0.5];
 let chosen = null;
 let shown = null;
 
-/** In the camera's pixels, or null for the middle. */
-export function chosenBox() {
-  const { width, height } = state.view ?? {};
-  return chosen && width ? chosen.map((share, n) => Math.round(share * (n % 2 ? height : width))) : null;
-}
+/** While the learner works out what a tap or a box means. */
+export let isOutlining = false;
+
+/** In the view's pixels, or null for the marked object or the middle. */
+export const chosenBox = () => (chosen && state.view ? inPixels(chosen) : null);
+
+const inPixels = (shares) => shares.map((share, n) => Math.round(share * (n % 2 ? state.view.height : state.view.width)));
 
 export function choose(box) {
   chosen = box;
@@ -35,7 +38,9 @@ function draw() {
   if (chosen) place(byId("chosen"), chosen);
   setText(byId("verdict"), isLive ? verdictOf(view) : "");
   if (!isLive) byId("marks").replaceChildren();
+  byId("outline").firstChild.setAttribute("d", isLive ? pathOf(state.outline ?? []) : "");
   if (!isLive || view === shown) return;
+  byId("outline").setAttribute("viewBox", `-0.5 -0.5 ${view.width} ${view.height}`);
   shown = view;
   Object.assign(byId("picture"), { src: view.picture, hidden: false });
   byId("stage").style.setProperty("--ratio", view.width / view.height);
@@ -51,7 +56,7 @@ function marksOf(view) {
     return mark;
   });
   if (view.taught) marks.push(place(element("div.box.taught"), inShares(view.taught)));
-  else if (!chosen) marks.unshift(place(element("div.box.middle"), view.region ? inShares(view.region) : MIDDLE));
+  else if (!chosen && !state.is_marked && !state.lesson) marks.unshift(place(element("div.box.middle"), view.region ? inShares(view.region) : MIDDLE));
   return marks;
 }
 
@@ -79,18 +84,35 @@ function colourOf(label) {
 }
 
 function drag(start) {
-  if (state.lesson || !start.isPrimary || start.button) return;
+  if (state.lesson || isOutlining || !start.isPrimary || start.button) return;
   const stage = byId("stage");
   const from = pointOf(start);
+  let isDrag = false;
   stage.setPointerCapture(start.pointerId);
   stage.onpointermove = (now) => {
     const to = pointOf(now);
     const size = [Math.abs(to.x - from.x), Math.abs(to.y - from.y)];
     if (now.isPrimary && Math.min(...size) >= SMALLEST_DRAG) {
+      isDrag = true;
       choose([Math.min(from.x, to.x), Math.min(from.y, to.y), ...size]);
     }
   };
-  stage.onlostpointercapture = () => (stage.onpointermove = null);
+  stage.onpointerup = () => state.outline && state.has_picture && mark(isDrag ? chosenBox() : tapAt(from));
+  stage.onlostpointercapture = () => (stage.onpointermove = stage.onpointerup = null);
+}
+
+function tapAt({ x, y }) {
+  const [across, down] = inPixels([x, y]);
+  return [Math.min(across, state.view.width - 1), Math.min(down, state.view.height - 1), 1, 1];
+}
+
+async function mark(box) {
+  isOutlining = true;
+  byId("outcome").replaceChildren();
+  choose(chosen);
+  await post("mark", { box }).catch((error) => showFailure(byId("outcome"), error));
+  isOutlining = false;
+  choose(null);
 }
 
 function pointOf({ clientX, clientY }) {

@@ -1,0 +1,1 @@
+"""Outlines the object that a person means, and follows it through a take."""
