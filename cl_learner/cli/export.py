@@ -15,7 +15,7 @@ from rich.progress import track
 
 from cl_learner.cli.common import SnapshotArgument, warn
 from cl_learner.detections import is_background
-from cl_learner.disk import make_folder, write_atomically
+from cl_learner.disk import write_atomically
 from cl_learner.errors import InputError, StorageError
 from cl_learner.memory.memory import Memory
 from cl_learner.memory.pictures import Picture
@@ -57,8 +57,7 @@ def export(
         raise InputError(f"{snapshot} has no kept pictures of objects")
     files = (_coco if format == Format.COCO else _yolo)(images, labels, masks)
     for name, content in files:
-        make_folder((out / name).parent)
-        write_atomically(out / name, content)
+        write_atomically(out / name, content, private=True)
     objects = counted(sum(len(each.objects) for each in images), "object")
     print(f"Wrote {counted(len(images), 'picture')} with {objects} to {out}.")
     if lacking := [e for e in memory.counts if e not in labels and not is_background(e)]:
@@ -117,7 +116,11 @@ def _yolo(images: list[_Image], labels: list[str], masks: bool) -> Iterator[tupl
         lines = []
         for label, each in objects:
             x, y, width, height = each.box
-            points = _ring(each) if masks else [[x + width / 2, y + height / 2], [width, height]]
+            points = (
+                _ring(each)
+                if masks
+                else np.array([[x + width / 2, y + height / 2], [width, height]])
+            )
             shares = np.divide(points, picture.size).ravel()
             lines.append(f"{labels.index(label)} {' '.join(f'{e:.6f}' for e in shares)}\n")
         yield f"images/train/{name}.jpg", picture.jpeg

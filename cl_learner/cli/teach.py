@@ -88,7 +88,7 @@ def teach(
 def _teach_stream(learner: Learner, stream: Stream, take: str) -> None:
     size, finds = learner.settings.experience_size, learner.settings.find
     for number, session in enumerate(stream.sessions, 1):
-        videos, photos = defaultdict(list), list[Sample]()
+        videos, photos = defaultdict[str, list[Sample]](list), list[Sample]()
         for sample in session:
             is_followed = finds and sample.video and not is_background(sample.label)
             (videos[sample.video] if is_followed else photos).append(sample)

@@ -12,9 +12,10 @@ import pytest
 import torch
 
 from cl_learner.errors import BackboneError
+from cl_learner.segmentation.network import prepare
 from cl_learner.settings import MachineSettings
 from cl_learner.vision import network
-from cl_learner.weights import hub_weights
+from cl_learner.weights import SEGMENTER, cache_folder, hub_weights
 
 
 @pytest.fixture
@@ -55,14 +56,21 @@ def test_a_fetched_folder_serves_every_engine_and_never_asks_the_hub(robot, tmp_
         hub_cache = hub_weights("timm/resnet18.a1_in1k").parents[3]
     except BackboneError:
         pytest.skip("the default backbone's weights cannot be downloaded")
+    # Half of the segmenter's export is done already, which saves the test some time.
+    prepare()
+    (tmp_path / "laptop/prepared").mkdir(parents=True)
+    for path in cache_folder().glob("segmenter*-448-*"):
+        shutil.copy(path, tmp_path / "laptop/prepared")
+    hub_weights(SEGMENTER)
     fetch = ("-m", "cl_learner.cli.main", "fetch", "--config", "find", "--out=~/prepared")
     done = robot(*fetch, home=tmp_path / "laptop", HF_HUB_CACHE=str(hub_cache))
     assert done.returncode == 0, done.stderr
     shutil.copytree(tmp_path / "laptop/prepared", tmp_path / "robot/.cache/cl_learner")
     script = """if True:
-        import json, sys
+        import json, numpy, sys
         from cl_learner import Learner
         on_cpu = [Learner(config="find", device="cpu"), Learner(engine="onnx")]
+        on_cpu[0].segment([numpy.zeros((64, 64, 3), "uint8")] * 2, box=(9, 9, 30, 30))
         exported = "torch" in sys.modules
         learners = [*on_cpu, Learner(engine="torch")]
         print(json.dumps([exported, len({each.strategy.fingerprint for each in learners})]))

@@ -164,7 +164,11 @@ def test_the_class_that_was_taught_last_is_fitted_first():
         peer.learn(*lesson(label))
     learner.merge(peer)
     learner.learn(*lesson(BLUE))
-    tasks = [(task.kind, task.label) for task in learner._core.finding.due()]
+    finding = learner._core.finding
+    assert [task[:2] for task in finding.due()] == [("outlines", e) for e in (BLUE, GREEN, RED)]
+    for task in finding.due():
+        finding.run(task, print)
+    tasks = [(task.kind, task.label) for task in finding.due()]
     assert tasks[:3] == [("examples", BLUE), ("draft", BLUE), ("examples", GREEN)]
     assert tasks[-3:] == [("final", BLUE), ("final", GREEN), ("final", RED)]
 

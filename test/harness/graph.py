@@ -44,6 +44,8 @@ _SERVICES = {
     "move_take": srv.MoveTake,
     "answer": srv.Answer,
     "merge": srv.Merge,
+    "mark": srv.Mark,
+    "list_outlines": srv.ListOutlines,
     "find": srv.Find,
     "undo": srv.Undo,
     "forget": srv.Forget,

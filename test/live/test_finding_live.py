@@ -29,7 +29,8 @@ def found_by(rig):
 def show(rig, label, with_region):
     images, boxes = zip(*map(halved, islice(held_up(label), 12)), strict=True)
     take = rig.teach(label, images, boxes[0][label] if with_region else None)
-    assert overlap(take.box, boxes[-1][label]) > 0.5 > overlap(boxes[0][label], boxes[-1][label])
+    last = history_of(rig.core.memory)[-1].boxes[-1]
+    assert overlap(last, boxes[-1][label]) > 0.5 > overlap(boxes[0][label], boxes[-1][label])
     return take
 
 
@@ -135,10 +136,10 @@ def test_background_stays_on_its_box_as_the_camera_moves_and_else_is_the_whole_s
     x, y, width, height = boxes[GREEN]
     panned = [np.roll(image, -5 * number, 1) for number in range(16)]
     with Rig(tmp_path, QUICK, duplicate_threshold=0) as rig:
-        take = rig.teach("background", panned, boxes[GREEN])
-        assert overlap(take.box, (x - 75, y, width, height)) > 0.7
-        assert rig.teach("background", panned[:2]).box is None
+        rig.teach("background", panned, boxes[GREEN])
+        rig.teach("background", panned[:2])
         boxed, whole = history_of(rig.core.memory)
+        assert overlap(boxed.boxes[-1], (x - 75, y, width, height)) > 0.7
         assert len({each.box for each in boxed.kept}) == len(boxed.kept) > 8
         assert {each.box for each in whole.kept} == {(0, 0, 320, 240)}
         with pytest.raises(InputError, match="never found"):

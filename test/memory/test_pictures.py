@@ -98,7 +98,7 @@ def test_any_box_in_any_frame_gives_a_picture_that_holds_it():
         box = (rng.randrange(-3, width), rng.randrange(-3, height))
         box += (rng.choice([4, 30, 2000]), rng.choice([4, 30, 2000]))
         picture = Picture.of(np.zeros((height, width, 3), np.uint8), box)
-        for each in (picture, picture.cropped_to(picture.box)):
+        for each in (picture, picture.object_alone()):
             assert Picture.checked(each.record()) == each
         assert picture.sample().shape[1::-1] == picture.box[2:]
         assert max(picture.pixels().shape) <= MAX_SIDE

@@ -2,15 +2,18 @@
 
 import signal
 
+import PIL.Image
 import pytest
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 pytest.importorskip("selenium", reason="selenium is not installed")
 
 from cl_learner import Learner
+from cl_learner.vision.boxes import overlap
 from cl_learner.web.live_feed import MAX_VIEWERS
 from harness.browser import LAPTOP, PHONE, Browser, is_installed
 from harness.page import Page
+from harness.rooms import QUICK, scene
 from harness.tiny import THINGS, pictures
 
 pytestmark = pytest.mark.skipif(
@@ -44,6 +47,37 @@ def test_teaching_a_dragged_box_and_undoing_it(graph, opened, tiny):
     opened.click("#outcome button", "Undo")
     opened.await_text("#outcome", "Undone")
     assert graph.classes() == {}
+
+
+@pytest.mark.parametrize("opened", [PHONE], indirect=True)
+def test_a_tap_shows_the_outline_that_is_then_taught_and_kept(graph, opened, tmp_path):
+    def tap(x, y):
+        opened.drag(*[(x / 320, y / 240)] * 2)
+
+    def outlined(box):
+        found = opened.driver.execute_script("return outline.firstChild.getBBox()")
+        return overlap([found[name] for name in ("x", "y", "width", "height")], box) > 0.8
+
+    image, boxes = scene(RED, GREEN)
+    (tmp_path / "camera").mkdir()
+    PIL.Image.fromarray(image).save(tmp_path / "camera/room.png")
+    graph.start_learner(**QUICK, teach_seconds=1)
+    graph.start("camera_node", source=tmp_path / "camera", rate=5)
+    opened.await_text("#hint", "Tap it")
+    x, y, width, height = boxes[RED]
+    opened.drag((x / 320, y / 240), ((x + width) / 320, (y + height) / 240))
+    opened.until(lambda: outlined(boxes[RED]))
+    opened.click("#clear-box")
+    opened.await_text("#hint", "Tap it")
+    x, y, width, height = boxes[GREEN]
+    tap(x + width / 2, y + height / 2)
+    opened.await_text("#hint", "It will learn what is outlined")
+    opened.until(lambda: outlined(boxes[GREEN]))
+    assert "of tile." in opened.teach("tile")
+    (picture,) = Page(graph.web.link).get("takes", pictures=1).json[0]["pictures"]
+    assert overlap(picture["box"], boxes[GREEN]) > 0.8 and picture["outline"]
+    assert "remote_access" in graph.call("list_outlines", pictures=1).message
+    opened.await_text("#verdict", "It sees: tile")
 
 
 def test_a_cancelled_lesson_leaves_nothing_and_a_question_is_answered(graph, opened, tiny):
