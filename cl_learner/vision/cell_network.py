@@ -10,6 +10,8 @@ from cl_learner.settings import Recipe
 from cl_learner.vision import cell_layout as layout
 from cl_learner.vision.network import Network
 
+_USUAL_STEM = (7, 7), (2, 2)
+_GREY = 115
 _COLOUR_STRIDE = 8
 _COLOUR_FREQUENCY = 1.5
 _COLOUR_WEIGHT = 0.7
@@ -44,6 +46,10 @@ class CellNetwork(Network):
         self.colours = _fixed(frequencies, random.uniform(0, 2 * np.pi, layout.COLOURS))
         self.summary = _projection(random, layout.OWN, layout.NEIGHBOUR)
         self.mixer = _projection(random, layout.OWN + 8 * layout.NEIGHBOUR, layout.MIXED)
+        stem = getattr(self.backbone, "conv1", None)
+        self._folds = isinstance(stem, nn.Conv2d) and (stem.kernel_size, stem.stride) == _USUAL_STEM
+        if stem and self._folds:
+            self.backbone.conv1 = self._folded(stem)
         self.eval()
 
     def blank_input(self) -> Tensor:
@@ -51,12 +57,12 @@ class CellNetwork(Network):
 
     def forward(self, pixels: Tensor) -> Tensor:
         images = pixels.permute(0, 3, 1, 2).contiguous().float()
-        standard = images * (1 / (255 * self.deviation)) - self.mean / self.deviation
+        if self._folds:
+            given = _in_blocks(pixels)
+        else:
+            given = images * (1 / (255 * self.deviation)) - self.mean / self.deviation
         maps = self.backbone.forward_intermediates(
-            standard,
-            self._stages,
-            stop_early=True,
-            intermediates_only=True,
+            given, self._stages, stop_early=True, intermediates_only=True
         )
         parts = [_COLOUR_WEIGHT * self._colour_mix(images)]
         layers = zip(maps, layout.LAYERS, self.resizers, _LAYER_WEIGHTS, strict=True)
@@ -65,8 +71,20 @@ class CellNetwork(Network):
             # The root keeps a few strong channels from deciding everything.
             parts.append(weight * functional.normalize(resizer(pooled.relu().sqrt())))
         own = torch.cat(parts, 1)
-        linear = torch.cat([own, *_neighbours(_NEIGHBOUR_WEIGHT * self.summary(own))], 1)
-        return torch.cat([linear, self.mixer(linear).relu()], 1).permute(0, 2, 3, 1)
+        summary = (_NEIGHBOUR_WEIGHT * self.summary(own)).permute(0, 2, 3, 1)
+        # Channels last from here on, as int8 convolutions and the search want them.
+        linear = torch.cat([own.permute(0, 2, 3, 1), *_neighbours(summary)], 3)
+        mixed = self.mixer(linear.permute(0, 3, 1, 2)).relu().permute(0, 2, 3, 1)
+        return torch.cat([linear, mixed], 3)
+
+    def _folded(self, stem: nn.Conv2d) -> nn.Module:
+        """The same sums from `_in_blocks`. In int8, 12 channels run twice as fast as 3."""
+        weights = stem.weight.data / (255 * self.deviation)
+        layer = nn.utils.skip_init(nn.Conv2d, 12, stem.out_channels, 4)
+        layer.bias.data = (weights * (_GREY - 255 * self.mean)).sum((1, 2, 3))
+        blocks = functional.pad(weights, (1, 0, 1, 0)).view(-1, 3, 4, 2, 4, 2)
+        layer.weight.data = blocks.permute(0, 3, 5, 1, 2, 4).reshape(-1, 12, 4, 4)
+        return layer
 
     def _colour_mix(self, images: Tensor) -> Tensor:
         """A soft histogram of each cell's colours, as random Fourier features."""
@@ -78,10 +96,19 @@ class CellNetwork(Network):
         return pooled * (2 / layout.COLOURS) ** 0.5
 
 
+def _in_blocks(pixels: Tensor) -> Tensor:
+    """Padded for the stem, with the 12 values of each 2 x 2 pixels as channels."""
+    padded = functional.pad(pixels.flatten(2), (12, 6, 4, 2), value=_GREY)
+    count, rows, values = padded.shape
+    blocks = padded.view(count, rows // 2, 2, values // 6, 6).transpose(2, 3).flatten(3)
+    return (blocks.float() - _GREY).permute(0, 3, 1, 2)
+
+
 def _neighbours(cells: Tensor) -> list[Tensor]:
-    padded = functional.pad(cells, (1, 1, 1, 1), mode="replicate")
+    padded = torch.cat([cells[:, :1], cells, cells[:, -1:]], 1)
+    padded = torch.cat([padded[:, :, :1], padded, padded[:, :, -1:]], 2)
     shifts = (slice(0, -2), slice(1, -1), slice(2, None))
-    around = [padded[:, :, rows, columns] for rows in shifts for columns in shifts]
+    around = [padded[:, rows, columns] for rows in shifts for columns in shifts]
     return around[:4] + around[5:]
 
 

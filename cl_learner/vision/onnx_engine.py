@@ -14,7 +14,7 @@ from cl_learner.settings import MachineSettings, Recipe
 from cl_learner.vision.cell_layout import Output
 from cl_learner.weights import cache_folder, given_weights, pin_of, sha256_of
 
-_EXPORT_REVISIONS = {("pooled", False): "1", ("pooled", True): "int8 1", ("cells", True): "cells 1"}
+_EXPORT_REVISIONS = {("pooled", False): "1", ("pooled", True): "int8 1", ("cells", True): "cells 3"}
 """By output, and whether it is in int8. Raise one when its graph changes."""
 _ERRORS_ONLY = 3
 

@@ -25,6 +25,7 @@ from cl_learner.vision.cell_layout import Output
 from cl_learner.vision.cell_network import CellNetwork
 from cl_learner.vision.network import Extractor, Network, extract, torch_device
 from cl_learner.vision.resize import resize_batch
+from cl_learner.vision.rounding import round_weights
 from cl_learner.vision.sample_photos import sample_crops, sample_photos
 
 _NETWORKS: dict[Output, type[Network]] = {"pooled": Extractor, "cells": CellNetwork}
@@ -43,6 +44,11 @@ class TorchEngine:
 
 def export_onnx(recipe: Recipe, weights: str, output: Output = "pooled") -> bytes:
     extractor = _NETWORKS[output](recipe, weights)
+    facts = {"dimension": str(extractor.dimension), "fingerprint": extractor.fingerprint()}
+    if isinstance(extractor, CellNetwork):
+        layers = [*extractor.backbone.modules(), extractor.mixer]
+        photos = (torch.tensor(photo[None]) for photo in _calibration_photos())
+        round_weights(extractor, (e for e in layers if isinstance(e, torch.nn.Conv2d)), photos)
     axes = {"pixels": dict(enumerate(extractor.free_axes))}
     try:
         model = traced(extractor, {"pixels": extractor.blank_input()}, axes)
@@ -50,7 +56,6 @@ def export_onnx(recipe: Recipe, weights: str, output: Output = "pooled") -> byte
         raise BackboneError(
             f"cannot export {recipe.backbone} to ONNX; set engine to torch: {error}"
         ) from error
-    facts = {"dimension": str(extractor.dimension), "fingerprint": extractor.fingerprint()}
     onnx.helper.set_model_props(model, facts)
     return model.SerializeToString()
 
@@ -95,9 +100,13 @@ def pooled_in_int8(model: bytes, recipe: Recipe) -> bytes:
 
 def cells_in_int8(model: bytes) -> bytes:
     graph = onnx.load_model_from_string(model)
-    # At a whole frame's size, int8 makes the narrow layers slower.
-    wide = [n for n in _inside_modules(graph)[1:] if not n.startswith(("/colours", "/summary"))]
-    return _quantized(graph, wide, (photo[:288, :384].copy() for photo in sample_photos()))
+    # In int8, the narrow layers are slower.
+    wide = [n for n in _inside_modules(graph) if not n.startswith(("/colours", "/summary"))]
+    return _quantized(graph, wide, _calibration_photos())
+
+
+def _calibration_photos() -> list[Image]:
+    return [photo[:288, :384].copy() for photo in sample_photos()]
 
 
 def _inside_modules(model: onnx.ModelProto) -> list[str]:
