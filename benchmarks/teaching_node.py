@@ -73,7 +73,8 @@ def robot(image: Image, rate: float) -> Iterator[Robot]:
         learner = graph.start_learner(find=True)
         graph.await_camera(image)
         yield Robot(graph, rate)
-        print(f"Peak memory: {learner.peak_mb} MB")
+        counts = {name: graph.count(f"samples_{name}") for name in ("passed_over", "similar")}
+        print(f"Frames {counts}. Peak memory: {learner.peak_mb} MB")
 
 
 @app.command()

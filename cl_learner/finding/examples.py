@@ -166,7 +166,7 @@ class Examples:
         """Or else its lessons hold the features of whole frames, and only its pictures a box."""
         if (selection := self._memory.selection(label)) not in self._as_boxes:
             pictured = (e for e in selection.used.values() if e.id in self._memory.album.names)
-            whitened = self._negatives.whitened
+            whitened = self.negatives.whitened
             cosines = [
                 (whitened(rows) @ whitened(np.array(boxes)[:, :-COLOURS]).T).max()
                 for lesson in oldest_first(pictured)[-_LESSONS_COMPARED:]
@@ -207,7 +207,7 @@ class Examples:
         for label in dict.fromkeys(each.label for each in examples):
             if (rows := self._rows.get(self._lookalike_ids.get(label, ""))) is not None:
                 examples.append(Boxes(label, rows, shown=False))
-        return KernelClassifier.of(examples, self._negatives)
+        return KernelClassifier.of(examples, self.negatives)
 
     def _parts(self, label: str) -> Iterator[tuple[str, Samples]]:
         for name in self._pictures.get(label, ()):
@@ -230,7 +230,8 @@ class Examples:
             return feature_rows(self._memory.features(lesson), self._encoder.shape[0])
 
     @cached_property
-    def _negatives(self) -> Negatives:
+    def negatives(self) -> Negatives:
+        """They take a second or two to encode."""
         with one_blas_thread():
             return Negatives(self._encoder.encode_with_colours(_negative_crops()))
 

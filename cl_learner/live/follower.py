@@ -72,6 +72,7 @@ class Follower:
         self._rested_at = 0.0
         self._step_seconds = 0.1
         self._closing = False
+        segmenter.network.load()
         self._thread = threading.Thread(target=self._run, name="follower", daemon=True)
         self._thread.start()
 

@@ -67,6 +67,8 @@ class Trainer:
         self._retry_at = 0.0
         self.fitter = Fitter(context, autosave, self.queue)
         self.model = self._current_model()
+        if finding := autosave.core.finding:
+            _ = finding.examples.negatives  # Now, and not while the first lesson waits.
         self._thread = threading.Thread(target=self._run, name="trainer", daemon=True)
         self._thread.start()
 

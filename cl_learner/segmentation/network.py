@@ -51,6 +51,12 @@ class Network:
 
     threads: int
 
+    def load(self) -> None:
+        """It takes a few seconds, which a person's first tap should not."""
+        for side, names in _GRAPHS.items():
+            for name in names:
+                _session(side, name, self.threads)
+
     def look(self, image: Image, middle: ArrayLike, extent: ArrayLike, side: int) -> "Window":
         """The window is shifted into the frame, and cut to it if it is larger."""
         frame = np.array(image.shape[1::-1])

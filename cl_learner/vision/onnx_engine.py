@@ -3,6 +3,7 @@
 import hashlib
 import os
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -41,7 +42,8 @@ class OnnxEngine:
         return self._session.run(None, {"pixels": pixels})[0]
 
 
-def open_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
+def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
+    """A session keeps a copy of the bytes that it is given, so a file is better."""
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ERRORS_ONLY
@@ -49,7 +51,7 @@ def open_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
     # Spinning between frames would take a core from the solver and the rest of the robot.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(
-        graph,
+        graph if isinstance(graph, bytes) else str(graph),
         options,
         providers=["CPUExecutionProvider"],
         # It moves a max pool into int8, where that takes ten times as long.
@@ -61,12 +63,12 @@ def is_cached(key: str) -> bool:
     return any(cache_folder().glob(f"{key}-*.onnx"))
 
 
-def cached_graph(key: str) -> bytes | None:
+def cached_graph(key: str) -> Path | None:
     """A file's name ends in its checksum, so that a damaged one is never run."""
     with suppress(OSError):
         for path in cache_folder().glob(f"{key}-*.onnx"):
-            if path.stem == f"{key}-{_digest(graph := path.read_bytes())}":
-                return graph
+            if path.stem == f"{key}-{_digest(path.read_bytes())}":
+                return path
     return None
 
 
@@ -76,10 +78,10 @@ def keep_graph(key: str, graph: bytes) -> None:
         write_atomically(cache_folder() / f"{key}-{_digest(graph)}.onnx", graph)
 
 
-def _cached_export(recipe: Recipe, weights: str, output: Output, int8: bool) -> bytes:
+def _cached_export(recipe: Recipe, weights: str, output: Output, int8: bool) -> Path | bytes:
     key = _cache_key(recipe, weights, _EXPORT_REVISIONS[output, int8])
-    if model := cached_graph(key):
-        return model
+    if path := cached_graph(key):
+        return path
     from cl_learner.vision.torch_engine import export_onnx
 
     model = export_onnx(recipe, weights, output)
