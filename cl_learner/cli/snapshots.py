@@ -152,7 +152,7 @@ def _health_lines(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[str]:
 
 def _stored_pictures(snapshot: Snapshot, values: dict[str, Any]) -> Iterator[tuple[str, Image]]:
     for take in history_of(snapshot.memory()):
-        for kept, pixels in zip(take.kept, take.pictures, strict=True):
+        for kept, pixels in zip(take.outlined, take.pictures, strict=True):
             yield (
                 take.label,
                 with_outline(pixels, kept.outlined, TAUGHT) if kept.outline else pixels,

@@ -30,6 +30,8 @@ class Take:
     """How many pictures are kept of it."""
     kept: tuple[Picture, ...] = field(repr=False)
     """Those pictures, still compressed."""
+    outlined: tuple[Picture, ...] = field(repr=False, compare=False)
+    """The same, with the outlines that were worked out for them since."""
 
     @property
     def pictures(self) -> list[Image]:
@@ -44,7 +46,7 @@ class Take:
     @property
     def masks(self) -> list[NDArray | None]:
         """With `find`: true on the object, in each of `pictures`. None where it has no outline."""
-        return [picture.outlined.mask if picture.outline else None for picture in self.kept]
+        return [each.outlined.mask if each.outline else None for each in self.outlined]
 
 
 def history_of(memory: Memory, most_pictures: int | None = None) -> list[Take]:
@@ -59,10 +61,9 @@ def take_of(memory: Memory, lessons: Sequence[Lesson], most_pictures: int | None
     selection = memory.selection(first.label)
     names = [name for name in names if name in selection.kept_pictures]
     frames = sum(lesson.frames for lesson in lessons if lesson.id in selection.kept)
-    kept = tuple(map(album.outlined, names[:most_pictures]))
-    return Take(
-        first.take, first.label, frames, first.time, first.camera, first.robot, len(names), kept
-    )
+    kept, outlined = (tuple(map(e, names[:most_pictures])) for e in (album.picture, album.outlined))
+    facts = first.take, first.label, frames, first.time, first.camera, first.robot
+    return Take(*facts, len(names), kept, outlined)
 
 
 def repeated_samples(memory: Memory, take: str) -> Counter[str]:

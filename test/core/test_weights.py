@@ -20,6 +20,7 @@ from cl_learner.storage import snapshot_file
 from cl_learner.weights import (
     CACHE_VARIABLE,
     PINS,
+    SEGMENTER,
     THUMBNAIL,
     cache_folder,
     fetched_weights,
@@ -101,7 +102,7 @@ def hub(resnet, monkeypatch, tmp_path):
 def test_every_presets_backbone_is_pinned():
     presets = [resolve(**read_config(path)) for path in PRESETS.rglob("*.yaml")]
     names = {name for each in presets for name in (each.backbone, each.joined_backbone)}
-    assert set(map(pin_of, names - {"", THUMBNAIL})) == set(PINS.values())
+    assert set(map(pin_of, names - {"", THUMBNAIL})) == set(PINS.values()) - {PINS[SEGMENTER]}
 
 
 def test_a_new_robot_opens_its_fleets_snapshot_after_main_has_moved(hub, resnet):

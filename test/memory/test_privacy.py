@@ -83,7 +83,8 @@ def test_pictures_that_one_peer_withheld_come_later_from_another(tiny, tmp_path,
             assert last.digest() != teacher.digest()
             assert pull(last, teacher) > pull(last, teacher) + 1000
             assert last.digest() == teacher.digest()
-    assert [picture.window for picture in kept(Learner.load(tmp_path / "c"))] == boxes
+    (taught,), (given,) = (kept(Learner.load(tmp_path / name)) for name in "ac")
+    assert given.window == taught.box
 
 
 def test_whole_pictures_travel_only_when_asked(new):

@@ -146,7 +146,7 @@ class Services:
         response.outlines = [
             outline_message(picture.outlined if picture.outline else None, Header())
             for listed in takes
-            for picture in listed.take.kept
+            for picture in listed.take.outlined
         ]
 
     async def _takes_for(self, request: Any) -> list[ListedTake]:
