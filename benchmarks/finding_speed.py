@@ -66,8 +66,8 @@ def with_classes(kernel: KernelClassifier, count: int) -> KernelClassifier:
     rows = [np.flatnonzero(each) for each in (*copies, kernel.classes < 0)]
     classes = np.repeat([*range(count), -1], list(map(len, rows)))
     labels, rows = list(map(str, range(count))), np.concatenate(rows)
-    points, shown = kernel.points[rows], kernel.shown[rows]
-    return replace(kernel, labels=labels, points=points, classes=classes, shown=shown)
+    points, shown, gains = kernel.points[rows], kernel.shown[rows], np.resize(kernel.gains, count)
+    return replace(kernel, labels=labels, points=points, classes=classes, shown=shown, gains=gains)
 
 
 def main(source: str) -> None:

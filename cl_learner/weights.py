@@ -58,6 +58,25 @@ def cache_folder() -> Path:
     return Path(os.environ.get(CACHE_VARIABLE) or usual).expanduser()
 
 
+def cached_file(key: str, suffix: str) -> Path | None:
+    """A file's name ends in its checksum, so that a damaged one is never used."""
+    with suppress(OSError):
+        for path in cache_folder().glob(f"{key}-*{suffix}"):
+            if path.stem == f"{key}-{short_digest(path.read_bytes())}":
+                return path
+    return None
+
+
+def keep_in_cache(key: str, suffix: str, data: bytes) -> None:
+    # Without a writable cache the only cost is a slower start.
+    with suppress(StorageError):
+        write_atomically(cache_folder() / f"{key}-{short_digest(data)}{suffix}", data)
+
+
+def short_digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
 def fetched_weights(repository: str) -> Path:
     """Where `cl-learner fetch` keeps them."""
     return cache_folder() / "weights" / f"{repository.replace('/', '--')}.safetensors"

@@ -37,6 +37,19 @@ def new(tiny):
     return lambda *strategy, **changes: Learner(**tiny(*strategy, **changes))
 
 
+@pytest.fixture
+def boxes_as_outlines(monkeypatch):
+    """For tests of the memory, whose hundreds of pictures would take minutes to outline."""
+    from cl_learner.inputs import clip
+    from cl_learner.segmentation.segmenter import Segmenter
+    from cl_learner.vision.outline import Outline
+
+    def outline(_, image, box):
+        return Outline.of_box(clip(image, box), image.shape)
+
+    monkeypatch.setattr(Segmenter, "outline", outline)
+
+
 @pytest.fixture(scope="session")
 def grocery():
     from cl_learner.streams import open_stream

@@ -27,13 +27,14 @@ from cl_learner.vision.augmentation import box_views
 from cl_learner.vision.boxes import corners_of, shares_inside
 from cl_learner.vision.encoders import COLOURS, Encoder, Samples
 from cl_learner.vision.sample_photos import sample_photos
+from cl_learner.weights import cached_file, keep_in_cache, short_digest
 
 PREFIX = "examples-"
 USUAL_ROWS = 80
 """Of one class."""
 
 _METHOD = 2
-"""Raise this when the views change, so that stored examples are made anew."""
+"""Raise this when the views or the negatives change, so that stored examples are made anew."""
 _CLASS_VIEWS, _LEAST_VIEWS, _MOST_VIEWS = 48, 2, 24
 """A class's pictures share the first number of views, within the other two for each."""
 _BACKGROUND_VIEWS = 6
@@ -231,9 +232,15 @@ class Examples:
 
     @cached_property
     def negatives(self) -> Negatives:
-        """They take a second or two to encode."""
+        """They take seconds to encode, so they are cached. Any one crop tells engines apart."""
+        encode = self._encoder.encode_with_colours
+        key = f"negatives{_METHOD}-{short_digest(encode(sample_photos()[:1]).tobytes())}"
         with one_blas_thread():
-            return Negatives(self._encoder.encode_with_colours(_negative_crops()))
+            if path := cached_file(key, ".float16"):
+                rows = np.fromfile(path, np.float16).reshape(-1, self._encoder.shape[0] + COLOURS)
+            else:
+                keep_in_cache(key, ".float16", (rows := encode(_negative_crops())).tobytes())
+            return Negatives(rows)
 
 
 def _record_id(label: str, picture_name: str) -> str:

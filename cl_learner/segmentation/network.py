@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from cl_learner.inputs import Image, Region, crop, shrunk
 from cl_learner.vision.boxes import corners_of
-from cl_learner.vision.onnx_engine import cached_graph, is_cached, keep_graph, open_session
+from cl_learner.vision.onnx_engine import open_session
 from cl_learner.vision.outline import Outline
-from cl_learner.weights import PINS, SEGMENTER
+from cl_learner.weights import PINS, SEGMENTER, cache_folder, cached_file, keep_in_cache
 
 SMALL, LARGE = 224, 448
 """The sides that a window is resized to. Both fit the network's attention windows exactly.
@@ -41,8 +41,13 @@ class Mask(NamedTuple):
 def prepare() -> None:
     """Download and export what the cache lacks, so that no lesson has to wait for that."""
     for side, names in _GRAPHS.items():
-        if not all(is_cached(_key(side, name)) for name in names):
-            _export(side)
+        if lacking := [e for e in names if not any(cache_folder().glob(f"{_key(side, e)}-*"))]:
+            _export(side, lacking)
+
+
+def unload() -> None:
+    """All networks of a process share their graphs, which stay loaded until this is called."""
+    _session.cache_clear()
 
 
 @dataclass(frozen=True)
@@ -128,15 +133,16 @@ def _masks(outputs: list[NDArray]) -> list[Mask]:
 
 @cache
 def _session(side: int, name: str, threads: int) -> Any:
-    return open_session(cached_graph(_key(side, name)) or _export(side)[name], threads)
+    graph = cached_file(_key(side, name), ".onnx") or _export(side, [name])[name]
+    return open_session(graph, threads)
 
 
-def _export(side: int) -> dict[str, bytes]:
+def _export(side: int, names: Sequence[str]) -> dict[str, bytes]:
     from cl_learner.segmentation.export import export_graphs
 
-    graphs = export_graphs(side, _GRAPHS[side])
+    graphs = export_graphs(side, names)
     for name, graph in graphs.items():
-        keep_graph(_key(side, name), graph)
+        keep_in_cache(_key(side, name), ".onnx", graph)
     return graphs
 
 

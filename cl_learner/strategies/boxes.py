@@ -3,6 +3,7 @@
 Their samples are those of `encode_with_colours`. docs/methods.md explains them.
 """
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -24,6 +25,8 @@ _FLOOR = 0.15
 """Added to every class's output, so that its logarithm stays finite."""
 _KNOWN = 0.35
 """The output from which a box counts as its class, were there no other evidence."""
+_FEW_PICTURES, _USUAL_PICTURES, _MANY_PICTURES, _EVENING = 4, 8, 24, 0.075
+"""A class with more pictures has a close example for more boxes, so its outputs run higher."""
 _COLOUR_WEIGHT = 0.4
 """As a share of the backbone's features."""
 _DIRECTIONS, _SHRINKAGE, _MOST_ROWS = 64, 5.0, 2048
@@ -32,6 +35,8 @@ _HEAD_SOFTENING = 0.25
 
 
 class Boxes(NamedTuple):
+    """Those that come from one picture."""
+
     label: str
     rows: Samples
     shown: bool = True
@@ -91,6 +96,8 @@ class KernelClassifier:
     """Of each point: an index into `labels`, or -1 for one of the `negatives`."""
     shown: NDArray[np.bool_]
     """False for a point that is only known not to be its class. It may be another taught object."""
+    gains: NDArray
+    """By class. They let one threshold suit classes with few pictures and with many."""
 
     @classmethod
     @one_blas_thread()
@@ -106,11 +113,13 @@ class KernelClassifier:
             points[shown & (classes == n)] for e, n in columns.items() if not is_background(e)
         )
         damping = Damping(np.concatenate([points[:0], *(own - own.mean(0) for own in objects)]))
-        return cls(list(columns), negatives, damping, damping(points), classes, shown)
+        pictures = Counter(each.label for each in examples if each.shown)
+        gains = np.array([1.0 if is_background(e) else _gain(pictures[e]) for e in columns])
+        return cls(list(columns), negatives, damping, damping(points), classes, shown, gains)
 
     @one_blas_thread()
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
-        support = self.outputs(samples).clip(0) + _FLOOR
+        support = (self.outputs(samples).clip(0) + _FLOOR) * self.gains
         known = _KNOWN + _FLOOR
         return support / support.sum(1, keepdims=True), known / (known + support.max(1))
 
@@ -157,6 +166,10 @@ class HeadClassifier:
             said = np.sqrt((said + 1e-12) ** _HEAD_SOFTENING * scores[:, ours])
             scores[:, ours] = said * (scores[:, ours].max(1) / said.max(1))[:, None]
         return scores / scores.sum(1, keepdims=True), novelty
+
+
+def _gain(pictures: int) -> float:
+    return (_USUAL_PICTURES / np.clip(pictures, _FEW_PICTURES, _MANY_PICTURES)) ** _EVENING
 
 
 def _kernel(cosines: NDArray) -> NDArray:

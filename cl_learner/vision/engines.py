@@ -54,6 +54,8 @@ def open_engine(
 
 
 def _open_one(recipe: Recipe, machine: MachineSettings, output: Output, allow_int8: bool) -> Engine:
+    if output == "cells":  # They depend on nothing else, so all presets share one export.
+        recipe = Recipe(backbone=recipe.backbone)
     if machine.engine == "torch" or (machine.engine == "auto" and _on_cuda(machine)):
         from cl_learner.vision.torch_engine import TorchEngine
 

@@ -1,19 +1,23 @@
 """A frozen backbone on ONNX Runtime, exported once and cached."""
 
-import hashlib
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from cl_learner.disk import write_atomically
-from cl_learner.errors import BackboneError, StorageError
+from cl_learner.errors import BackboneError
 from cl_learner.settings import MachineSettings, Recipe
 from cl_learner.vision.cell_layout import Output
-from cl_learner.weights import cache_folder, given_weights, pin_of, sha256_of
+from cl_learner.weights import (
+    cached_file,
+    given_weights,
+    keep_in_cache,
+    pin_of,
+    sha256_of,
+    short_digest,
+)
 
 _EXPORT_REVISIONS = {("pooled", False): "1", ("pooled", True): "int8 1", ("cells", True): "cells 3"}
 """By output, and whether it is in int8. Raise one when its graph changes."""
@@ -59,28 +63,9 @@ def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSess
     )
 
 
-def is_cached(key: str) -> bool:
-    return any(cache_folder().glob(f"{key}-*.onnx"))
-
-
-def cached_graph(key: str) -> Path | None:
-    """A file's name ends in its checksum, so that a damaged one is never run."""
-    with suppress(OSError):
-        for path in cache_folder().glob(f"{key}-*.onnx"):
-            if path.stem == f"{key}-{_digest(path.read_bytes())}":
-                return path
-    return None
-
-
-def keep_graph(key: str, graph: bytes) -> None:
-    # Without a writable cache the only cost is a slower start.
-    with suppress(StorageError):
-        write_atomically(cache_folder() / f"{key}-{_digest(graph)}.onnx", graph)
-
-
 def _cached_export(recipe: Recipe, weights: str, output: Output, int8: bool) -> Path | bytes:
     key = _cache_key(recipe, weights, _EXPORT_REVISIONS[output, int8])
-    if path := cached_graph(key):
+    if path := cached_file(key, ".onnx"):
         return path
     from cl_learner.vision.torch_engine import export_onnx
 
@@ -89,13 +74,13 @@ def _cached_export(recipe: Recipe, weights: str, output: Output, int8: bool) -> 
         from cl_learner.vision.torch_engine import cells_in_int8, pooled_in_int8
 
         model = cells_in_int8(model) if output == "cells" else pooled_in_int8(model, recipe)
-    keep_graph(key, model)
+    keep_in_cache(key, ".onnx", model)
     return model
 
 
 def _cache_key(recipe: Recipe, weights: str, revision: str) -> str:
     graph = f"{revision} {recipe.model_dump_json(include=set(recipe.recipe_values))}"
-    return _digest(f"{graph} {_weights_key(recipe, weights)}".encode())
+    return short_digest(f"{graph} {_weights_key(recipe, weights)}".encode())
 
 
 def _weights_key(recipe: Recipe, weights: str) -> str:
@@ -107,7 +92,3 @@ def _weights_key(recipe: Recipe, weights: str) -> str:
     from cl_learner.vision.network import Network
 
     return Network(recipe, weights).fingerprint()
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]

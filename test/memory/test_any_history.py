@@ -205,8 +205,10 @@ def assert_named_alike(first, second):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_under_low_limits_teach_then_undo_leaves_a_mixed_fleet_as_it_was(
-    new, tmp_path, monkeypatch, caplog, seed
+    new, tmp_path, monkeypatch, caplog, request, seed
 ):
+    if seed != 2:
+        request.getfixturevalue("boxes_as_outlines")
     monkeypatch.setattr(selection, "USED_PICTURES", 6)
     monkeypatch.setattr(selection, "KEPT_PICTURES", 10)
     monkeypatch.setattr(base, "CHECKPOINT_FRAMES", 20)

@@ -60,6 +60,7 @@ def test_undoing_the_take_that_passed_the_limit_gives_back_every_frame_and_pictu
     assert_same(learner, before)
 
 
+@pytest.mark.usefixtures("boxes_as_outlines")
 def test_undoing_an_eleventh_take_gives_back_the_pictures_and_the_detector(new):
     learner = new(**QUICK)
     images, labels, boxes = lesson(rooms.RED, 24)
@@ -178,6 +179,7 @@ def test_a_full_node_still_stores_saves_resets_and_loads(tiny, tmp_path):
             assert rig.model.classes == full
 
 
+@pytest.mark.usefixtures("boxes_as_outlines")
 def test_a_full_node_that_turns_find_on_still_loads_what_it_saves(tiny, tmp_path):
     given = tiny(max_snapshot_mb=1, altered_views=0)
     with Rig(tmp_path, given) as rig, pytest.raises(InputError, match="max_snapshot_mb"):

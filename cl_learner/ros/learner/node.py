@@ -27,6 +27,7 @@ from cl_learner.ros.learner.server import Mailbox, Server
 from cl_learner.ros.learner.services import Services, TeachAction, release_memory
 from cl_learner.ros.learner.status import Bond, Reporter
 from cl_learner.ros.runner import explain_import, spin
+from cl_learner.segmentation.network import unload
 from cl_learner.settings import PredictionSettings, Settings, part_of, resolve, unused_settings_note
 from cl_learner.settings.config import read_node_config, read_parameters
 from cl_learner.settings.node import LiveOptions
@@ -154,6 +155,7 @@ class LearnerNode(LifecycleNode):
 
     def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
         self.close(patience=3600)
+        unload()
         release_memory()
         return TransitionCallbackReturn.SUCCESS
 
