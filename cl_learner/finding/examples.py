@@ -33,7 +33,7 @@ PREFIX = "examples-"
 USUAL_ROWS = 80
 """Of one class."""
 
-_METHOD = 2
+_METHOD = 3
 """Raise this when the views or the negatives change, so that stored examples are made anew."""
 _CLASS_VIEWS, _LEAST_VIEWS, _MOST_VIEWS = 48, 2, 24
 """A class's pictures share the first number of views, within the other two for each."""

@@ -90,7 +90,7 @@ def box_views(cutout: Cutout, size: int, count: int, seed: int, anywhere: bool) 
     With `anywhere` the object may be turned, cut off by the frame's edge, or in another place.
     """
     rng, views = np.random.default_rng(seed), []
-    opacity = cv2.blur(cv2.dilate(cutout.mask, np.ones((3, 3), np.uint8)), (3, 3))
+    opacity = cv2.blur(cutout.mask, (2, 2))
     for _ in range(count):
         turn = random_turn(rng) if anywhere else np.eye(2)
         hull = cutout.hull @ turn.T
