@@ -38,6 +38,8 @@ _MOST_ENLARGED = 1.5
 _NEAR_TAUGHT_SIZE = 0.5
 _AT_THE_EDGE, _BESIDE_A_TWIN, _BLURRED = 0.12, 0.2, 0.3
 """The shares of the copies that are so."""
+_FEW_PICTURES, _WITH_SURROUNDINGS = 2, 0.25
+"""With so few, one wrong outline would decide all, so this share keep what lay around them."""
 _CLOSE_UPS, _CLOSE_UP = 0.3, (160, 128)
 """Further small scenes, as a share of the others, and their size."""
 _SCENE_RELIGHTING = 0.4
@@ -69,6 +71,14 @@ class Source:
     @cached_property
     def cutout(self) -> Cutout:
         return Cutout.of(self.image, self.outline)
+
+    @cached_property
+    def with_surroundings(self) -> NDArray:
+        """A mask of its whole box, which fades out."""
+        whole_box = np.zeros_like(self.cutout.mask)
+        crop(whole_box, self.cutout.box)[:] = 255
+        faded = cv2.blur(whole_box, (self.box[2] // 3 + 1, self.box[3] // 3 + 1))
+        return np.maximum(cv2.add(faded, faded), self.cutout.mask)
 
 
 def source_of(picture: Picture, find_size: int = 0, others: Sequence[Picture] = ()) -> Source:
@@ -155,9 +165,11 @@ def _filled(
         boxes = _random_boxes(random, hull, frame)
         visible = boxes.clip(0, np.tile(frame, 2))
         if (shares_inside(visible, placed) <= 0.05).all():
+            is_doubted = len(sources) <= _FEW_PICTURES and len(boxes) == 1 and not source.cropped
+            surrounded = is_doubted and random.random() < _WITH_SURROUNDINGS
             for box in boxes:
                 pose = np.column_stack([linear, box[:2] - hull.min(0)])
-                _paste(random, canvas, source, pose, box)
+                _paste(random, canvas, source, pose, box, surrounded)
             placed = np.vstack([placed, visible])
     return PracticeScene(relit(random, canvas, _SCENE_RELIGHTING), placed, len(present))
 
@@ -190,7 +202,14 @@ def _random_boxes(random: Generator, hull: NDArray, frame: NDArray) -> Corners:
     return around(middle[None], extent)
 
 
-def _paste(random: Generator, canvas: Image, source: Source, pose: NDArray, box: Corners) -> None:
+def _paste(
+    random: Generator,
+    canvas: Image,
+    source: Source,
+    pose: NDArray,
+    box: Corners,
+    surrounded: bool = False,
+) -> None:
     margin = sizes(box) / 3
     left, top = np.maximum(box[:2] - margin, 0).astype(int)
     right, bottom = (box[2:] + margin + 1).astype(int)
@@ -199,7 +218,7 @@ def _paste(random: Generator, canvas: Image, source: Source, pose: NDArray, box:
     copy: NDArray = relit(random, source.cutout.warped(pose, size))
     if random.random() < _BLURRED:
         copy = cv2.GaussianBlur(copy, (0, 0), random.uniform(0.5, 1.3))
-    opacity = source.cutout.mask
+    opacity = source.with_surroundings if surrounded else source.cutout.mask
     weights = cv2.blur(cv2.warpAffine(opacity, pose, size), (2, 2)).astype(np.float32) / 255
     behind[:] = cv2.blendLinear(copy, behind, weights, 1 - weights)
 
