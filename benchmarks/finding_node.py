@@ -69,7 +69,10 @@ def teach(camera: DepthCamera, label: str) -> None:
     camera.aim(held_up(label, 1 / RATE))
     camera.play(lambda: len(camera.answers) > 10)
     camera.graph.teacher.send_goal_async(Teach.Goal(label=label, seconds=3.0))
-    print(f"{label}: found {camera.play(lambda: camera.sees(label)) - 3:.1f} s after its 3 s take")
+    seconds = camera.play(lambda: camera.sees(label)) - 3
+    print(
+        f"{label}: found {seconds:.1f} s after a 3 s take of {camera.graph.classes()[label]} frames"
+    )
 
 
 def watch(camera: DepthCamera, title: str, seconds: int = 15) -> None:

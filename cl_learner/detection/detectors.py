@@ -20,7 +20,7 @@ from cl_learner.vision.engines import open_engine
 PREFIX = "detector-"
 DRAFT_SCENES = 6
 
-_METHOD = 3
+_METHOD = 4
 """Raise this when cells or detectors change, so that stored detectors are fitted anew."""
 _MOST_PICTURES = 24
 

@@ -80,6 +80,8 @@ class Context:
         self.backlog = Backlog(options.backlog_limit, self.diagnostics)
         self.depths = depths or DepthBuffer()
         self.rotation = Rotation(options.rotation)
+        self.following = False
+        """Whether the segmenter is at work on a take, which learns more if it has the cores."""
 
     def prediction_rate(self, settings: Settings) -> float:
         """Naming every whole frame would take a third of the cores from the search."""

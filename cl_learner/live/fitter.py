@@ -1,6 +1,7 @@
 """Decides when a live learner works on its detectors and examples. On the trainer's thread."""
 
 import time
+from itertools import filterfalse
 
 from cl_learner.finding import Task
 from cl_learner.live.autosave import Autosave
@@ -14,6 +15,7 @@ _PERIOD = 15.0
 class Fitter:
     def __init__(self, context: Context, autosave: Autosave, queue: WorkQueue) -> None:
         self.busy = False
+        self._context = context
         self._diagnostics = context.diagnostics
         self._autosave = autosave
         self._queue = queue
@@ -39,9 +41,12 @@ class Fitter:
         # Outlining a class's photos can take many seconds, and loses nothing by a pause.
         queue, insists = self._queue, task.kind != "outlines" and (task.urgent or self._overdue)
         self.busy = not task.quick
+
+        def give_way() -> bool:
+            return queue.closed or self._must_wait(task) or bool(len(queue) and not insists)
+
         try:
-            warn = self._diagnostics.log.warning
-            finding.run(task, warn, lambda: queue.closed or (len(queue) and not insists))
+            finding.run(task, self._diagnostics.log.warning, give_way)
             if task not in finding.due():
                 self._retry_at.pop(task.label, None)
                 if self.busy:
@@ -55,9 +60,12 @@ class Fitter:
     def _next(self) -> Task | None:
         """A class that has failed goes last, and waits, so that it holds up no other."""
         finding, now = self._autosave.core.finding, time.monotonic()
-        due = finding.due() if finding else []
+        due = filterfalse(self._must_wait, finding.due() if finding else [])
         ready = (task for task in due if self._retry_at.get(task.label, 0) <= now)
         return min(ready, key=lambda task: self._retry_at.get(task.label, 0), default=None)
+
+    def _must_wait(self, task: Task) -> bool:
+        return self._context.following and not task.urgent
 
     @property
     def _overdue(self) -> bool:

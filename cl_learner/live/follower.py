@@ -88,6 +88,7 @@ class Follower:
             if not self._queue and not any(map(_is_followed, items)):
                 return items
             self._queue.extend(items)
+            self._context.following = True
             self._wake.notify()
             return []
 
@@ -156,6 +157,7 @@ class Follower:
                 if self._requests:
                     return self._requests.popleft()
                 self._taught = {take: e for take, e in self._taught.items() if not take.has_ended}
+                self._context.following = bool(self._taught)
                 if self._closing:
                     return None
                 if marked and now - marked.since > MARK_SECONDS:

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
+import cv2
+
 from cl_learner.detections import Detection, is_background
 from cl_learner.errors import ImageError, InputError, PositionError
 from cl_learner.inputs import Image, class_name, clip
@@ -81,6 +83,8 @@ class Searcher:
         self._closing = False
         self._last_search = self._last_check = -math.inf
         self._unplaced_since: dict[int, float] = {}
+        # Optical flow costs half as much again on OpenCV's threads, and the search needs them.
+        cv2.setNumThreads(1)
         self._thread = threading.Thread(target=self._run, name="searcher", daemon=True)
         self._thread.start()
 
