@@ -28,7 +28,8 @@ def folder(tmp_path_factory):
             rig.add_label((stamp, "camera"), GREEN, back.box(frame.things[0].box, (480, 640)))
             rig.add_frame(message(back.image(frame.image), stamp))
         rig.end_session().result(60)
-        wait_for(lambda: rig.model.finder.detectable)
+        # A node that still has fitting to do searches only once a second.
+        wait_for(lambda: not rig.on_trainer(lambda _: rig.core.finding.due()).result(60))
         rig.save("").result(60)
         kept = history_of(rig.core.memory)[0].kept
     assert {each.frame_size for each in kept} == {(640, 480)}
