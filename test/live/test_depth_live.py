@@ -29,7 +29,7 @@ def folder(tmp_path_factory):
             rig.add_frame(message(back.image(frame.image), stamp))
         rig.end_session().result(60)
         # A node that still has fitting to do searches only once a second.
-        wait_for(lambda: not rig.on_trainer(lambda _: rig.core.finding.due()).result(60))
+        wait_for(lambda: rig.core.finding._due == [])
         rig.save("").result(60)
         kept = history_of(rig.core.memory)[0].kept
     assert {each.frame_size for each in kept} == {(640, 480)}

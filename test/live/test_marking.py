@@ -101,6 +101,17 @@ def test_frames_that_come_too_fast_are_passed_over_evenly_and_nothing_overtakes_
         assert overlap(kept[-1], boxes[-1][GREEN]) > 0.8 and not rig.context.backlog
 
 
+def test_a_final_detector_waits_while_a_take_is_followed(tmp_path):
+    with Rig(tmp_path, {**QUICK, "find_scenes": 7}) as rig:
+        rig.start_goal(take := LiveTake(GREEN, BOXES[GREEN]))
+        rig.add_frame(message(IMAGE))
+        wait_for(lambda: take.learned and rig.model.finder.detectable)
+        with pytest.raises(TimeoutError):
+            wait_for(lambda: rig.core.finding.detectors.is_final(GREEN), 5)
+        rig.finish_take()
+        wait_for(lambda: rig.core.finding.detectors.is_final(GREEN))
+
+
 def test_without_find_nothing_is_marked(tmp_path, tiny):
     with Rig(tmp_path, tiny()) as rig, pytest.raises(InputError, match="find:=true"):
         rig.mark(None, corrects=False)
