@@ -56,7 +56,7 @@ def test_a_fetched_folder_serves_every_engine_and_never_asks_the_hub(robot, tmp_
         hub_cache = hub_weights("timm/resnet18.a1_in1k").parents[3]
     except BackboneError:
         pytest.skip("the default backbone's weights cannot be downloaded")
-    # All of the segmenter's graphs but one are there already, which saves the test a minute.
+    # All of the segmenter's graphs but one are there already, which saves the test some time.
     prepare()
     (tmp_path / "laptop/prepared").mkdir(parents=True)
     for path in set(cache_folder().glob("segmenter*")) - set(cache_folder().glob("*-224-prompt-*")):
