@@ -1,7 +1,6 @@
 """Run a frozen backbone. With a cached export, ONNX Runtime does it without loading torch."""
 
 import ctypes.util
-import hashlib
 import platform
 from functools import cache
 from typing import Protocol
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from cl_learner.errors import BackboneError
 from cl_learner.settings import MachineSettings, Recipe
 from cl_learner.vision.cell_layout import Output
+from cl_learner.weights import short_digest
 
 
 class Engine(Protocol):
@@ -28,7 +28,7 @@ class JoinedEngine:
         self._parts = (first, second)
         self.dimension = first.dimension + second.dimension
         both = first.fingerprint + second.fingerprint
-        self.fingerprint = hashlib.sha256(both.encode()).hexdigest()[:16]
+        self.fingerprint = short_digest(both.encode())
 
     def run(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         return np.hstack([part.run(pixels) for part in self._parts]) * np.float32(0.5**0.5)
