@@ -1,7 +1,8 @@
 """A memory, and the models derived from it, kept in step. `Learner` and the node are its fronts."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cl_learner.errors import IncompatibleError, InputError, LearnerError, Warn
 from cl_learner.finding import Finding, erase_records
@@ -13,6 +14,7 @@ from cl_learner.memory.commands import (
     Command,
     EndSession,
     Forget,
+    KeepViews,
     Learn,
     Move,
     Rename,
@@ -24,8 +26,9 @@ from cl_learner.memory.identity import Description
 from cl_learner.memory.ids import IdSet
 from cl_learner.memory.lessons import Form
 from cl_learner.memory.limits import Limits, Loss
-from cl_learner.memory.memory import Changes, Memory
+from cl_learner.memory.memory import Addition, Changes, Memory
 from cl_learner.memory.store import KINDS, Store
+from cl_learner.memory.tracked import MOST_TRACKED_PICTURES, TRACKED, TrackedTake
 from cl_learner.review import Reviewer
 from cl_learner.segmentation.kept import KeptOutlines
 from cl_learner.segmentation.segmenter import Segmenter
@@ -38,15 +41,18 @@ from cl_learner.strategies import strategy_class
 from cl_learner.strategies.base import State, train_missing_classes
 from cl_learner.vision.encoders import Encoder
 
+_TRACKED_SECONDS = 3600
+"""A newer take of the robot's own can push out only one that is so old, or fits would never end."""
+
 
 @dataclass(frozen=True)
 class Outcome:
     """Of a command that was carried out."""
 
     losses: Sequence[Loss]
-    declined: IdSet
+    declined: IdSet = field(default_factory=IdSet)
     """The lessons of a merge that did not fit."""
-    removed: IdSet
+    removed: IdSet = field(default_factory=IdSet)
 
 
 class Core:
@@ -93,6 +99,10 @@ class Core:
 
     def apply(self, command: Command, within_limits: bool = True) -> Outcome:
         """Carry the command out, or raise and change nothing."""
+        if isinstance(command, KeepViews):
+            return self._keep_views(command)
+        if isinstance(command, Undo) and (tracked := self.tracked_takes(command)):
+            return self._drop_tracked(tracked)
         if isinstance(command, Learn):
             changes, losses = self._learning(command)
         else:
@@ -133,6 +143,17 @@ class Core:
                 warn(f"A stored {type(command).__name__} could not be carried out: {error}")
         if commands and self.strategy.order_matters:
             self.checkpoint()
+
+    def tracked_takes(self, undo: Undo) -> list[TrackedTake]:
+        """The robot's own takes that it means."""
+        is_taught = undo.take in self.memory.by_take
+        return [] if is_taught else self.memory.tracked_takes(undo.take, undo.label)
+
+    def room_for_views(self, label: str) -> int:
+        """How many more pictures of its own the robot may keep of the class."""
+        takes = self.memory.tracked_takes(label=label)
+        recent = (each for each in takes if abs(time.time() - each.time) < _TRACKED_SECONDS)
+        return max(MOST_TRACKED_PICTURES - sum(len(each.pictures) for each in recent), 0)
 
     def known_class(self, label: str) -> str:
         if label not in self.strategy.classes:
@@ -223,6 +244,25 @@ class Core:
         form: Form = "rows" if self._width else "none"
         return learning(self.memory, command, form, self.settings)
 
+    def _keep_views(self, command: KeepViews) -> Outcome:
+        memory, lesson = self.memory, self.memory.lessons[command.lesson]
+        pictures = command.pictures[: self.room_for_views(lesson.label)]
+        # With room to spare, so that they never cost a person a lesson.
+        if limit := self.limits.passed_by_half(Addition(lesson, b"", pictures)):
+            return Outcome([Loss("views_declined", lesson.label, len(pictures), limit)])
+        takes, leaving = memory.tracked_takes(label=lesson.label), []
+        while len(pictures) + sum(len(each.pictures) for each in takes) > MOST_TRACKED_PICTURES:
+            leaving.append(takes.pop(0))
+        memory.album.tracked.add(lesson.id, pictures, time.time())
+        return self._drop_tracked(leaving)
+
+    def _drop_tracked(self, takes: list[TrackedTake]) -> Outcome:
+        for take in takes:
+            self.memory.album.tracked.remove(take)
+        if self.finding:
+            self.finding.note_changes()
+        return Outcome([])
+
     def _changes_for(self, command: Command) -> Changes:
         memory = self.memory
         match command:
@@ -240,6 +280,8 @@ class Core:
 
     def _undoing(self, command: Undo) -> Changes:
         take, strategy = command.take, self.strategy
+        if take == TRACKED and take not in strategy.takes:
+            raise InputError("the robot has made no such takes by itself")
         if take not in strategy.takes:
             raise InputError(
                 f"cannot undo {take!r:.80}: it is unknown, already undone, or too far back "

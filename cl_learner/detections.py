@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from cl_learner.inputs import Box, Region
+from cl_learner.inputs import Box, Region, class_name, trimmed
 
 if TYPE_CHECKING:
     from cl_learner.prediction import Prediction
@@ -48,6 +48,13 @@ class Detection:
     def position(self) -> Vector | None:
         """The middle of its visible surface, in metres in the camera's optical frame."""
         return self.placement.position if self.placement else None
+
+
+def name_or_none(name: object, classes: Collection[str]) -> str:
+    """The class for a correction. With no name, it is the one that holds what is no object."""
+    if name is None or (isinstance(name, str) and not trimmed(name)):
+        return next(filter(is_background, sorted(classes)), _BACKGROUND_NAMES[0])
+    return class_name(name, classes)
 
 
 def is_background(label: str) -> bool:

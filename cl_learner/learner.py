@@ -4,6 +4,7 @@ import logging
 import numbers
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from itertools import chain, compress, zip_longest
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cl_learner.core import Core, Outcome
-from cl_learner.detections import THRESHOLD, Detection
+from cl_learner.detections import THRESHOLD, Detection, name_or_none
 from cl_learner.errors import InputError, SettingsError
+from cl_learner.feedback import Watcher, Wishes
+from cl_learner.feedback.questions import Question
+from cl_learner.feedback.views import Correction
 from cl_learner.finding.finder import Finder, with_other_names
 from cl_learner.inputs import (
     Image,
@@ -47,6 +51,7 @@ from cl_learner.settings import (
     resolve_stored,
     unused_settings_note,
 )
+from cl_learner.settings.node import LiveOptions
 from cl_learner.storage.folder import read_stored
 from cl_learner.storage.snapshot import Snapshot
 from cl_learner.strategies.base import Strategy
@@ -56,6 +61,8 @@ from cl_learner.vision.encoders import Samples
 from cl_learner.vision.outline import Outline
 
 _log = logging.getLogger("cl_learner")
+_WHOLE_VIDEO = 10
+"""A call of `track` with fewer frames is taken to be a piece of a longer video."""
 
 
 class Learner:
@@ -113,8 +120,11 @@ class Learner:
 
     @property
     def takes(self) -> list[str]:
-        """The ids that `undo` accepts, oldest first, with merged ones before its own."""
-        return self.strategy.takes
+        """The ids that `undo` accepts, oldest first, with merged ones before its own.
+
+        Those that it made by itself, with `learn_from_tracks`, come last.
+        """
+        return [*self.strategy.takes, *(each.id for each in self._core.memory.tracked_takes())]
 
     @property
     def history(self) -> list[Take]:
@@ -189,11 +199,43 @@ class Learner:
         `times` are in seconds. `depths` are aligned to the frames, in uint16 millimetres or float
         metres; with the 3 x 3 `camera_matrix` they give each object a `position`. A call that
         begins later than the last one ended goes on with its tracks, and any other starts afresh.
+        With `learn_from_tracks`, it learns the views that it missed before it returns.
         """
-        tracked, self._tracker = track_frames(
-            self._tracker, self._finder(), frames, times, depths, camera_matrix
+        options, learns = LiveOptions(), self.settings.learn_from_tracks
+        wishes = Wishes(True, learns, options.find_threshold, options.ask_below_score)
+        video, see = (
+            (frames, times, depths, camera_matrix),
+            partial(self._watcher.see, wishes=wishes),
         )
+        tracked, self._tracker = track_frames(self._tracker, self._finder(), video, see)
+        if len(tracked) >= _WHOLE_VIDEO:
+            self._watcher.end_episodes()
+        while self._watcher.has_episodes:
+            if views := self._watcher.missed_views(self._core, give_way=lambda: False):
+                _say(self._core.apply(views))
+                self._finish_finding()
         return tracked
+
+    def correct(self, object_id: int, label: str | None = None) -> str:
+        """Give an object of `track` its right name, or none if it is no taught object.
+
+        It learns from that track's recent views, and returns the id that `undo` takes.
+        """
+        if not isinstance(object_id, numbers.Integral):
+            raise InputError(f"an object's id is a whole number, not {object_id!r:.80}")
+        return self._teach(
+            self._watcher.correction(int(object_id), name_or_none(label, self.classes))
+        )
+
+    def ask(self) -> Question | None:
+        """What it would most like to know about the boxes that `track` has seen, if anything."""
+        return self._watcher.question(self._core)
+
+    def answer(self, question: Question, label: str | None) -> str:
+        """Teach a question's box under that name, or as no taught object. Return the take's id."""
+        if not isinstance(question, Question):
+            raise InputError(f"expected what `ask` gives, not {type(question).__name__}")
+        return self._teach(question.answered(name_or_none(label, self.classes)))
 
     def segment(
         self,
@@ -251,7 +293,8 @@ class Learner:
     def undo(self, take: str, label: str = "") -> None:
         """Take back what one call of `learn` taught, and erase its pictures.
 
-        With a `label`, the take's other classes stay.
+        With a `label`, the take's other classes stay. "tracked" means all takes that it made by
+        itself.
         """
         self._core.apply(Undo(take, label and class_name(label, self.classes)))
 
@@ -356,6 +399,16 @@ class Learner:
         samples = encoder.checked(samples)
         _say(self._core.apply(Learn(samples, labels, take, encoder.recipe_name, pictures)))
         return take
+
+    def _teach(self, correction: Correction) -> str:
+        _say(self._core.apply(correction.command(self._core, take := new_id())))
+        self.end_session()
+        self._watcher.note_taught(self._core, correction)
+        return take
+
+    @cached_property
+    def _watcher(self) -> Watcher:
+        return Watcher()
 
     def _finder(self) -> Finder:
         if not self._core.finding:

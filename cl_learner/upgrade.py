@@ -84,6 +84,9 @@ def upgrade(
     if limit := core.limits.passed(changes):
         raise InputError(f"the upgraded learner would pass {limit}")
     core.memory.apply(changes)
+    for take in (each for each in source.tracked_takes() if each.lesson in core.memory.lessons):
+        for name in take.pictures:
+            core.memory.album.tracked.put(name, source.album.picture(name))
     if same_network:
         _copy_network(source.store, core.store)
         core = Core(settings, core.store)

@@ -1,9 +1,15 @@
-"""Keeps a detector for each class, fitted to that class's pictures and to nothing else."""
+"""Keeps a detector for each class, fitted to that class's pictures and to nothing else.
+
+Most corrections are of boxes that were proposed well enough, and only named wrongly. So a class's
+extra pictures count only if the detector of its main ones misses them, and seldom cost a fit.
+"""
 
 import hashlib
 import json
-from collections.abc import Callable, Generator, Mapping
+import math
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from cl_learner.detection.detector import Detector
 from cl_learner.detection.fitting import fitting
@@ -15,6 +21,7 @@ from cl_learner.memory.container import pack, unpack
 from cl_learner.memory.memory import Memory
 from cl_learner.segmentation.kept import KeptOutlines
 from cl_learner.settings import Settings
+from cl_learner.vision.boxes import overlap
 from cl_learner.vision.engines import open_engine
 
 PREFIX = "detector-"
@@ -22,9 +29,25 @@ DRAFT_SCENES = 6
 
 _METHOD = 4
 """Raise this when cells or detectors change, so that stored detectors are fitted anew."""
-_MOST_PICTURES = 24
+_MOST_PICTURES, _MOST_EXTRAS = 24, 8
+_PROPOSED_SCORE, _PROPOSED_OVERLAP = 0.25, 0.5
 
 _Fit = Generator[None, None, Detector]
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Those of one class, by name."""
+
+    main: Sequence[str]
+    extra: Sequence[str] = ()
+    """Corrections, and takes of a single box."""
+    tracked: Sequence[str] = ()
+    """Extra ones that the robot kept by itself."""
+
+    @property
+    def all(self) -> list[str]:
+        return [*self.main, *self.extra, *self.tracked]
 
 
 class Detectors:
@@ -37,19 +60,22 @@ class Detectors:
         self._engine = open_engine(settings, settings, "cells")
         self.search = Search(self._engine, {}, settings.find_size)
         """Replaced whenever a detector is."""
-        self._pictures: Mapping[str, list[str]] = {}
+        self._pictures: Mapping[str, Pictures] = {}
+        self._used: dict[str, Pictures] = {}
+        """Without the extra ones that are not known to be missed."""
         self.records: dict[str, str] = {}
         """By class, the id of the record that its present pictures give."""
         self._finals: dict[str, Detector] = {}
         self._paused: dict[str, _Fit] = {}
 
-    def follow(self, pictures: Mapping[str, list[str]]) -> None:
-        """Take each class's pictures, by name."""
+    def follow(self, pictures: Mapping[str, Pictures]) -> list[str]:
+        """Take each class's pictures. Return the records to keep."""
         self._pictures, store = pictures, self._memory.store
         # By record, so that a renamed class keeps its draft.
         in_use = {self.records[label]: each for label, each in self.search.detectors.items()}
-        self.records = {label: self._record_id(names) for label, names in pictures.items()}
-        wanted = set(self.records.values())
+        self._used = {label: self._in_use(each) for label, each in pictures.items()}
+        self.records = {label: self._record_id(each) for label, each in self._used.items()}
+        wanted = {*self.records.values(), *map(self._main_id, pictures.values())}
         self._finals = {name: self._finals[name] for name in self._finals.keys() & wanted}
         self._paused = {name: self._paused[name] for name in self._paused.keys() & wanted}
         for name in (wanted - self._finals.keys()) & store.ids("learner"):
@@ -57,6 +83,27 @@ class Detectors:
             with suppress(DamagedError), reporting_damage(name):
                 self._finals[name] = Detector.from_record(unpack(body, name))
         self._use({label: in_use[name] for label, name in self.records.items() if name in in_use})
+        return [*wanted, *(name for e in pictures.values() for name in self._checks(e).values())]
+
+    def unchecked(self, label: str) -> list[str]:
+        """The extra pictures that the detector of the main ones has yet to be tried on."""
+        stored = self._memory.store.ids("learner")
+        return [name for name, e in self._checks(self._pictures[label]).items() if e not in stored]
+
+    def check(self, label: str, give_way: Callable[[], object]) -> None:
+        """Call `follow` after it."""
+        pictures, size = self._pictures[label], self._settings.find_size
+        search = Search(self._engine, {label: self._finals[self._main_id(pictures)]}, size)
+        for name in self.unchecked(label):
+            source = source_of(self._memory.album.picture(name))
+            boxes = (each.box for each in search.propose(source.image, _PROPOSED_SCORE))
+            is_missed = all(overlap(box, source.box) < _PROPOSED_OVERLAP for box in boxes)
+            self._memory.store.put("learner", self._checks(pictures)[name], bytes([is_missed]))
+            if give_way():
+                break
+
+    def can_check(self, label: str) -> bool:
+        return self._main_id(self._pictures[label]) in self._finals
 
     def is_final(self, label: str) -> bool:
         return self.records[label] in self._finals
@@ -79,8 +126,14 @@ class Detectors:
             self._paused = {name: fit}
 
     def _fit(self, label: str, most_pictures: int, scenes: int) -> _Fit:
-        if not (kept := self._outlines.most_varied(self._pictures[label], most_pictures)):
+        pictures, varied = self._used[label], self._outlines.most_varied
+        if not (kept := varied(pictures.main, most_pictures)):
             raise ValueError("no object stands out in their middle. Teach it with a tap or a box")
+        kept += varied(pictures.extra, _MOST_EXTRAS)
+        yield
+        if tracked := varied(pictures.tracked, _MOST_EXTRAS):
+            # What a person taught fills at least half of the scenes.
+            kept = kept * math.ceil(len(tracked) / len(kept)) + tracked
         sources = [source_of(picture, self._settings.find_size, kept) for picture in kept]
         detector = yield from fitting(self._engine, sources, scenes)
         # From its record, so that a restart finds exactly the same.
@@ -96,9 +149,25 @@ class Detectors:
         if detectors != self.search.detectors:
             self.search = Search(self._engine, detectors, self._settings.find_size)
 
-    def _record_id(self, picture_names: list[str]) -> str:
+    def _checks(self, pictures: Pictures) -> dict[str, str]:
+        """By extra picture, the id of the record that says whether it is missed."""
+        extras = [*pictures.extra, *pictures.tracked]
+        main = extras and self._main_id(pictures)
+        return {name: f"{main}-{name}" for name in extras}
+
+    def _in_use(self, pictures: Pictures) -> Pictures:
+        store, checks = self._memory.store, self._checks(pictures)
+        stored = store.ids("learner")
+        missed = {n for n, e in checks.items() if e in stored and any(store["learner", e])}
+        extra, tracked = (sorted(missed & set(e)) for e in (pictures.extra, pictures.tracked))
+        return Pictures(pictures.main, extra, tracked)
+
+    def _main_id(self, pictures: Pictures) -> str:
+        return self._record_id(Pictures(pictures.main))
+
+    def _record_id(self, pictures: Pictures) -> str:
         made_of = [_METHOD, self._settings.find_size, self._settings.find_scenes]
-        text = json.dumps([made_of, sorted(picture_names)])
+        text = json.dumps([made_of, sorted(pictures.main), *pictures.extra, *pictures.tracked])
         return PREFIX + hashlib.sha256(text.encode()).hexdigest()[:32]
 
 

@@ -5,6 +5,7 @@ neither the order of teaching nor an undo leaves a trace.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import cv2
@@ -12,14 +13,17 @@ import cv2
 from cl_learner.blas_threads import one_blas_thread
 from cl_learner.detection import detectors
 from cl_learner.detection.detector import RECORD_BYTES
-from cl_learner.detection.detectors import DRAFT_SCENES, Detectors
+from cl_learner.detection.detectors import DRAFT_SCENES, Detectors, Pictures
 from cl_learner.detections import is_background
 from cl_learner.errors import DamagedError, TrainingError, Warn
 from cl_learner.finding import examples
 from cl_learner.finding.examples import USUAL_ROWS, Examples
 from cl_learner.finding.finder import Finder
 from cl_learner.memory.album import OUTLINE_PREFIX
+from cl_learner.memory.lessons import by_take
+from cl_learner.memory.memory import Memory
 from cl_learner.memory.pictures import Picture
+from cl_learner.memory.selection import Selection
 from cl_learner.memory.store import Store
 from cl_learner.segmentation.kept import KeptOutlines
 from cl_learner.segmentation.segmenter import Segmenter
@@ -31,13 +35,13 @@ _OUTLINE_BYTES = 24 * 700
 _MADE_FOR_A_REVIEW = 20
 """After a large merge, the examples of all classes would hold a lesson's result up."""
 
-Kind = Literal["outlines", "examples", "draft", "final", "lookalikes", "scenes"]
+Kind = Literal["outlines", "examples", "draft", "final", "misses", "lookalikes", "scenes"]
 
 
 class Task(NamedTuple):
     """Work that is due for one class: its pictures' outlines, the examples that name its boxes,
-    its draft or its final detector, or a search for what is not it, in its own pictures or the
-    background's scenes."""
+    its draft or its final detector, a search for its extra pictures that this misses, or one for
+    what is not it, in its own pictures or the background's scenes."""
 
     kind: Kind
     label: str
@@ -56,9 +60,11 @@ class Finding:
         self.examples = Examples(strategy.memory, strategy.encoder, self.outlines)
         self._strategy = strategy
         self._memory = strategy.memory
-        self._pictures: dict[str, list[str]] = {}
+        self._pictures: dict[str, Pictures] = {}
+        self._sorted: dict[Selection, tuple[Pictures, set[str]]] = {}
+        """What `_sorted_pictures` gave."""
         self._due: list[Task] | None = None
-        self._failed: dict[str, list[str]] = {}
+        self._failed: dict[str, Pictures] = {}
         """By class, the pictures that it failed with."""
         self._finder: tuple[Sequence[object], Finder] | None = None
         self.note_changes()
@@ -66,13 +72,20 @@ class Finding:
     def note_changes(self) -> None:
         """Call this after every change to the memory. What was removed has no say from now on."""
         memory, self._due = self._memory, None
-        used = {label: memory.selection(label).used_pictures for label in memory.counts}
-        self._pictures = {label: names for label, names in used.items() if names}
-        objects = {label: used[label] for label in self._pictures if not is_background(label)}
-        self.detectors.follow(objects)
-        records = self.detectors.records
-        wanted = [*records.values(), *self.examples.follow(self._pictures, records)]
-        wanted += [OUTLINE_PREFIX + name for names in objects.values() for name in names]
+        earlier, self._sorted, self._pictures = self._sorted, {}, {}
+        unoutlined: set[str] = set()
+        for label in memory.counts:
+            selection = memory.selection(label)
+            taught, boxes = earlier.get(selection) or _sorted_pictures(memory, label)
+            self._sorted[selection] = taught, boxes
+            if taught.main:
+                own = [name for e in memory.tracked_takes(label=label) for name in e.pictures]
+                self._pictures[label] = replace(taught, tracked=() if is_background(label) else own)
+                unoutlined |= boxes
+        objects = {label: e for label, e in self._pictures.items() if not is_background(label)}
+        wanted = self.detectors.follow(objects)
+        wanted += self.examples.follow(self._pictures, unoutlined, self.detectors.records)
+        wanted += [OUTLINE_PREFIX + name for each in objects.values() for name in each.all]
         erase_records(memory.store, keep=wanted)
 
     def due(self) -> list[Task]:
@@ -100,6 +113,9 @@ class Finding:
                     self.detectors.fit_draft(label)
                 case "final":
                     self.detectors.fit_final(label, give_way)
+                case "misses":
+                    self.detectors.check(label, give_way)
+                    self.note_changes()
                 case "lookalikes":
                     self.examples.find_lookalikes(label, self.detectors.search)
                 case "scenes":
@@ -111,7 +127,7 @@ class Finding:
 
     def finish(self, warn: Warn) -> None:
         """Do all that is due. A class that fails is named once, and holds up no other."""
-        for kind in ("outlines", "examples", "final", "lookalikes", "scenes"):
+        for kind in ("outlines", "examples", "final", "misses", "final", "lookalikes", "scenes"):
             for task in self.due():
                 pictures = self._pictures[task.label]
                 if task.kind == kind and self._failed.get(task.label) != pictures:
@@ -149,7 +165,8 @@ class Finding:
     def _without_outlines(self, label: str) -> dict[str, Picture]:
         """By name. A picture that has its examples has had its outline."""
         names = [] if is_background(label) else self.examples.lacking(label)
-        pictures = {name: self._memory.album.outlined(name) for name in names}
+        needed = filter(self.examples.needs_outline, names)
+        pictures = {name: self._memory.album.outlined(name) for name in needed}
         return {name: each for name, each in pictures.items() if each.outline is None}
 
     def _outline(self, label: str, warn: Warn, give_way: Callable[[], object]) -> None:
@@ -157,7 +174,7 @@ class Finding:
             self.outlines.picture(name)
             if give_way():
                 break
-        names = self._pictures[label]
+        names = list(filter(self.examples.needs_outline, self._pictures[label].main))
         done = not self._without_outlines(label)
         if done and (unclear := sum(not self.outlines.picture(name) for name in names)):
             warn(
@@ -177,6 +194,8 @@ class Finding:
             searches = self.examples.last_searches(label)
             if any(each is not search for each in searches):
                 yield Task("scenes", label, urgent=None in searches)
+        elif self.detectors.can_check(label) and self.detectors.unchecked(label):
+            yield Task("misses", label, urgent=False)
         elif not self.detectors.is_final(label):
             has_none = label not in search.detectors
             if drafted := has_none and self._strategy.settings.find_scenes > DRAFT_SCENES:
@@ -189,6 +208,26 @@ class Finding:
         taught = max(lesson.order for lesson in self._memory.by_class[task.label].values())
         # Each new detector would call for another search of the scenes.
         return not task.urgent, task.kind == "scenes" and not task.urgent, -taught
+
+
+def _sorted_pictures(memory: Memory, label: str) -> tuple[Pictures, set[str]]:
+    """Those that a person taught, and which of them must count at once, with no outline."""
+    selection, album = memory.selection(label), memory.album
+    used = selection.used_pictures
+    if is_background(label):
+        return Pictures(used), set()
+    corrections, singles = set(), set()
+    for take in by_take(selection.kept.values()):
+        names = set(album.names_of(lesson.id for lesson in take)).intersection(used)
+        if take[0].corrects is not None:
+            corrections |= names
+        elif sum(e.frames for e in take) == 1 and not any(album.picture(n).is_whole for n in names):
+            singles |= names
+    # A class that is mostly taught one box at a time needs those boxes.
+    extra = corrections | (singles if 2 * len(singles) <= len(used) - len(corrections) else set())
+    if len(extra) == len(used):
+        return Pictures(used), extra
+    return Pictures([name for name in used if name not in extra], sorted(extra)), extra
 
 
 def erase_records(store: Store, keep: Sequence[str] = ()) -> None:

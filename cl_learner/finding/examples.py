@@ -4,11 +4,13 @@ import math
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.blas_threads import one_blas_thread
+from cl_learner.detection.detectors import Pictures
 from cl_learner.detection.scenes import clutter, source_of
 from cl_learner.detection.search import Search
 from cl_learner.detections import is_background
@@ -17,10 +19,12 @@ from cl_learner.finding.finder import encode_boxes
 from cl_learner.inputs import Box, Image, Region, crop
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.container import pack, unpack
-from cl_learner.memory.lessons import Lesson, feature_rows, oldest_first
+from cl_learner.memory.ids import LessonId
+from cl_learner.memory.lessons import Lesson, by_take, feature_rows, oldest_first
 from cl_learner.memory.memory import Memory
 from cl_learner.memory.pictures import most_varied
 from cl_learner.memory.selection import Selection
+from cl_learner.memory.tracked import is_tracked
 from cl_learner.segmentation.kept import KeptOutlines
 from cl_learner.strategies.boxes import Boxes, KernelClassifier, Negatives
 from cl_learner.vision.augmentation import box_views
@@ -37,7 +41,10 @@ _METHOD = 3
 """Raise this when the views or the negatives change, so that stored examples are made anew."""
 _CLASS_VIEWS, _LEAST_VIEWS, _MOST_VIEWS = 48, 2, 24
 """A class's pictures share the first number of views, within the other two for each."""
-_BACKGROUND_VIEWS = 6
+_EXTRA_VIEWS, _TRACKED_VIEWS = 6, 2
+"""The first is for a correction, a single box, or the background."""
+_CONTRADICTED = 0.3
+"""From this output for another name, a view that the robot kept by itself has no say."""
 _SEARCHED_PICTURES, _LOOKALIKES_A_PICTURE = 6, 4
 _WEAK_SCORE = 0.01
 _TWIN_SCORE, _TWIN_OUTPUT = 0.65, 0.62
@@ -57,7 +64,8 @@ class Examples:
         self._memory = memory
         self._outlines = outlines
         self._encoder = encoder
-        self._pictures: Mapping[str, list[str]] = {}
+        self._pictures: Mapping[str, Pictures] = {}
+        self._unoutlined: Container[str] = ()
         self._rows: dict[str, Samples] = {}
         """By record."""
         self._lookalike_ids: dict[str, str] = {}
@@ -67,12 +75,18 @@ class Examples:
         self._false_boxes: dict[str, tuple[Search, Samples]] = {}
         """By such a picture: the last search of it, and the features of all that it proposed."""
         self._as_boxes: dict[Selection, bool] = {}
-        self._built: KernelClassifier | None = None
+        self._built: tuple[KernelClassifier, KernelClassifier] | None = None
 
-    def follow(self, pictures: Mapping[str, list[str]], detectors: Mapping[str, str]) -> list[str]:
+    def follow(
+        self,
+        pictures: Mapping[str, Pictures],
+        unoutlined: Container[str],
+        detectors: Mapping[str, str],
+    ) -> list[str]:
         """Take each class's pictures and its detector's record. Return the records to keep."""
         self._pictures, self._built, store = pictures, None, self._memory.store
-        wanted = {_record_id(label, name) for label, names in pictures.items() for name in names}
+        self._unoutlined = unoutlined
+        wanted = {self._id(label, name) for label, each in pictures.items() for name in each.all}
         self._lookalike_ids = {e: f"{PREFIX}{_METHOD}-{name}" for e, name in detectors.items()}
         wanted.update(self._lookalike_ids.values())
         self._rows = {name: self._rows[name] for name in self._rows.keys() & wanted}
@@ -85,36 +99,43 @@ class Examples:
         current = set(map(self._memory.selection, pictures))
         self._scenes = {each: self._scenes[each] for each in self._scenes.keys() & current}
         self._as_boxes = {each: self._as_boxes[each] for each in self._as_boxes.keys() & current}
-        empty = {name for label in filter(is_background, pictures) for name in pictures[label]}
+        empty = {name for label in filter(is_background, pictures) for name in pictures[label].main}
         self._false_boxes = {n: self._false_boxes[n] for n in self._false_boxes.keys() & empty}
         return list(wanted)
 
     def lacking(self, label: str) -> list[str]:
         """The class's pictures that have too few views."""
-        views, rows = self._views(label), self._rows
-        records = {name: _record_id(label, name) for name in self._pictures[label]}
+        views = self._views(label)
+        held = {name: self._rows.get(self._id(label, name)) for name in views}
         # A picture that shows no object has a record with no rows.
-        return [n for n, e in records.items() if e not in rows or 0 < len(rows[e]) <= views]
+        return [n for n, rows in held.items() if rows is None or 0 < len(rows) <= views[n]]
+
+    def needs_outline(self, picture_name: str) -> bool:
+        return picture_name not in self._unoutlined
 
     def make(self, label: str) -> None:
         size, is_object = self._encoder.recipe.image_size, not is_background(label)
         self._as_boxes.pop(self._memory.selection(label), None)
+        counts = self._views(label)
         for name in self.lacking(label):
-            kept = self._memory.album.picture(name)
-            if not (picture := self._outlines.picture(name) if is_object else kept):
-                self._store(_record_id(label, name), self._encoder.encode_with_colours([]))
+            kept, outlined = (
+                self._memory.album.picture(name),
+                is_object and self.needs_outline(name),
+            )
+            if not (picture := self._outlines.picture(name) if outlined else kept):
+                self._store(self._id(label, name), self._encoder.encode_with_colours([]))
                 continue
             source, seed = source_of(picture), int(kept.digest, 16)
-            views = box_views(source.cutout, size, self._views(label), seed, anywhere=is_object)
+            views = box_views(source.cutout, size, counts[name], seed, anywhere=is_object)
             rows = self._encoder.encode_with_colours([crop(source.image, source.box), *views])
-            self._store(_record_id(label, name), rows)
+            self._store(self._id(label, name), rows)
 
     def lacks_lookalikes(self, label: str) -> bool:
         return self._lookalike_ids[label] not in self._rows
 
     def find_lookalikes(self, label: str, search: Search) -> None:
         """What a class's detector proposes in its own pictures, beside the object, is not it."""
-        names, search = self._pictures[label], search.only(label)
+        names, search = self._pictures[label].main, search.only(label)
         pictures = self._outlines.most_varied(names, _SEARCHED_PICTURES)
         others = self._outlines.most_varied(names, len(names))
         parts = [self._encoder.encode_with_colours([])]
@@ -129,7 +150,8 @@ class Examples:
             parts.append(encode_boxes(self._encoder, source.image, beside[:_LOOKALIKES_A_PICTURE]))
         rows = np.concatenate(parts)
         # A second one of the object may have stood in view, unlabelled.
-        outputs = self._classifier_of([label]).outputs(rows)[:, 0]
+        extras = set(self._pictures[label].all).difference(names)
+        outputs = self._kernel(self._taught([label], extras)).outputs(rows)[:, 0]
         self._store(self._lookalike_ids[label], rows[outputs < _TWIN_OUTPUT])
 
     def last_searches(self, label: str) -> list[Search | None]:
@@ -148,20 +170,33 @@ class Examples:
 
     def classifier(self) -> KernelClassifier:
         """The same object until an example changes."""
-        self._built = self._built or self._classifier_of(self._memory.counts)
-        return self._built
+        return self._classifiers()[1]
+
+    def taught_classifier(self) -> KernelClassifier:
+        """Of what people taught, without the views that the robot kept by itself."""
+        return self._classifiers()[0]
 
     def classifier_without(self, lessons: list[Lesson]) -> KernelClassifier | None:
         """Built anew: a wrongly named take spoils the whitening too."""
         left_out = set(self._memory.album.names_of(lesson.id for lesson in lessons))
-        rest = self._classifier_of(self._memory.counts, left_out)
+        rest = self._kernel(self._taught(self._memory.counts, left_out))
         return rest if rest.labels else None
 
     def taught_boxes(self, lessons: list[Lesson]) -> list[NDArray]:
         """The features of the boxes in the lessons' pictures."""
         names = self._memory.album.names
-        records = (_record_id(each.label, n) for each in lessons for n in names.get(each.id, ()))
+        records = (self._id(each.label, n) for each in lessons for n in names.get(each.id, ()))
         return [self._rows[name][0] for name in records if len(self._rows.get(name, ()))]
+
+    def nearest_take(self, label: str, sample: NDArray) -> LessonId:
+        """The first lesson of the class's take that has the box most like it."""
+        whitened = self.negatives.whitened
+
+        def likeness(take: list[Lesson]) -> float:
+            boxes = np.reshape(self.taught_boxes(take), (-1, len(sample)))
+            return (whitened(boxes) @ whitened(sample[None]).T).max(initial=-1)
+
+        return max(by_take(self._memory.by_class[label].values()), key=likeness)[0].id
 
     def was_taught_as_boxes(self, label: str) -> bool:
         """Or else its lessons hold the features of whole frames, and only its pictures a box."""
@@ -180,40 +215,71 @@ class Examples:
         self._rows[name], self._built = rows, None
         self._memory.store.put("learner", name, pack({"rows": rows}))
 
-    def _views(self, label: str) -> int:
-        if is_background(label):
-            return _BACKGROUND_VIEWS
-        share = math.ceil(_CLASS_VIEWS / len(self._pictures[label]))
-        return min(max(share, _LEAST_VIEWS), _MOST_VIEWS)
+    def _id(self, label: str, picture_name: str) -> str:
+        kind = "object" if self.needs_outline(picture_name) else "box"
+        return f"{PREFIX}{_METHOD}-{'background' if is_background(label) else kind}-{picture_name}"
+
+    def _views(self, label: str) -> dict[str, int]:
+        """How many each of the class's pictures gets."""
+        if not (pictures := self._pictures.get(label)):
+            return {}
+        share = min(max(math.ceil(_CLASS_VIEWS / len(pictures.main)), _LEAST_VIEWS), _MOST_VIEWS)
+        return {
+            **dict.fromkeys(pictures.main, _EXTRA_VIEWS if is_background(label) else share),
+            **dict.fromkeys(pictures.extra, _EXTRA_VIEWS),
+            **dict.fromkeys(pictures.tracked, _TRACKED_VIEWS),
+        }
 
     def _empty_scenes(self, label: str) -> list[str]:
         if (selection := self._memory.selection(label)) not in self._scenes:
-            kept = {name: self._memory.album.picture(name) for name in self._pictures[label]}
+            kept = {name: self._memory.album.picture(name) for name in self._pictures[label].main}
             names = sorted(filter(lambda n: kept[n].is_whole, kept), key=lambda n: kept[n].digest)
             chosen = most_varied([kept[name] for name in names], _EMPTY_SCENES)
             self._scenes[selection] = [names[index] for index in chosen]
         return self._scenes[selection]
 
-    def _classifier_of(
-        self, labels: Iterable[str], left_out: Container[str] = ()
-    ) -> KernelClassifier:
+    def _classifiers(self) -> tuple[KernelClassifier, KernelClassifier]:
+        if not self._built:
+            kernel = self._kernel(taught := self._taught(self._memory.counts))
+            tracked = [e for label in kernel.labels for e in self._tracked(label, kernel, taught)]
+            self._built = kernel, self._kernel(taught + tracked) if tracked else kernel
+        return self._built
+
+    def _kernel(self, examples: list[Boxes]) -> KernelClassifier:
+        return KernelClassifier.of(examples, self.negatives)
+
+    def _taught(self, labels: Iterable[str], left_out: Container[str] = ()) -> list[Boxes]:
         """`left_out` names pictures."""
         examples = []
         for label in sorted(labels):
             parts = (
-                rows for name, rows in self._parts(label) if len(rows) and name not in left_out
+                rows
+                for name, rows in self._parts(label)
+                if len(rows) and name not in left_out and not is_tracked(name)
             )
             # By content, so that the order of teaching and merging does not matter.
             examples += [Boxes(label, e) for e in sorted(parts, key=lambda e: e[0].tobytes())]
         for label in dict.fromkeys(each.label for each in examples):
             if (rows := self._rows.get(self._lookalike_ids.get(label, ""))) is not None:
                 examples.append(Boxes(label, rows, shown=False))
-        return KernelClassifier.of(examples, self.negatives)
+        return examples
+
+    def _tracked(self, label: str, kernel: KernelClassifier, taught: list[Boxes]) -> list[Boxes]:
+        """No more rows than a person gave the class, and none that a person contradicts."""
+        if label not in self._pictures or not self._pictures[label].tracked:
+            return []
+        if not (parts := [rows for name, rows in self._parts(label) if is_tracked(name)]):
+            return []
+        outputs = kernel.outputs(np.array([rows[0] for rows in parts]))
+        own = outputs[:, kernel.labels.index(label)]
+        room = sum(len(each.rows) for each in taught if each.label == label and each.shown)
+        agreeing = compress(parts, outputs.max(1) <= np.maximum(own, _CONTRADICTED))
+        return [Boxes(label, rows[: max(room // len(parts), 1)]) for rows in agreeing]
 
     def _parts(self, label: str) -> Iterator[tuple[str, Samples]]:
-        for name in self._pictures.get(label, ()):
-            if (rows := self._rows.get(_record_id(label, name))) is not None:
-                yield name, rows[: 1 + self._views(label)]
+        for name, views in self._views(label).items():
+            if (rows := self._rows.get(self._id(label, name))) is not None:
+                yield name, rows[: 1 + views]
         if not is_background(label):
             return
         scenes = self._empty_scenes(label) if label in self._pictures else []
@@ -241,10 +307,6 @@ class Examples:
             else:
                 keep_in_cache(key, ".float16", (rows := encode(_negative_crops())).tobytes())
             return Negatives(rows)
-
-
-def _record_id(label: str, picture_name: str) -> str:
-    return f"{PREFIX}{_METHOD}-{'background' if is_background(label) else 'object'}-{picture_name}"
 
 
 def _is_clear_of(box: Box, others: list[Region]) -> bool:

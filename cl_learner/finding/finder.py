@@ -20,6 +20,9 @@ _DETECTOR_WEIGHT, _NAME_WEIGHT, _BIAS = 0.5, 5.25, -1.0
 _BACKGROUND_WEIGHT = 6.0
 _NOT_PROPOSED = 0.0025
 """A detector's score for a box that it did not propose."""
+_NEARLY_TAUGHT = (0.55, 0.8)
+"""Over these log-odds of a name, another class's detector comes to stand in for its own. So a
+corrected box gets its new name before any fit."""
 _LEAST_SCORE = 0.005
 _MOST_NAMES = 3
 _WEAK_PROPOSAL, _WEAK_CEILING = 0.18, 0.3
@@ -97,7 +100,8 @@ class Finder:
         named = np.log(shares / shares.max(1, keepdims=True)) - logit(novelty)[:, None]
         nothing = np.array(list(map(is_background, self.classifier.labels)))
         named, background = named[:, ~nothing], named[:, nothing].max(1, keepdims=True, initial=-99)
-        odds = logit(detected.clip(_NOT_PROPOSED, 1 - _NOT_PROPOSED))
+        stand_in = detected.max(1, keepdims=True) * np.interp(named, _NEARLY_TAUGHT, (0, 1))
+        odds = logit(np.maximum(detected, stand_in).clip(_NOT_PROPOSED, 1 - _NOT_PROPOSED))
         # What a user has called background must go, however sure its detector is.
         kept = expit(_BACKGROUND_WEIGHT * (named - background))
         return kept * expit(_DETECTOR_WEIGHT * odds + _NAME_WEIGHT * named + _BIAS)

@@ -19,8 +19,9 @@ from cl_learner.memory.commands import Absorb, Command, EndSession, Forget, Lear
 from cl_learner.memory.identity import Description
 from cl_learner.memory.ids import IdSet
 from cl_learner.memory.lessons import Lesson, by_take
-from cl_learner.memory.memory import Changes
+from cl_learner.memory.memory import Changes, Memory
 from cl_learner.memory.store import KINDS, Store
+from cl_learner.memory.tracked import TRACKED, undoes
 from cl_learner.settings import (
     WEIGHTS_OF,
     MachineSettings,
@@ -55,13 +56,15 @@ class Erasure:
         match self.command:
             case Forget(label) if first.label == label:
                 return True
-            case Undo(take, label) if first.take == take and label in ("", first.label):
+            case Undo(take, label) if undoes(take, first.take) and label in ("", first.label):
                 return True
         return first.id in self.removed
 
     def traces(self) -> list[bytes]:
         """A file that holds any of it has one of these, whatever its format."""
         match self.command:
+            case Undo(name) if name.startswith(TRACKED):
+                return [f"/{name}".encode(), json.dumps(name).encode()]
             case Forget(name) | Undo(name):
                 return [json.dumps(name).encode(), *map(str.encode, self.removed.bounds)]
         return list(map(str.encode, self.removed.bounds))
@@ -306,10 +309,14 @@ class Copies:
 
     def _rewrite(self, path: Path, erasure: Erasure, settings: Settings) -> None:
         snapshot = Snapshot.read(path, sys.maxsize)
-        takes = by_take(snapshot.memory().lessons.values())
+        memory = snapshot.memory()
+        for take, lesson in zip(memory.tracked_takes(), _tracked_as_lessons(memory), strict=True):
+            if erasure.covers(lesson):
+                memory.album.tracked.remove(take)
+        takes = by_take(memory.lessons.values())
         leaving = [lesson for take in takes if erasure.covers(take[0]) for lesson in take]
         is_network = not is_closed_form(snapshot.settings.strategy)
-        if not (is_network and _untrained(snapshot, leaving, settings)):
+        if leaving and not (is_network and _untrained(snapshot, leaving, settings)):
             # All that was derived from them goes too, and is made again when the file is loaded.
             snapshot.memory().apply(Changes(removed=IdSet.of(each.id for each in leaving)))
             write_checkpoint(snapshot.state, {})
@@ -323,10 +330,14 @@ class Copies:
 
 def _first_lessons(path: Path) -> list[Lesson] | None:
     try:
-        lessons = Snapshot.read(path, sys.maxsize).memory().lessons.values()
+        memory = Snapshot.read(path, sys.maxsize).memory()
     except (DamagedError, IncompatibleError):
         return None
-    return [take[0] for take in by_take(lessons)]
+    return [take[0] for take in by_take(memory.lessons.values())] + _tracked_as_lessons(memory)
+
+
+def _tracked_as_lessons(memory: Memory) -> list[Lesson]:
+    return [replace(memory.lessons[each.lesson], take=each.id) for each in memory.tracked_takes()]
 
 
 def _untrained(snapshot: Snapshot, lessons: list[Lesson], settings: Settings) -> bool:

@@ -7,7 +7,7 @@ cannot change which those are, each take keeps its own lowest, and each class a 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import filterfalse, islice
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from cl_learner.memory.ids import LessonId
 from cl_learner.memory.lessons import Lesson, feature_rows
 from cl_learner.memory.pictures import Picture, most_varied
 from cl_learner.memory.store import RECORD_OVERHEAD, Store
+from cl_learner.memory.tracked import TrackedTakes, is_tracked
 
 Views = Mapping[str, bytes]
 """Of one lesson, by each picture's digest."""
@@ -101,13 +102,15 @@ class Album:
         self.lowest = 0
         """How many of a take's pictures are kept for their low digests."""
         self.views = ViewRecords(store)
+        self.tracked = TrackedTakes(store)
         self._store = store
         self._read_digests: dict[str, str] = {}
         self.names: dict[LessonId, list[str]] = {}
         """Of each lesson's pictures. Only the album changes them."""
-        for name in sorted(store.ids("pictures")):
+        for name in sorted(filterfalse(is_tracked, store.ids("pictures"))):
             self.names.setdefault(_lesson_of(name), []).append(name)
-        for orphan in (self.names.keys() | self.views.digests.keys()) - lessons.keys():
+        vouching = {take.lesson for take in self.tracked.takes.values()}
+        for orphan in (self.names.keys() | self.views.digests.keys() | vouching) - lessons.keys():
             self.erase(orphan)
 
     def of(self, lesson: LessonId) -> list[Picture]:
@@ -146,6 +149,7 @@ class Album:
         self.erase_pictures(lesson)
 
     def erase_pictures(self, lesson: LessonId) -> None:
+        self.tracked.erase(lesson)
         for name in self.names.pop(lesson, ()):
             self._delete(name)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from cl_learner.memory.checks import MAX_NUMBER
 from cl_learner.memory.commands import Learn
 from cl_learner.memory.ids import IdSet, LessonId
-from cl_learner.memory.lessons import Form, Lesson
+from cl_learner.memory.lessons import Form, Lesson, oldest_first
 from cl_learner.memory.limits import Loss
 from cl_learner.memory.memory import Addition, Changes, Memory
 from cl_learner.memory.pictures import Picture, most_varied
@@ -31,6 +31,10 @@ def learning(
     size = min(MAX_LESSON_FRAMES, limit // 10)
     most_pictures = memory.album.per_take if settings.keep_pictures else 0
     begun = memory.labels_of(command.take)
+    corrects = command.corrects
+    if corrects is not None:
+        taken_for = oldest_first(memory.by_class.get(corrects, {}).values())
+        corrects = str(taken_for[0].id) if taken_for else ""
     added, leaving, losses = [], [], []
     for label, indices in by_class.items():
         pictures = _varied_pictures(command, indices, most_pictures, memory.album.lowest)
@@ -53,6 +57,7 @@ def learning(
                 robot=command.robot,
                 own=True,
                 class_limit=0 if new or label in begun else min(limit, MAX_NUMBER),
+                corrects=corrects,
             )
             features = command.samples[members].astype("<f2").tobytes() if form == "rows" else b""
             new.append(Addition(lesson, features, [pictures[i] for i in members if i in pictures]))

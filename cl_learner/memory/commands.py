@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cl_learner.memory import checks
 from cl_learner.memory.container import Tree
+from cl_learner.memory.ids import LessonId
 from cl_learner.memory.pictures import Picture
 
 
@@ -25,6 +26,17 @@ class Learn:
     time: float = field(default_factory=time.time)
     camera: str = ""
     robot: str = ""
+    corrects: str | None = None
+    """If the samples are a track's: the name that the robot gave it."""
+
+
+@dataclass(frozen=True, eq=False)
+class KeepViews:
+    """Of an object that the robot tracked, as a take of its own."""
+
+    lesson: LessonId
+    """The one that vouches for it."""
+    pictures: Sequence[Picture]
 
 
 @dataclass(frozen=True)
@@ -68,7 +80,7 @@ class Absorb:
     """Whether to take what fits, where all of it would pass a limit."""
 
 
-Command = Learn | EndSession | Undo | Move | Forget | Rename | Absorb
+Command = Learn | KeepViews | EndSession | Undo | Move | Forget | Rename | Absorb
 
 Step = Learn | EndSession
 """The commands that may be stored to be carried out later. The others erase, so they never wait."""

@@ -10,6 +10,7 @@ from cl_learner.inputs import Image, Region
 from cl_learner.memory.lessons import Lesson, by_take
 from cl_learner.memory.memory import Memory
 from cl_learner.memory.pictures import Picture
+from cl_learner.memory.tracked import TrackedTake
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Take:
     """Those pictures, still compressed."""
     outlined: tuple[Picture, ...] = field(repr=False, compare=False)
     """The same, with the outlines that were worked out for them since."""
+    tracked: bool = False
+    """Whether the robot made it by itself, with `learn_from_tracks`."""
 
     @property
     def pictures(self) -> list[Image]:
@@ -50,9 +53,19 @@ class Take:
 
 
 def history_of(memory: Memory, most_pictures: int | None = None) -> list[Take]:
-    """Oldest first. A take with several labels has an entry for each."""
+    """Oldest first. A take with several labels has an entry for each. The robot's own come last."""
     groups = by_take(memory.lessons.values())
-    return [take_of(memory, lessons, most_pictures) for lessons in groups]
+    taught = [take_of(memory, lessons, most_pictures) for lessons in groups]
+    return taught + [tracked_take(memory, each, most_pictures) for each in memory.tracked_takes()]
+
+
+def tracked_take(memory: Memory, take: TrackedTake, most_pictures: int | None) -> Take:
+    count, kept = (
+        len(take.pictures),
+        tuple(map(memory.album.picture, take.pictures[:most_pictures])),
+    )
+    label = memory.lessons[take.lesson].label
+    return Take(take.id, label, count, float(take.time), "", "", count, kept, kept, tracked=True)
 
 
 def take_of(memory: Memory, lessons: Sequence[Lesson], most_pictures: int | None) -> Take:

@@ -47,6 +47,9 @@ class Lesson:
     pictures: PictureState = ""
     class_limit: int = 0
     """Of a take's first lesson: the `max_class_frames` that the take was taught under."""
+    corrects: str | None = None
+    """If it was learned from a track: the id of a lesson of the class that the track was taken
+    for, which outlasts a rename and holds no forgotten name."""
 
     def record(self) -> dict[str, Any]:
         return {
@@ -62,11 +65,12 @@ class Lesson:
             "own": self.own,
             **({"pictures": self.pictures} if self.pictures else {}),
             **({"class_limit": self.class_limit} if self.class_limit else {}),
+            **({} if self.corrects is None else {"corrects": self.corrects}),
         }
 
     @classmethod
     def from_record(cls, lesson_id: str, record: Any) -> "Lesson":
-        checks.known_fields(record, (*_FIELDS, "pictures", "class_limit"), "a lesson")
+        checks.known_fields(record, (*_FIELDS, "pictures", "class_limit", "corrects"), "a lesson")
         if record["form"] not in ("rows", "sums", "none"):
             raise IncompatibleError(
                 f"a lesson has the form {record['form']!r:.80}: upgrade cl_learner"
@@ -89,6 +93,7 @@ class Lesson:
             own=bool(record["own"]),
             pictures=record.get("pictures", ""),
             class_limit=checks.whole_number(record.get("class_limit", 0)),
+            corrects=checks.text(record["corrects"]) if "corrects" in record else None,
         )
 
     def check_size(self, size: int, width: int) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from cl_learner.memory.ids import IdSet
 from cl_learner.memory.lessons import Lesson
-from cl_learner.memory.memory import Changes, Memory, lesson_bytes
+from cl_learner.memory.memory import Addition, Changes, Memory, lesson_bytes
 from cl_learner.memory.store import RECORD_OVERHEAD
 from cl_learner.settings import Settings
 
@@ -27,6 +27,8 @@ _LOSSES = {
     "pictures_dropped": "{label} had more pictures than are kept, so {count} were dropped. Every "
     "take still has one.",
     "samples_declined": "{count} frames of {label} were not merged, as they would pass {limit}.",
+    "views_declined": "It did not keep {count} views of {label} by itself, as it is half way to "
+    "{limit}.",
 }
 LOSS_KINDS = tuple(_LOSSES)
 
@@ -64,6 +66,10 @@ class Limits:
         if len(self._classes_after(changes)) > most_classes:
             return self._class_limit
         return "" if self._fits(changes) else self._size_limit
+
+    def passed_by_half(self, pictures: Addition) -> str:
+        """The limit on size, if with these pictures the memory would fill half of it."""
+        return "" if self._fits(Changes(late_pictures=[pictures]), 0.5) else self._size_limit
 
     def part_that_fits(self, changes: Changes) -> tuple[Changes, list[Loss], IdSet]:
         """A peer's corrections, and the takes that there is room for; then what is left out."""
@@ -109,7 +115,7 @@ class Limits:
             frames[lesson.label] -= lesson.frames
         return set(+frames)
 
-    def _fits(self, changes: Changes) -> bool:
+    def _fits(self, changes: Changes, share: float = 1.0) -> bool:
         memory, growth = self._memory, self._growth(changes)
         if growth <= 0 and not changes.added:
             return True
@@ -118,7 +124,7 @@ class Limits:
         size = memory.store.snapshot_bytes("lessons", "features", "pictures", "removed")
         size += memory.album.views.snapshot_bytes + self._model_bytes(more_frames, more_classes)
         size += _RESERVE + (_RUN_BYTES + _NAME_BYTES) * (len(memory.lessons) + len(changes.added))
-        return size + growth <= self._settings.max_snapshot_mb << 20
+        return size + growth <= share * (self._settings.max_snapshot_mb << 20)
 
     def _growth(self, changes: Changes) -> int:
         memory, growth = self._memory, 0

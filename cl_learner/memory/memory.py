@@ -12,6 +12,7 @@ from cl_learner.memory.lessons import Lesson, Lessons, by_take, oldest_first
 from cl_learner.memory.pictures import Picture
 from cl_learner.memory.selection import Selection
 from cl_learner.memory.store import Store
+from cl_learner.memory.tracked import TRACKED, TrackedTake, undoes
 
 _MAX_PEER_ORDER, _MAX_OWN_NUMBER = 2**63, 2**95
 """No real lesson is past these, and counting on from one that is could leave the format."""
@@ -111,6 +112,12 @@ class Memory:
 
     def labels_of(self, take: str) -> list[str]:
         return list(dict.fromkeys(lesson.label for lesson in self.lessons_of(take)))
+
+    def tracked_takes(self, take: str = TRACKED, label: str = "") -> list[TrackedTake]:
+        """The robot's own takes, oldest first: by default all, of every class."""
+        takes = (each for each in self.album.tracked.takes.values() if undoes(take, each.id))
+        of_class = (each for each in takes if label in ("", self.lessons[each.lesson].label))
+        return sorted(of_class, key=lambda each: (each.time, each.id))
 
     def held_among(self, ids: IdSet) -> list[Lesson]:
         return [self.lessons[each] for each in (ids & self.known) - self.removed] if ids else []

@@ -74,7 +74,7 @@ def resolve_stored(stored: Settings, given: Mapping[str, Any]) -> Settings:
 
 
 def unused_settings_note(settings: Settings) -> str:
-    """Names the settings of other strategies that were changed in vain. Empty if there are none."""
+    """Names the settings that were changed in vain. Empty if there are none."""
     own, frozen = OWN_SETTINGS.get(settings.strategy, Settings), settings.keeps_features
     closed_form = is_closed_form(settings.strategy)
     preset = resolve(strategy=settings.strategy, frozen_features=frozen)
@@ -85,9 +85,11 @@ def unused_settings_note(settings: Settings) -> str:
     elif not closed_form:
         foreign = (foreign - ClosedFormSettings.model_fields.keys()) | _BACKBONE_TRAINING
     unused = sorted(name for name in foreign if getattr(settings, name) != getattr(preset, name))
-    if not unused:
-        return ""
-    note = f"The {settings.strategy} strategy does not use {', '.join(unused)}."
+    notes = []
+    if unused:
+        notes.append(f"The {settings.strategy} strategy does not use {', '.join(unused)}.")
     if not closed_form and _BACKBONE_TRAINING.intersection(unused):
-        note += " To fine-tune the backbone, set frozen_features to false."
-    return note
+        notes.append("To fine-tune the backbone, set frozen_features to false.")
+    if settings.learn_from_tracks and not settings.find:
+        notes.append("learn_from_tracks does nothing without find.")
+    return " ".join(notes)

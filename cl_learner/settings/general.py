@@ -24,6 +24,9 @@ class MachineSettings(Options):
     max_snapshot_mb: int = setting(
         2048, "A larger snapshot is not read, and a lesson that would make one is refused.", ge=1
     )
+    learn_from_tracks: bool = setting(
+        False, "With find: keep, unasked, pictures of tracked objects in views that were missed."
+    )
 
 
 class MemorySettings(Options):

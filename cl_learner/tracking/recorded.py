@@ -1,6 +1,6 @@
 """Tracks frames that a program hands over, as the node tracks a camera's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import repeat
 from typing import Any
@@ -21,9 +21,13 @@ _UNITS = "uint16 millimetres or float metres"
 
 
 def track_frames(
-    earlier: Tracker | None, finder: Finder, frames: Any, times: Any, depths: Any, matrix: Any
+    earlier: Tracker | None,
+    finder: Finder,
+    video: tuple[Any, Any, Any, Any],
+    on_search: Callable[[Image, Tracker, list[Detection]], None],
 ) -> tuple[list[list[Detection]], Tracker]:
     """The objects in each frame, and the tracker after them. `earlier` itself does not change."""
+    frames, times, depths, matrix = video
     seconds, rate = _checked_times(times), LiveOptions().search_rate
     if depths is not None and matrix is None:
         raise InputError("depths give positions only with a camera_matrix")
@@ -38,6 +42,8 @@ def track_frames(
         _check_depth(depth, check_image(image))
         search = tracker.search_due(time, rate, finder)
         tracked.append(tracker.update(image, time, finder, search, partial(_depth, depth, camera)))
+        if search:
+            on_search(image, tracker, tracked[-1])
     return tracked, tracker
 
 

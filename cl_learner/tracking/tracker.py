@@ -20,7 +20,7 @@ from cl_learner.tracking.flow import GreyFrame, alike, camera_motion, carried, f
 from cl_learner.vision.boxes import Corners, box_of, centres, corners_of, overlaps, sizes
 from cl_learner.vision.rotation import Rotation
 
-_KEEPING_SHARE = 0.6
+KEEPING_SHARE = 0.6
 """Once reported, an object stays so down to this share of the threshold."""
 _CLEAR_SHARE = 0.3
 """A score this far from the threshold towards 1 needs no second search to confirm it."""
@@ -153,9 +153,14 @@ class Tracker:
         """`rotation` turns a frame upright for the finder."""
         self.time = -math.inf
         """Of the last frame."""
+        self.video = object()
+        """Its copies have the same, and so go on with its ids."""
         self.finder: Finder | None = None
         """That of the last search."""
-        self._named_by: Model | None = None
+        self.model: Model | None = None
+        """What named the boxes of that search, or another detector's."""
+        self.found: list[Detection] = []
+        """Those boxes, the weak ones too."""
         self._rotation = rotation or Rotation()
         self._tracks: list[_Track] = []
         self._last_id = 0
@@ -212,8 +217,8 @@ class Tracker:
             self._move(before, grey)
         if found is not None:
             for track in self._tracks:
-                track.outdated |= model is not self._named_by
-            self._named_by = model
+                track.outdated |= model is not self.model
+            self.model, self.found = model, found
             self._correct(found, grey, threshold)
         return self._report(model.labels if model else (), grey, depth, found is not None)
 
@@ -231,7 +236,7 @@ class Tracker:
 
     def _search(self, image: Image, finder: Finder, threshold: float) -> list[Detection]:
         upright = self._rotation.image(image)
-        found = finder.search(upright, threshold * _KEEPING_SHARE)
+        found = finder.search(upright, threshold * KEEPING_SHARE)
         self.finder = finder
         return [
             replace(

@@ -1,0 +1,240 @@
+"""Learning on the job: corrections, questions, and the views that the robot keeps by itself."""
+
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from cl_learner.core import Core
+from cl_learner.detections import THRESHOLD, Detection
+from cl_learner.errors import InputError, NoDepthAtThatTime
+from cl_learner.feedback.missed_views import SURE_SCORE, Episode, Searched, is_inside, views_to_keep
+from cl_learner.feedback.new_things import NewThings
+from cl_learner.feedback.questions import Asked, Question, doubt_about
+from cl_learner.feedback.views import Correction, HeldFrame, Sighting, View, with_view
+from cl_learner.inputs import Image
+from cl_learner.memory.commands import KeepViews
+from cl_learner.tracking.tracker import KEEPING_SHARE, Model, Tracker
+from cl_learner.vision.boxes import overlap
+from cl_learner.vision.rotation import Rotation
+
+REMEMBERED_SECONDS = 120.0
+_REMEMBERED_TRACKS = 256
+_VIEW_PERIOD = 0.25
+_WAITING_EPISODES = 8
+_COUNTED_DOUBTS = 999
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the watcher is to look out for."""
+
+    questions: bool
+    missed_views: bool
+    threshold: float
+    sure_score: float
+
+
+class Watcher:
+    """Sees the result of every search on one thread, and is asked about it on any other."""
+
+    def __init__(self, rotation: Rotation | None = None) -> None:
+        self.doubts: defaultdict[str, deque[float]] = defaultdict(
+            lambda: deque(maxlen=_COUNTED_DOUBTS)
+        )
+        """By class: when each of its tracks was first in doubt, by the wall clock."""
+        self._rotation = rotation or Rotation()
+        self._lock = threading.Lock()
+        self._asked = Asked()
+        self._waiting: deque[Episode] = deque(maxlen=_WAITING_EPISODES)
+        self._vouching: tuple[Core, Generator[None, None, KeepViews | None]] | None = None
+        self._begin(None)
+
+    def _begin(self, video: object) -> None:
+        self._video = video
+        self._sightings: dict[int, Sighting] = {}
+        """By id, the last seen last. Those of boxes that are too weak to report are negative."""
+        self._searches: dict[int, int] = {}
+        """Of each, since the model changed."""
+        self._settled: set[int] = set()
+        self._doubted: set[int] = set()
+        self._candidates: dict[int, tuple[float, Question]] = {}
+        self._episodes: dict[str, Episode] = {}
+        self._model: Model | None = None
+        self._weak, self._new_things = Tracker(), NewThings()
+        self._held_at = -float("inf")
+
+    def see(
+        self, image: Image, tracker: Tracker, objects: Sequence[Detection], wishes: Wishes
+    ) -> None:
+        """After a frame that the tracker has searched. `objects` are what it reported."""
+        if tracker.video is not self._video:
+            with self._lock:
+                self._begin(tracker.video)
+        now, upright = tracker.time, cache(lambda: self._rotation.image(image))
+        held = cache(lambda: HeldFrame(upright()))
+        objects, found = (self._upright(each, image) for each in (objects, tracker.found))
+        weak, change = [], None
+        if wishes.questions:
+            weak = self._weak_tracks(upright(), tracker, objects, found, wishes.threshold)
+            change = self._new_things.held_up(upright(), now, [each.box for each in objects])
+        with self._lock:
+            if tracker.model is not self._model:
+                self._model, self._searches = tracker.model, {}
+                self._candidates = {key: e for key, e in self._candidates.items() if not key}
+            self._remember([*objects, *weak], now, held)
+            self._note_doubts([*objects, *weak], wishes.sure_score)
+            if change:
+                boxes = change.box, (*change.point, 1, 1)
+                views = [View(held(), held().region(box), now) for box in boxes]
+                # First of all, as someone is waiting. No track has the id 0.
+                self._candidates[0] = 2.0, Question("new", (), views)
+            if wishes.missed_views:
+                self._record_episodes(objects, found, now, held)
+
+    def correction(self, track: int, label: str) -> Correction:
+        with self._lock:
+            if track < 1 or not (sighting := self._sightings.get(track)):
+                raise InputError(
+                    f"no object has had the id {track} in the last {REMEMBERED_SECONDS:.0f} seconds"
+                )
+            self._settle(track)
+            if label != sighting.last.label:
+                self._episodes.pop(sighting.last.label, None)
+            return Correction(sighting.views, label, sighting.last.label)
+
+    def note_taught(self, core: Core, correction: Correction) -> None:
+        """So that it does not ask about that thing."""
+        self._asked.add(core, correction.views)
+
+    @property
+    def has_question(self) -> bool:
+        return bool(self._candidates)
+
+    def question(self, core: Core) -> Question | None:
+        """The one that would help most. On the core's thread."""
+        is_current = core.finding and core.finding.finder() is self._model
+        return self._asked.first_new(core, self._best_candidates(only_new=not is_current))
+
+    def end_episodes(self) -> None:
+        with self._lock:
+            self._waiting.extend(each for each in self._episodes.values() if each.has_misses)
+            self._episodes = {}
+
+    @property
+    def has_episodes(self) -> bool:
+        return bool(self._waiting or self._vouching)
+
+    def missed_views(self, core: Core, give_way: Callable[[], object]) -> KeepViews | None:
+        """Work on one episode, on the core's thread. Once `give_way` is true it pauses."""
+        paused, self._vouching = self._vouching, None
+        if paused and paused[0] is not core:
+            return None
+        steps = paused[1] if paused else views_to_keep(core, self._waiting.popleft())
+        try:
+            while not give_way():
+                next(steps)
+        except StopIteration as end:
+            return end.value
+        self._vouching = core, steps
+        return None
+
+    def _upright(self, boxes: Sequence[Detection], image: Image) -> list[Detection]:
+        return [replace(e, box=self._rotation.box(e.box, image.shape)) for e in boxes]
+
+    def _weak_tracks(
+        self,
+        image: Image,
+        tracker: Tracker,
+        objects: list[Detection],
+        found: list[Detection],
+        threshold: float,
+    ) -> list[Detection]:
+        """A missed object is most often a box that stays just under the threshold."""
+        rest = [each for each in found if not _at(each, objects)]
+        least = threshold * KEEPING_SHARE
+        tracked = self._weak.follow(image, tracker.time, tracker.model, rest, _no_depth, least)
+        return [replace(each, id=-each.id) for each in tracked]
+
+    def _remember(self, seen: list[Detection], now: float, held: Callable[[], HeldFrame]) -> None:
+        sightings = self._sightings
+        if is_due := bool(seen) and now - self._held_at >= _VIEW_PERIOD:
+            self._held_at = now
+        for each in seen:
+            views = earlier.views if (earlier := sightings.pop(each.id, None)) else []
+            if is_due or not views:
+                views = with_view(views, View(held(), held().region(each.box), now))
+            sightings[each.id] = Sighting(each, now, views)
+            self._searches[each.id] = self._searches.get(each.id, 0) + 1
+        for track, sighting in list(sightings.items()):
+            if len(sightings) > _REMEMBERED_TRACKS or now - sighting.time > REMEMBERED_SECONDS:
+                del sightings[track]
+                self._searches.pop(track, None)
+                self._candidates.pop(track, None)
+                self._settled.discard(track)
+                self._doubted.discard(track)
+
+    def _note_doubts(self, seen: list[Detection], sure_score: float) -> None:
+        for each in seen:
+            self._candidates.pop(each.id, None)
+            doubt = doubt_about(each, self._searches.get(each.id, 0), sure_score)
+            if not doubt or each.id in self._settled:
+                continue
+            reason, worth = doubt
+            views = self._sightings[each.id].views
+            self._candidates[each.id] = worth, Question(reason, tuple(each.scores.items()), views)
+            if each.id not in self._doubted:
+                self._doubted.add(each.id)
+                self.doubts[each.label].append(time.time())
+
+    def _best_candidates(self, only_new: bool) -> Iterator[Question]:
+        while True:
+            with self._lock:
+                candidates = self._candidates
+                keys = candidates.keys() & {0} if only_new else candidates
+                if (best := max(keys, key=lambda key: candidates[key][0], default=None)) is None:
+                    return
+                _, question = candidates[best]
+                self._settle(best)
+            yield question
+
+    def _settle(self, track: int) -> None:
+        self._candidates.pop(track, None)
+        self._settled.add(track)
+
+    def _record_episodes(
+        self,
+        objects: list[Detection],
+        found: list[Detection],
+        now: float,
+        held: Callable[[], HeldFrame],
+    ) -> None:
+        """One for each class. It starts over while the robot stays sure."""
+        scores = {e.id: max((f.score for f in _at(e, found)), default=0.0) for e in objects}
+        for each in (each for each in objects if scores[each.id] >= SURE_SCORE):
+            episode = self._episodes.get(each.label)
+            if not episode or (episode.track == each.id and not episode.has_misses):
+                start = View(held(), held().region(each.box), now)
+                evidence = [*self._sightings[each.id].views, start]
+                self._episodes[each.label] = Episode(each.id, each.label, start, evidence)
+        for label, episode in list(self._episodes.items()):
+            if episode.start.time < now:
+                boxes = [replace(each, box=held().region(each.box)) for each in found]
+                episode.searches.append(Searched(held(), now, boxes))
+                episode.has_misses |= scores.get(episode.track, 0.0) < THRESHOLD
+            # What has left by the frame's edge was not missed.
+            has_left = len(episode.searches) == 1 and episode.has_misses
+            if episode.is_over or (has_left and not is_inside(episode.start)):
+                del self._episodes[label]
+                if episode.is_over and episode.has_misses:
+                    self._waiting.append(episode)
+
+
+def _at(one: Detection, others: list[Detection]) -> list[Detection]:
+    return [each for each in others if overlap(each.box, one.box) > 0.5]
+
+
+def _no_depth() -> tuple:
+    raise NoDepthAtThatTime("weak boxes are not placed")

@@ -1,0 +1,116 @@
+"""Chooses what to ask a person: about one box, the most useful first, and never twice."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logit
+
+from cl_learner.core import Core
+from cl_learner.detections import THRESHOLD, Detection
+from cl_learner.errors import NoObjectError
+from cl_learner.feedback.views import Correction, View, surroundings
+from cl_learner.inputs import Image, Region, clip, crop
+from cl_learner.vision.boxes import corners_of, shares_inside
+from cl_learner.vision.drawing import TAUGHT, with_boxes
+
+Reason = Literal["doubtful", "two_names", "new"]
+
+_LEAST_RIVAL, _CLOSE_ODDS = 0.3, 1.0
+"""A second name is close if it has that score, and log-odds within so much of the first's."""
+_STEADY_SEARCHES = 3
+_SAME_THING = 0.6
+"""The cosine above which two boxes show one thing."""
+_COMPARED_VIEWS, _REMEMBERED_THINGS = 3, 256
+_MOST_TRIED = 8
+_LEAST_CHANGED = 0.5
+"""Of a new thing's box: the share that must lie where the scene changed."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is in this box?"""
+
+    reason: Reason
+    guesses: tuple[tuple[str, float], ...]
+    """The likeliest names with their scores. A new thing has none."""
+    views: Sequence[View] = field(repr=False)
+    """What an answer teaches. The last is shown."""
+
+    @property
+    def box(self) -> Region:
+        """In its frame, once that is upright and at most 960 pixels a side."""
+        return self.views[-1].box
+
+    @property
+    def picture(self) -> Image:
+        """The box, drawn in its surroundings."""
+        shown = with_boxes(self.views[-1].frame.pixels(), [(self.box, "", TAUGHT)])
+        return crop(shown, surroundings(self.views[-1]))
+
+    def answered(self, label: str, part: Region | None = None) -> Correction:
+        """`part` is a better box, in the pixels of `picture`."""
+        if not part:
+            return Correction(self.views, label, self.guesses[0][0] if self.guesses else None)
+        left, top, *_ = surroundings(shown := self.views[-1])
+        x, y, width, height = clip(self.picture, part)
+        view = View(shown.frame, (left + x, top + y, width, height), shown.time)
+        return Correction([view], label, None)
+
+
+def doubt_about(seen: Detection, searches: int, sure_score: float) -> tuple[Reason, float] | None:
+    """Why a track is worth a question, and how much, from 0 to 1."""
+    if searches < _STEADY_SEARCHES:
+        return None
+    # A mistake costs more the longer the thing stays in view.
+    weight = 1 - 1 / searches
+    first, second, *_ = *sorted(seen.scores.values(), reverse=True), 0.0
+    gap = float(np.subtract(*logit(np.clip([first, second], 0.001, 0.999))))
+    if second >= _LEAST_RIVAL and gap < _CLOSE_ODDS:
+        return "two_names", weight * (1 - gap / (2 * _CLOSE_ODDS))
+    if first < sure_score:
+        return "doubtful", weight * (1 - 2 * abs(first - THRESHOLD))
+    return None
+
+
+class Asked:
+    """How the things look that a person was asked about, or has corrected."""
+
+    def __init__(self) -> None:
+        self._things: deque[NDArray] = deque(maxlen=_REMEMBERED_THINGS)
+
+    def first_new(self, core: Core, candidates: Iterable[Question]) -> Question | None:
+        """It then counts as asked. It takes only as many candidates as it tries."""
+        for _, candidate in zip(range(_MOST_TRIED), candidates, strict=False):
+            question = _outlined(core, candidate) if candidate.reason == "new" else candidate
+            if question and self.add(core, question.views):
+                return question
+        return None
+
+    def add(self, core: Core, views: Sequence[View]) -> bool:
+        """Return whether it is a new thing."""
+        if not core.finding:
+            return True
+        samples = [each.sample() for each in views[:: -(len(views) // _COMPARED_VIEWS or 1)]]
+        points = core.finding.examples.negatives.whitened(core.encoder.encode_with_colours(samples))
+        # A snapshot with another backbone may have been loaded since.
+        earlier = (each for each in self._things if each.shape[1] == points.shape[1])
+        if is_new := all((each @ points.T).max() < _SAME_THING for each in earlier):
+            self._things.append(points)
+        return is_new
+
+
+def _outlined(core: Core, question: Question) -> Question | None:
+    """A new thing comes as the box of what changed, which holds the hand too."""
+    changed, middle = question.views
+    try:
+        assert core.segmenter
+        outline = core.segmenter.outline(changed.frame.pixels(), middle.box[:2])
+    except NoObjectError:
+        return None
+    if shares_inside(corners_of(outline.box), corners_of(changed.box)).item() < _LEAST_CHANGED:
+        return None
+    return replace(question, views=[replace(changed, box=outline.box, outline=outline)])

@@ -1,0 +1,100 @@
+"""Recent views of each track, which a correction or an answer turns into a take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from cl_learner.core import Core
+from cl_learner.detections import Detection
+from cl_learner.inputs import Box, Image, Region, clip, crop, shrunk
+from cl_learner.memory.commands import Learn
+from cl_learner.memory.pictures import Picture
+from cl_learner.vision.boxes import region_of_box
+from cl_learner.vision.outline import Outline
+
+_LONGEST_SIDE, _QUALITY = 960, 95
+_MOST_VIEWS, _VIEW_SECONDS = 6, 8.0
+
+
+class HeldFrame:
+    """Compressed, as hundreds may be held. Boxes are given in the pixels of the original."""
+
+    def __init__(self, image: Image) -> None:
+        self._scale = min(1.0, _LONGEST_SIDE / max(image.shape))
+        width, height = (max(1, round(side * self._scale)) for side in image.shape[1::-1])
+        bgr = cv2.cvtColor(shrunk(image, (width, height)), cv2.COLOR_RGB2BGR)
+        self._jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1]
+        self.size = width, height
+
+    def pixels(self) -> Image:
+        bgr = cv2.imdecode(self._jpeg, cv2.IMREAD_COLOR)
+        return np.asarray(cv2.cvtColor(np.asarray(bgr), cv2.COLOR_BGR2RGB), np.uint8)
+
+    def region(self, box: Box) -> Region:
+        """In its own pixels."""
+        x, y, width, height = region_of_box(tuple(value * self._scale for value in box))  # type: ignore[arg-type]
+        x, y = min(x, self.size[0] - 1), min(y, self.size[1] - 1)
+        return x, y, min(width, self.size[0] - x), min(height, self.size[1] - y)
+
+
+@dataclass(frozen=True)
+class View:
+    frame: HeldFrame
+    box: Region
+    """In the held frame's pixels."""
+    time: float
+    outline: Outline | None = None
+
+    def sample(self) -> Image:
+        return crop(self.frame.pixels(), self.box)
+
+    def picture(self, whole: bool) -> Picture:
+        if self.outline:
+            return Picture.of_outline(self.frame.pixels(), self.outline, whole)
+        return Picture.of(self.frame.pixels(), self.box, whole)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What is remembered of one track."""
+
+    last: Detection
+    time: float
+    views: Sequence[View] = field(repr=False)
+    """Spread over its last few seconds, the oldest first."""
+
+
+def with_view(views: Sequence[View], new: View) -> list[View]:
+    """Where there are too many, the one that is closest in time to its neighbours goes."""
+    kept = [*(each for each in views if new.time - each.time < _VIEW_SECONDS), new]
+    if len(kept) > _MOST_VIEWS:
+        times = np.array([each.time for each in kept])
+        del kept[1 + int((times[2:] - times[:-2]).argmin())]
+    return kept
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What a person said of some views."""
+
+    views: Sequence[View]
+    label: str
+    taken_for: str | None
+    """The robot's own name for them. None if they are of no track."""
+
+    def command(self, core: Core, take: str, robot: str = "") -> Learn:
+        settings, encoder = core.settings, core.encoder
+        samples = encoder.checked(encoder.encode([each.sample() for each in self.views]))
+        pictures = [each.picture(settings.find) for each in self.views if settings.keep_pictures]
+        labels, recipe = [self.label] * len(samples), encoder.recipe_name
+        return Learn(samples, labels, take, recipe, pictures, robot=robot, corrects=self.taken_for)
+
+
+def surroundings(view: View) -> Region:
+    """The box, with enough around it for a person to tell what it is."""
+    x, y, width, height = view.box
+    margin = max(width, height) // 3
+    frame = np.empty((*view.frame.size[::-1], 0), np.uint8)
+    return clip(frame, (x - margin, y - margin, width + 2 * margin, height + 2 * margin))
