@@ -39,7 +39,8 @@ from cl_learner.memory.identity import Identity
 from cl_learner.memory.ids import new_id
 from cl_learner.memory.pictures import Picture
 from cl_learner.prediction import Prediction, predictions
-from cl_learner.review import ClassHealth, TakeWarning
+from cl_learner.review.health import ClassHealth
+from cl_learner.review.takes import TakeWarning
 from cl_learner.segmentation.following import Following
 from cl_learner.settings import (
     MemorySettings,
@@ -284,11 +285,12 @@ class Learner:
         return self._core.reviewer.warnings(check_take(take))
 
     def health(self) -> list[ClassHealth]:
-        """For each class, how well it is recognised when each of its takes is left out in turn.
+        """For each class, how it does on pictures that are left out, and its recent mistakes.
 
-        It solves the model once for each take, up to the newest 20 of a class.
+        With `find`, it searches a few pictures of each class, which takes about a second.
         """
-        return self._core.reviewer.health()
+        self._finish_finding()
+        return self._core.reviewer.health(self.classes, self._watcher.doubts())
 
     def undo(self, take: str, label: str = "") -> None:
         """Take back what one call of `learn` taught, and erase its pictures.
@@ -403,7 +405,7 @@ class Learner:
     def _teach(self, correction: Correction) -> str:
         _say(self._core.apply(correction.command(self._core, take := new_id())))
         self.end_session()
-        self._watcher.note_taught(self._core, correction)
+        self._watcher.note_taught(correction)
         return take
 
     @cached_property

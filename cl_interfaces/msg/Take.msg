@@ -1,6 +1,7 @@
 # The samples of one class from one act of teaching.
 
 # Empty for old lessons that the first release could no longer undo.
+# It begins with "tracked-" if the robot made the take by itself.
 string id
 string label
 uint64 frames

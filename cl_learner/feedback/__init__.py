@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -24,7 +24,7 @@ REMEMBERED_SECONDS = 120.0
 _REMEMBERED_TRACKS = 256
 _VIEW_PERIOD = 0.25
 _WAITING_EPISODES = 8
-_COUNTED_DOUBTS = 999
+_COUNTED_DOUBTS, _REMEMBERED_CORRECTIONS = 10_000, 32
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,9 @@ class Watcher:
     """Sees the result of every search on one thread, and is asked about it on any other."""
 
     def __init__(self, rotation: Rotation | None = None) -> None:
-        self.doubts: defaultdict[str, deque[float]] = defaultdict(
-            lambda: deque(maxlen=_COUNTED_DOUBTS)
-        )
-        """By class: when each of its tracks was first in doubt, by the wall clock."""
+        self._doubts: deque[tuple[str, float]] = deque(maxlen=_COUNTED_DOUBTS)
+        self._taught: deque[Sequence[View]] = deque(maxlen=_REMEMBERED_CORRECTIONS)
+        """Since the last question. Comparing them can wait, and a correction cannot."""
         self._rotation = rotation or Rotation()
         self._lock = threading.Lock()
         self._asked = Asked()
@@ -105,16 +104,23 @@ class Watcher:
                 self._episodes.pop(sighting.last.label, None)
             return Correction(sighting.views, label, sighting.last.label)
 
-    def note_taught(self, core: Core, correction: Correction) -> None:
+    def note_taught(self, correction: Correction) -> None:
         """So that it does not ask about that thing."""
-        self._asked.add(core, correction.views)
+        self._taught.append(correction.views)
 
-    @property
-    def has_question(self) -> bool:
-        return bool(self._candidates)
+    def doubts(self) -> list[tuple[str, float]]:
+        """The name of each track that was in doubt, and when, by the wall clock."""
+        with self._lock:
+            return list(self._doubts)
+
+    def has_question(self, model: Model | None) -> bool:
+        """An earlier model's doubts may have been settled."""
+        return 0 in self._candidates or bool(self._candidates and model is self._model)
 
     def question(self, core: Core) -> Question | None:
         """The one that would help most. On the core's thread."""
+        while self._taught:
+            self._asked.add(core, self._taught.popleft())
         is_current = core.finding and core.finding.finder() is self._model
         return self._asked.first_new(core, self._best_candidates(only_new=not is_current))
 
@@ -187,7 +193,7 @@ class Watcher:
             self._candidates[each.id] = worth, Question(reason, tuple(each.scores.items()), views)
             if each.id not in self._doubted:
                 self._doubted.add(each.id)
-                self.doubts[each.label].append(time.time())
+                self._doubts.append((each.label, time.time()))
 
     def _best_candidates(self, only_new: bool) -> Iterator[Question]:
         while True:

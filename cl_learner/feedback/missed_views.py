@@ -18,11 +18,11 @@ from cl_learner.memory.commands import KeepViews
 from cl_learner.memory.ids import LessonId
 from cl_learner.memory.pictures import most_varied
 from cl_learner.segmentation.following import Following
+from cl_learner.segmentation.network import Network
 from cl_learner.vision.boxes import overlap
-from cl_learner.vision.outline import Outline
 
 SURE_SCORE = 0.9
-_MOST_FRAMES, _MOST_SECONDS = 40, 12.0
+_MOST_FRAMES, _MOST_SECONDS = 64, 16.0
 _VOUCHING_NOVELTY = 0.42
 """Against a person's examples alone. The false boxes of docs/benchmarks.md lie above it."""
 _MOST_LOST = 6
@@ -111,16 +111,22 @@ def _followed(core: Core, episode: Episode) -> Generator[None, None, list[tuple[
                 checked = len(seen)
         elif (lost := lost + 1) > _MOST_LOST:
             break
-    if checked == len(seen):
-        return seen
-    first, *between, last = [episode.start, *(view for view, _ in seen)][checked:]
+    views = [episode.start, *(view for view, _ in seen)]
+    for end in (len(seen), (checked + len(seen)) // 2):
+        if end == checked or (yield from _leads_back(network, views[checked : end + 1])):
+            return seen[:end]
+    return seen[:checked]
+
+
+def _leads_back(network: Network, views: list[View]) -> Generator[None, None, bool]:
+    first, *between, last = views
     assert last.outline
     following = Following(network, last.frame.pixels(), last.outline)
-    back: Outline | None = None
-    for view in [*between[-2::-2], first]:
+    for view in between[-2::-2]:
         yield
-        back = following.follow(view.frame.pixels())
-    return seen if back and overlap(back.box, first.box) > _SAME_OBJECT else seen[:checked]
+        following.follow(view.frame.pixels())
+    back = following.follow(first.frame.pixels())
+    return bool(back and overlap(back.box, first.box) > _SAME_OBJECT)
 
 
 def _names_at(box: Region, searched: Searched) -> list[str]:

@@ -85,7 +85,7 @@ def _change(before: _Frame, after: _Frame, scale: float) -> Change | None:
         before.small, motion, size, after.small.copy(), borderMode=cv2.BORDER_TRANSPARENT
     )
     # The camera changes its exposure for what is held up.
-    earlier *= np.median((after.small + 8) / (earlier + 8), (0, 1))
+    earlier = earlier * np.median((after.small + 8) / (earlier + 8), (0, 1))
     changed = (np.abs(after.small - earlier).max(2) > _LEAST_CHANGE).astype(np.uint8)
     changed = cv2.morphologyEx(changed, cv2.MORPH_OPEN, np.ones((2, 2)))
     changed = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, np.ones((5, 5)))

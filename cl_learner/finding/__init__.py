@@ -95,6 +95,9 @@ class Finding:
             self._due = sorted(tasks, key=self._turn)
         return self._due
 
+    def main_pictures(self, label: str) -> Sequence[str]:
+        return self._pictures[label].main
+
     def without_pictures(self) -> list[str]:
         """These classes can be named in a whole frame, but not found."""
         return [e for e in self._memory.counts if e not in self._pictures and not is_background(e)]

@@ -178,7 +178,10 @@ class Examples:
 
     def classifier_without(self, lessons: list[Lesson]) -> KernelClassifier | None:
         """Built anew: a wrongly named take spoils the whitening too."""
-        left_out = set(self._memory.album.names_of(lesson.id for lesson in lessons))
+        names = self._memory.album.names_of(lesson.id for lesson in lessons)
+        return self.classifier_without_pictures(set(names))
+
+    def classifier_without_pictures(self, left_out: Container[str]) -> KernelClassifier | None:
         rest = self._kernel(self._taught(self._memory.counts, left_out))
         return rest if rest.labels else None
 
@@ -274,7 +277,7 @@ class Examples:
         own = outputs[:, kernel.labels.index(label)]
         room = sum(len(each.rows) for each in taught if each.label == label and each.shown)
         agreeing = compress(parts, outputs.max(1) <= np.maximum(own, _CONTRADICTED))
-        return [Boxes(label, rows[: max(room // len(parts), 1)]) for rows in agreeing]
+        return [Boxes(label, rows[: max(room // len(parts), 1)], tracked=True) for rows in agreeing]
 
     def _parts(self, label: str) -> Iterator[tuple[str, Samples]]:
         for name, views in self._views(label).items():

@@ -56,8 +56,10 @@ class Finder:
 
     def search(self, image: Image, min_score: float) -> list[Detection]:
         """One for each object, the best first."""
+        return self.name(image, self.proposer.propose(image), min_score) if self.labels else []
+
+    def name(self, image: Image, proposals: list[Detection], min_score: float) -> list[Detection]:
         labels = self.labels
-        proposals = self.proposer.propose(image) if labels else []
         weak = np.array([max(each.scores.values()) < _WEAK_PROPOSAL for each in proposals], bool)
         if min_score >= _WEAK_CEILING:
             proposals, weak = list(compress(proposals, ~weak)), weak[~weak]

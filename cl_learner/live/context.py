@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from cl_learner.feedback import Watcher
 from cl_learner.live.depth_buffer import DepthBuffer
 from cl_learner.live.diagnostics import Diagnostics, Log
 from cl_learner.settings import PredictionSettings, Settings, part_of
@@ -80,6 +81,10 @@ class Context:
         self.backlog = Backlog(options.backlog_limit, self.diagnostics)
         self.depths = depths or DepthBuffer()
         self.rotation = Rotation(options.rotation)
+        self.watcher = Watcher(self.rotation)
+        self.is_heard = False
+        """Whether anyone listens to its questions."""
+        self.learning = True
         self.following = False
         """Whether the segmenter is at work on a take, which learns more if it has the cores."""
 

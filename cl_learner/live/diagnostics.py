@@ -42,6 +42,7 @@ COUNTERS = (
     "boxes_refused",
     "boxes_not_in_pixels",
     "labels_requested",
+    "tracked_takes",
     "fleet_pulls",
     "fleet_bytes",
     "fleet_refused",

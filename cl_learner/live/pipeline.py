@@ -10,8 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from cl_learner.detections import Detection
+from cl_learner.detections import Detection, name_or_none
 from cl_learner.errors import InputError
+from cl_learner.feedback.questions import Question
+from cl_learner.feedback.views import Correction
 from cl_learner.inputs import Image, Region, class_name
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
@@ -22,8 +24,9 @@ from cl_learner.live.queue import Job
 from cl_learner.live.searcher import MAX_WAITING_FRAMES, FindAnswer, Searcher, TrackedFrame
 from cl_learner.live.sharing import Saved
 from cl_learner.live.takes import LiveTake, Questions
-from cl_learner.live.teacher import Correction, Recorder
+from cl_learner.live.teacher import Edit, Recorder
 from cl_learner.live.trainer import Published, Trainer
+from cl_learner.memory.ids import new_id
 from cl_learner.pairing import AMBIGUOUS, DUPLICATE, UNMATCHED, Key, Pair, Pairer, key_of
 from cl_learner.prediction import Prediction
 from cl_learner.storage.folder import Folder
@@ -58,6 +61,9 @@ class Listener(Protocol):
 
     def on_objects(self, live: "Pipeline", tracked: TrackedFrame) -> None: ...
 
+    def on_question(self, live: "Pipeline", name: str, question: Question) -> None:
+        """With find. It is answered under that name."""
+
 
 class Pipeline:
     def __init__(self, context: Context, folder: Path, listener: Listener) -> None:
@@ -73,7 +79,7 @@ class Pipeline:
             self._trainer = Trainer(context, self.folder, self._autosave, recorder)
             on_failure.pop_all()
         self.questions = Questions()
-        self.learning = True
+        self._asking: Future | None = None
         self.take: LiveTake | None = None
         self._take_done: Future[str] | None = None
         self.newest: Frame | None = None
@@ -138,7 +144,10 @@ class Pipeline:
         except InputError as error:
             self.diagnostics.refuse("labels_invalid", error)
             return
-        if asked := self.questions.answered(key[1]):
+        if isinstance(asked := self.questions.answered(key[1]), Question):
+            self._answer_by_label(asked, label, region)
+            return
+        if asked:
             pairs = [Pair(asked.frame, label, asked.in_frame(region, self.context.rotation))]
         else:
             key = self._in_cameras_frame(key)
@@ -192,17 +201,25 @@ class Pipeline:
             return None
         return self._follower.preview(self.take, tracked.frame, tracked.image)
 
-    def answer(self, question: str, label: str) -> tuple[LiveTake, Future[str]]:
-        """Learn the frame that was asked about, as a take of its own."""
+    def answer(self, question: str, label: str) -> tuple[str, Future[str]]:
+        """Learn what was asked about, as a take of its own. Return its id, and its result."""
         take = LiveTake(class_name(label, self.model.classes))
-        if self.take:
-            raise InputError("a lesson is running; answer when it has ended")
-        self._check_learning()
+        self._check_idle("answer")
         if not (asked := self.questions.answered(question)):
             raise InputError("that question was answered already, or is too old")
+        if isinstance(asked, Question):
+            return self._teach(asked.answered(take.label))
         job = self._finishing(take, Future())
         self._enqueue([*self._taken(take, asked.frame, asked.box), job])
-        return take, job.future
+        return take.id, job.future
+
+    def correct(self, object_id: int, label: str) -> tuple[str, Future[str]]:
+        """Learn a track's recent views under that name, or with none as no taught object."""
+        if not self._searcher:
+            raise InputError("nothing is tracked: start the learner with find:=true")
+        label = name_or_none(label, self.model.classes)
+        self._check_idle("correct it")
+        return self._teach(self.context.watcher.correction(object_id, label))
 
     def set_current_label(self, label: str) -> None:
         """Repeating the label keeps it alive. An empty one ends it."""
@@ -230,8 +247,8 @@ class Pipeline:
     def end_session(self) -> Future[str]:
         return self.submit(Job(self._trainer.teacher.end_session, ends_session=True))
 
-    def correct(self, command: Correction) -> Future[str]:
-        work = partial(self._trainer.teacher.correct, command)
+    def edit(self, command: Edit) -> Future[str]:
+        work = partial(self._trainer.teacher.edit, command)
         return self.submit(Job(work, changes_detectors=True))
 
     def save(self, name: str) -> Future[Saved]:
@@ -284,6 +301,8 @@ class Pipeline:
         self._boxes.expire(time.monotonic())
         if self._searcher:
             self._searcher.expire(time.monotonic())
+        if self._question_is_due():
+            self._asking = self.on_trainer(self._ask)
         self._finish_take_if_due()
 
     def close(self, patience: float) -> None:
@@ -307,8 +326,38 @@ class Pipeline:
             return key[0], key_of(header)[1]
         return key
 
+    def _teach(self, correction: Correction) -> tuple[str, Future[str]]:
+        work = partial(self._trainer.teacher.correct, correction, take := new_id())
+        return take, self.submit(Job(work, changes_detectors=True))
+
+    def _answer_by_label(self, question: Question, label: str, part: Region | None) -> None:
+        try:
+            self._check_learning()
+            self._teach(question.answered(label, part))[1].add_done_callback(self._report_take)
+        except InputError as error:
+            self.diagnostics.refuse("labels_invalid", error)
+
+    def _question_is_due(self) -> bool:
+        context, is_busy = self.context, self.take or (self._asking and not self._asking.done())
+        is_wanted = context.options.ask_period and context.is_heard and context.learning
+        has_one = self._finds and context.watcher.has_question(self.model.finder)
+        return bool(
+            is_wanted and has_one and not is_busy and self.questions.is_due(context.options)
+        )
+
+    def _ask(self, trainer: Trainer) -> None:
+        if question := trainer.reviewing.next_question():
+            self._listener.on_question(
+                self, self.questions.hold(question, time.monotonic()), question
+            )
+
+    def _check_idle(self, action: str) -> None:
+        if self.take:
+            raise InputError(f"a lesson is running; {action} when it has ended")
+        self._check_learning()
+
     def _check_learning(self) -> None:
-        if not self.learning:
+        if not self.context.learning:
             raise InputError("learning is off; see set_learning")
 
     def _finishing(self, take: LiveTake, done: Future[str]) -> Job:
@@ -388,7 +437,7 @@ class Pipeline:
 
     def _admit(self, sample: LiveSample) -> bool:
         self.diagnostics.count("samples_offered")
-        if not self.learning:
+        if not self.context.learning:
             counter, reason = "samples_paused", "learning is off"
         elif self._is_full or not self.context.backlog.enter(sample.label):
             counter, reason = "samples_shed", "labelled frames come faster than they are learned"

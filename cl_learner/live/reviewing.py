@@ -1,14 +1,19 @@
 """Answers questions about what was taught. On the trainer's thread."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from cl_learner.errors import InputError
+from cl_learner.feedback import Watcher
+from cl_learner.feedback.questions import Question
 from cl_learner.inputs import class_name
 from cl_learner.live.autosave import Autosave
-from cl_learner.memory.history import Take, take_of
+from cl_learner.memory.history import Take, take_of, tracked_take
 from cl_learner.memory.lessons import Lesson, by_take
-from cl_learner.review import ClassHealth, LeftOutTake, TakeWarning
+from cl_learner.memory.tracked import TRACKED
+from cl_learner.review.health import ClassHealth
+from cl_learner.review.takes import TakeWarning
 
 MAX_PICTURE_MB = 8
 
@@ -21,19 +26,21 @@ class ListedTake:
 
 
 class Reviewing:
-    def __init__(self, autosave: Autosave) -> None:
+    def __init__(self, autosave: Autosave, watcher: Watcher) -> None:
         self._autosave = autosave
+        self._watcher = watcher
 
     def list_takes(self, label: str, take_id: str, newest: int, pictures: int) -> list[ListedTake]:
         core, listed, size = self._autosave.core, [], 0
         undoable = set(core.strategy.takes)
-        for lessons in _newest(by_take(self._lessons(label, take_id)), newest):
-            take = take_of(core.memory, lessons, pictures)
+        for take in self._takes(label and self._known_class(label), take_id, newest, pictures):
             if (size := size + sum(len(each.jpeg) for each in take.kept)) > MAX_PICTURE_MB << 20:
                 raise InputError(
                     f"that is over {MAX_PICTURE_MB} MB of pictures: ask for one take at a time"
                 )
-            listed.append(ListedTake(take, take.id in undoable, core.can_move(take.id)))
+            listed.append(
+                ListedTake(take, take.tracked or take.id in undoable, core.can_move(take.id))
+            )
         return listed
 
     def check_take(self, take: str) -> list[TakeWarning]:
@@ -42,26 +49,28 @@ class Reviewing:
             raise InputError("nothing was taught here yet")
         return core.reviewer.warnings(take)
 
-    def takes_to_try(self, label: str) -> dict[str, list[str]]:
-        core = self._autosave.core
-        labels = [self._known_class(label)] if label else core.strategy.classes
-        return {each: core.reviewer.takes_to_try(each) for each in labels}
+    def health_steps(self, label: str) -> list[Callable[[], object]]:
+        """Short pieces of the work of `health`, so that learning can go on between them."""
+        return self._autosave.core.reviewer.steps(self._classes(label))
 
-    def try_take(self, take: str, label: str) -> LeftOutTake:
-        return self._autosave.core.reviewer.trial(take, label)
+    def health(self, label: str) -> list[ClassHealth]:
+        return self._autosave.core.reviewer.health(self._classes(label), self._watcher.doubts())
 
-    def sum_up(self, trials: dict[str, list[LeftOutTake]]) -> list[ClassHealth]:
-        core = self._autosave.core
-        remaining = filter(core.strategy.classes.__contains__, trials)
-        return [core.reviewer.health_from(label, trials[label]) for label in remaining]
+    def next_question(self) -> Question | None:
+        return self._watcher.question(self._autosave.core)
 
-    def _lessons(self, label: str, take: str) -> list[Lesson]:
-        memory, label = self._autosave.core.memory, label and self._known_class(label)
-        if not take:
-            return list((memory.by_class.get(label, {}) if label else memory.lessons).values())
-        if not (lessons := memory.lessons_of(take, label)):
+    def _classes(self, label: str) -> list[str]:
+        return [self._known_class(label)] if label else list(self._autosave.core.strategy.classes)
+
+    def _takes(self, label: str, take: str, newest: int, pictures: int) -> Iterator[Take]:
+        """The robot's own come last, and `newest` counts a person's alone."""
+        memory = self._autosave.core.memory
+        tracked = memory.tracked_takes(take or TRACKED, label)
+        lessons = list((memory.by_class.get(label, {}) if label else memory.lessons).values())
+        if take and not (lessons := memory.lessons_of(take, label)) and not tracked:
             raise InputError(f"there is no take {take!r:.80}{label and f' of {label}'}")
-        return lessons
+        yield from (take_of(memory, each, pictures) for each in _newest(by_take(lessons), newest))
+        yield from (tracked_take(memory, each, pictures) for each in tracked)
 
     def _known_class(self, label: str) -> str:
         core = self._autosave.core

@@ -12,6 +12,7 @@ import cv2
 
 from cl_learner.detections import Detection, is_background
 from cl_learner.errors import ImageError, InputError, PositionError
+from cl_learner.feedback import Wishes
 from cl_learner.inputs import Image, class_name, clip
 from cl_learner.live.context import Context
 from cl_learner.live.intake import Decoder, Frame
@@ -142,6 +143,8 @@ class Searcher:
                     tracked = self._track(*work, is_newest=work is frames[-1])
                     self._answer_calls(tracked)
                     self._listener(tracked)
+                    if tracked.searched:
+                        self._watch(tracked)
                 except ImageError:
                     pass  # Perception counts and explains a frame that cannot be decoded.
                 except Exception as error:
@@ -196,6 +199,17 @@ class Searcher:
             self._diagnostics.refuse("frames_without_depth", failures[0])
         optical_frame = context.depths.optical_frame(header, options)
         return TrackedFrame(frame, image, objects, search, optical_frame)
+
+    def _watch(self, tracked: TrackedFrame) -> None:
+        context, settings = self._context, self._trainer.model.settings
+        options, is_idle = context.options, context.learning and not context.backlog
+        wishes = Wishes(
+            questions=bool(settings.find and is_idle and options.ask_period and context.is_heard),
+            missed_views=settings.find and is_idle and settings.learn_from_tracks,
+            threshold=options.find_threshold,
+            sure_score=options.ask_below_score,
+        )
+        context.watcher.see(tracked.image, self._tracker, tracked.objects, wishes)
 
     def _check_camera(self, frame: Frame, size: Size) -> None:
         """A wrong set-up shows in the status before anything is taught."""

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from cl_learner.feedback.questions import Question
 from cl_learner.inputs import Image, Region
 from cl_learner.live.intake import Frame
 from cl_learner.memory.ids import new_id
@@ -79,7 +80,9 @@ class LiveTake:
 
 
 @dataclass(frozen=True)
-class Question:
+class FrameQuestion:
+    """Without find: about a frame, or about another detector's box."""
+
     frame: Frame
     shape: tuple[int, ...]
     """Of the picture that was shown, upright."""
@@ -100,18 +103,27 @@ class Questions:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._open: dict[str, Question] = {}
+        self._open: dict[str, FrameQuestion | Question] = {}
         self._repeats = RepeatFilter()
         self._last = -math.inf
 
-    def ask(self, about: Question, view: Image, guess: Prediction, options: LiveOptions) -> str:
+    def ask(
+        self, about: FrameQuestion, view: Image, guess: Prediction, options: LiveOptions
+    ) -> str:
         """Return the question's id, or nothing if this view is not worth one."""
         sure = guess.known and guess.score >= options.ask_below_score
         if sure or not options.ask_period or about.frame.arrived - self._last < options.ask_period:
             return ""
         if not self._repeats.add_if_new(view, _REPEAT_THRESHOLD):
             return ""
-        self._last = about.frame.arrived
+        return self.hold(about, about.frame.arrived)
+
+    def is_due(self, options: LiveOptions) -> bool:
+        return time.monotonic() - self._last >= options.ask_period
+
+    def hold(self, about: FrameQuestion | Question, now: float) -> str:
+        """Return the id under which it can be answered."""
+        self._last = now
         question = f"label_request/{new_id()}"
         with self._lock:
             self._open[question] = about
@@ -119,6 +131,6 @@ class Questions:
                 del self._open[next(iter(self._open))]
         return question
 
-    def answered(self, question: str) -> Question | None:
+    def answered(self, question: str) -> FrameQuestion | Question | None:
         with self._lock:
             return self._open.pop(question, None)

@@ -1,14 +1,16 @@
 """Turns samples into takes and sessions; corrects and records them. On the trainer's thread."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
 
+from cl_learner.detections import is_background
 from cl_learner.errors import InputError, LearnerError, StreamError, TrainingError
+from cl_learner.feedback.views import Correction
 from cl_learner.inputs import Image, check_label, class_name
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
@@ -17,8 +19,10 @@ from cl_learner.live.queue import EncodedSample
 from cl_learner.live.takes import LiveTake
 from cl_learner.memory.commands import Command, EndSession, Forget, Learn, Move, Rename, Undo
 from cl_learner.memory.ids import new_id
+from cl_learner.memory.tracked import TRACKED
+from cl_learner.vision.resize import resize_batch
 
-Correction = Undo | Move | Forget | Rename
+Edit = Undo | Move | Forget | Rename
 
 
 class Recorder:
@@ -165,16 +169,40 @@ class Teacher:
             message += f" Some were lost: {take.error}."
         return "\n".join([message, *self._warnings(take.id)])
 
-    def correct(self, asked: Correction) -> str:
+    def correct(self, correction: Correction, take: str) -> str:
+        core, context, count = self._autosave.core, self._context, len(correction.views)
+        command = correction.command(core, take, context.robot)
+        context.diagnostics.note_losses(self._autosave.apply(command).losses)
+        for counter in ("samples_offered", "samples_learned"):
+            context.diagnostics.count(counter, count)
+        if context.options.record_bag:
+            samples = [each.sample() for each in correction.views]
+            self._recorder.record(command, list(resize_batch(samples, core.settings)))
+        self._session_size += count
+        self.end_session()
+        context.watcher.note_taught(correction)
+        what = "no taught object" if is_background(correction.label) else correction.label
+        return f"Learned that this is {what}, from {count} view{'s' * (count > 1)}."
+
+    def keep_missed_views(self, give_way: Callable[[], object]) -> None:
+        context = self._context
+        command = context.watcher.missed_views(self._autosave.core, give_way)
+        if command and context.learning:
+            losses = self._autosave.apply(command).losses
+            context.diagnostics.note_losses(losses)
+            context.diagnostics.count("tracked_takes", not losses)
+
+    def edit(self, asked: Edit) -> str:
         core = self._autosave.core
         strategy = core.strategy
-        command: Correction
+        command: Edit
         match asked:
             case Undo(take, label):
                 if not (take := take or strategy.last_take):
                     raise InputError("there is no take that can be undone")
                 command = Undo(take, label and class_name(label, strategy.classes))
-                message = f"Undid take {take}{label and f' of {label}'}."
+                what = "the takes that it made by itself" if take == TRACKED else f"take {take}"
+                message = f"Undid {what}{label and f' of {label}'}."
             case Move(take, new, label):
                 if not (take := take or core.memory.newest_own_take):
                     raise InputError("there is no take that can be moved")
@@ -188,17 +216,19 @@ class Teacher:
                 message = f"Renamed {old} to {new}."
         if self._is_only_in_copies(command):
             return f"{message} Only the copies from before a reset or a load still had it."
+        is_recorded = not (isinstance(command, Undo) and core.tracked_takes(command))
         self._autosave.apply(command)
-        self._recorder.record(command)
+        if is_recorded:
+            self._recorder.record(command)
         self.end_streamed_take()
         return message
 
-    def _is_only_in_copies(self, command: Correction) -> bool:
+    def _is_only_in_copies(self, command: Edit) -> bool:
         core = self._autosave.core
         match command:
             case Forget(label) if label not in core.strategy.classes:
                 return self._autosave.erase_in_copies(command)
-            case Undo(take) if take not in core.memory.by_take:
+            case Undo(take) if take not in core.memory.by_take and not core.tracked_takes(command):
                 return self._autosave.erase_in_copies(command)
         return False
 

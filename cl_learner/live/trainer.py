@@ -62,7 +62,7 @@ class Trainer:
         self.teacher = Teacher(context, autosave, recorder)
         self.snapshots = Snapshots(context, autosave, folder, self.teacher)
         self.sharing = Sharing(context, autosave)
-        self.reviewing = Reviewing(autosave)
+        self.reviewing = Reviewing(autosave, context.watcher)
         self.transfers = Transfers(folder)
         self._retry_at = 0.0
         self.fitter = Fitter(context, autosave, self.queue)
@@ -157,7 +157,11 @@ class Trainer:
             self.teacher.end_session()
         elif self.fitter.is_due(quiet > _REST_SECONDS):
             self._fit_detector()
-        elif quiet < _REST_SECONDS or not self._autosave.rest():
+        elif quiet < _REST_SECONDS:
+            return
+        elif self._context.watcher.has_episodes and not self._context.following:
+            self.teacher.keep_missed_views(give_way=lambda: len(self.queue) or self.queue.closed)
+        elif not self._autosave.rest():
             return
         self._publish()
         self._commit_if_possible()

@@ -31,6 +31,7 @@ _SERVICES = {
     "check_access": Trigger,
     "check_health": srv.CheckHealth,
     "check_take": srv.CheckTake,
+    "correct": srv.Correct,
     "download_snapshot": srv.DownloadSnapshot,
     "find": srv.Find,
     "forget": srv.Forget,
@@ -60,7 +61,7 @@ _TOPICS: dict[str, tuple[Any, Any]] = {
 _ANSWER_SECONDS = 30.0
 _SLOW_ANSWER_SECONDS = 600.0
 # A change may refit detectors, and the learner carries it out even if nobody waits any more.
-_CHANGES = ("answer", "forget", "move_take", "rename", "undo", "undo_take")
+_CHANGES = ("answer", "correct", "forget", "move_take", "rename", "undo", "undo_take")
 _SLOW = (*_CHANGES, "check_health", "load_snapshot", "save_snapshot", "upload_snapshot")
 _CHECK_SECONDS = 0.05
 _STOPPED = "the learner stopped before it answered"

@@ -2,7 +2,7 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -74,8 +74,10 @@ class Strategy(ABC):
         objects = (label for label in kernel.labels if not is_background(label))
         return HeadClassifier(head, kernel, set(filter(as_boxes, objects)))
 
-    def classifier_without(self, lessons: Sequence[Lesson]) -> Classifier | None:
-        """A model that never saw these lessons, to check them by. None if there can be none."""
+    def classifier_without(
+        self, lessons: Sequence[Lesson], rows: Mapping[str, NDArray] | None = None
+    ) -> Classifier | None:
+        """A model that never saw these lessons, nor these `rows` of each class, if any can be."""
         return None
 
     @abstractmethod

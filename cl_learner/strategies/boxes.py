@@ -41,6 +41,8 @@ class Boxes(NamedTuple):
     rows: Samples
     shown: bool = True
     """Whether they are of that class, or else known not to be."""
+    tracked: bool = False
+    """The robot kept it by itself. Such an odd view must not blunt what tells objects apart."""
 
 
 class Damping:
@@ -109,8 +111,9 @@ class KernelClassifier:
         points, counts = np.concatenate(parts), list(map(len, parts))
         classes = np.repeat([*(columns[each.label] for each in examples), -1], counts)
         shown = np.repeat([*(each.shown for each in examples), False], counts)
+        taught = np.repeat([*(each.shown and not each.tracked for each in examples), False], counts)
         objects = (
-            points[shown & (classes == n)] for e, n in columns.items() if not is_background(e)
+            points[taught & (classes == n)] for e, n in columns.items() if not is_background(e)
         )
         damping = Damping(np.concatenate([points[:0], *(own - own.mean(0) for own in objects)]))
         pictures = Counter(each.label for each in examples if each.shown)

@@ -45,6 +45,7 @@ class Api:
             web.post("/clear_mark", self._clear_mark),
             web.post("/cancel", self._cancel),
             web.post("/answer", self._answer),
+            web.post("/correct", self._correct),
             web.post("/skip", self._skip),
             web.get("/asking", self._get_asking),
             web.post("/asking", self._set_asking),
@@ -88,6 +89,11 @@ class Api:
         answer = await documents.read(request, documents.Answer)
         result = await ask(self._client, "answer", **answer.model_dump())
         self.feed.drop_question(answer.question)
+        return web.json_response(await self._lessons.outcome(result.take_id, result.message))
+
+    async def _correct(self, request: web.Request) -> web.Response:
+        correction = await documents.read(request, documents.Correction)
+        result = await ask(self._client, "correct", **correction.model_dump())
         return web.json_response(await self._lessons.outcome(result.take_id, result.message))
 
     async def _skip(self, request: web.Request) -> web.Response:

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from cl_learner.errors import InputError
 from cl_learner.inputs import Region, region_of
+from cl_learner.memory.tracked import TRACKED
 from cl_learner.prediction import Prediction
 
 Document = dict[str, Any]
@@ -39,6 +40,11 @@ class Mark(Body):
 
 class Answer(Class):
     question: Needed
+
+
+class Correction(Body):
+    id: Annotated[int, pydantic.Field(ge=1, lt=1 << 31)]
+    label: Text = ""
 
 
 class Question(Body):
@@ -96,6 +102,7 @@ def status(message: Any) -> Document:
         **_fields(message, "strategy", "active", "learning", "teaching", "last_take", "error"),
         **{name: _finite(getattr(message, name)) for name in gauges},
         "backlog": message.backlog,
+        "tracked_takes": sum(e.count for e in message.counters if e.name == "tracked_takes"),
         "classes": [{"label": each.name, "frames": each.count} for each in message.classes],
     }
 
@@ -129,6 +136,7 @@ def _take(message: Any, outlines: Iterator[list]) -> Document:
     facts = ("id", "label", "frames", "time", "robot", "can_undo", "can_move", "picture_count")
     return {
         **_fields(message, *facts),
+        "is_tracked": message.id.startswith(f"{TRACKED}-"),
         "pictures": [
             {"picture": _picture(picture), "box": _box(box), "outline": next(outlines)}
             for picture, box in zip(message.pictures, message.boxes, strict=True)
@@ -154,7 +162,7 @@ def snapshot(message: Any) -> Document:
 
 def _object(message: Any) -> Document:
     distance = _finite(message.position.z) if message.has_position else None
-    return {"label": message.label, "box": _box(message.roi), "distance": distance}
+    return {**_fields(message, "id", "label"), "box": _box(message.roi), "distance": distance}
 
 
 def _prediction(message: Any) -> Document:

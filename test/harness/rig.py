@@ -16,7 +16,7 @@ from cl_learner.live.context import Context
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.searcher import TrackedFrame
 from cl_learner.live.takes import LiveTake
-from cl_learner.live.teacher import Correction
+from cl_learner.live.teacher import Edit
 from cl_learner.prediction import Prediction
 from cl_learner.settings.node import LiveOptions
 
@@ -42,6 +42,7 @@ class Rig(Pipeline):
     def __init__(self, folder: Path, settings: dict[str, Any], **options: Any) -> None:
         self.latest: tuple[Any, Prediction] | None = None
         self.tracked: list[TrackedFrame] = []
+        self.asked: list[tuple[str, Any]] = []
         self._stamp = 0
         self.warnings: list[str] = []
         log = logging.getLogger("rig")
@@ -59,8 +60,8 @@ class Rig(Pipeline):
     def core(self) -> Core:
         return self._autosave.core
 
-    def ask(self, request: Correction | Request) -> Any:
-        return (request(self) if callable(request) else self.correct(request)).result(60)
+    def ask(self, request: Edit | Request) -> Any:
+        return (request(self) if callable(request) else self.edit(request)).result(60)
 
     def digest(self) -> str:
         return self.on_trainer(lambda trainer: trainer.sharing.digest()).result(60)
@@ -135,3 +136,6 @@ class Rig(Pipeline):
 
     def on_objects(self, _: Pipeline, tracked: TrackedFrame) -> None:
         self.tracked.append(tracked)
+
+    def on_question(self, _: Pipeline, name: str, question: Any) -> None:
+        self.asked.append((name, question))

@@ -116,7 +116,7 @@ def test_shutdown_during_a_slow_correction_keeps_the_order(tiny, tmp_path, metho
     rig.teach(RED, pictures(RED, 7))
     answer, release = rig.hold(method, slow)
     rig.stream(RED, pictures(RED, 3, seed=1))
-    never_reached = rig.correct(Forget(RED))
+    never_reached = rig.edit(Forget(RED))
     wait_for(lambda: len(rig._trainer.queue) == 4)
     stop_while_held(rig, release)
     assert answer.result(0)

@@ -122,7 +122,7 @@ class LearnerNode(LifecycleNode):
         # rclpy swallows exceptions from these callbacks without a word.
         try:
             self._pipeline = live = self._open_pipeline()
-            live.learning = self._learning
+            live.context.learning = self._learning
             if self.options.fleet:
                 # Refuses a strategy that cannot merge.
                 live.on_trainer(lambda trainer: trainer.sharing.digest()).result()
@@ -167,7 +167,7 @@ class LearnerNode(LifecycleNode):
         """The default patience fits the five seconds that launch allows."""
         pipeline, self._active = self._pipeline, False
         if pipeline:
-            self._learning = pipeline.learning
+            self._learning = pipeline.context.learning
             self._reporter.tick(pipeline, False, "")
             pipeline.close(patience)
         self._pipeline = None

@@ -12,18 +12,19 @@ from cl_interfaces.msg import Prediction as PredictionMessage
 from geometry_msgs.msg import Point, Vector3
 from rclpy.node import Node
 from rclpy.publisher import Publisher
+from sensor_msgs.msg import CompressedImage, RegionOfInterest
 from sensor_msgs.msg import Image as ImageMessage
-from sensor_msgs.msg import RegionOfInterest
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
-from cl_learner.detections import Detection
+from cl_learner.detections import THRESHOLD, Detection
+from cl_learner.feedback.questions import Question
 from cl_learner.inputs import Image, Region, clip, crop, shrunk
 from cl_learner.live.intake import Boxes, Frame
 from cl_learner.live.overlay import draw_boxes, draw_objects, draw_overlay, draw_without_boxes
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.searcher import TrackedFrame
-from cl_learner.live.takes import Question
+from cl_learner.live.takes import FrameQuestion
 from cl_learner.prediction import Prediction
 from cl_learner.ros import qos
 from cl_learner.ros.learner.markers import Transforms, marker_array
@@ -91,8 +92,8 @@ class Outputs:
                 region, rotation = options.default_region, live.context.rotation
                 drawn = draw_overlay(image, prediction, region, live.take, rotation)
                 self._debug.publish(image_message(drawn, header))
-        if self._may_ask(live):
-            self._ask(live, frame, None, image, prediction)
+            if self._may_ask(live):
+                self._ask(live, frame, None, image, prediction)
 
     def on_boxes(self, live: Pipeline, boxes: Boxes, picture: Callable[[], Image]) -> None:
         assert self.vision
@@ -114,6 +115,7 @@ class Outputs:
 
     def on_objects(self, live: Pipeline, tracked: TrackedFrame) -> None:
         message, behind_detector = objects_message(tracked), live.context.options.use_detections
+        live.context.is_heard = not behind_detector and self._may_ask(live)
         if self._objects:
             self._objects.publish(message)
         if self._markers and self._markers.get_subscription_count():
@@ -132,6 +134,16 @@ class Outputs:
             drawn = draw_objects(tracked, live.take, outline, rotation, len(finder.labels))
             self._debug.publish(image_message(drawn, header))
 
+    def on_question(self, live: Pipeline, name: str, question: Question) -> None:
+        header = Header(stamp=self._node.get_clock().now().to_msg())
+        top = question.guesses
+        guess = (
+            Prediction(*top[0], 1 - top[0][1], top[0][1] >= THRESHOLD, top) if top else Prediction()
+        )
+        self._request_label(
+            live, name, jpeg_message(question.picture, header), prediction_message(guess, header)
+        )
+
     @property
     def _watched(self) -> bool:
         return bool(self._debug.get_subscription_count())
@@ -147,16 +159,17 @@ class Outputs:
         view = crop(image, box or options.default_region)
         rotation = live.context.rotation
         _, _, width, height = rotation.box(clip(image, box), image.shape)
-        about = Question(frame, (height, width), box)
+        about = FrameQuestion(frame, (height, width), box)
         if question := live.questions.ask(about, view, guess, options):
-            shown = rotation.image(crop(image, box))
-            request = LabelRequest(
-                header=Header(stamp=header.stamp, frame_id=question),
-                image=jpeg_message(shown, upright_header(header, rotation)),
-                prediction=prediction_message(guess, header),
-            )
-            self._request.publish(request)
-            live.diagnostics.count("labels_requested")
+            shown = jpeg_message(rotation.image(crop(image, box)), upright_header(header, rotation))
+            self._request_label(live, question, shown, prediction_message(guess, header))
+
+    def _request_label(
+        self, live: Pipeline, question: str, shown: CompressedImage, guess: PredictionMessage
+    ) -> None:
+        header = Header(stamp=shown.header.stamp, frame_id=question)
+        self._request.publish(LabelRequest(header=header, image=shown, prediction=guess))
+        live.diagnostics.count("labels_requested")
 
 
 def objects_message(tracked: TrackedFrame) -> Objects:

@@ -25,7 +25,8 @@ from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.reviewing import ListedTake
 from cl_learner.live.takes import LiveTake
 from cl_learner.memory.commands import Forget, Move, Rename, Undo
-from cl_learner.review import ClassHealth, LeftOutTake, TakeWarning
+from cl_learner.review.health import ClassHealth
+from cl_learner.review.takes import TakeWarning
 from cl_learner.ros.learner.outputs import objects_message
 from cl_learner.ros.learner.server import Mailbox, Server
 from cl_learner.ros.messages import (
@@ -46,16 +47,16 @@ _CHANGES: dict[str, tuple[Any, _Change]] = {
     "merge": (srv.Merge, lambda live, asked: live.merge(asked.name)),
     "end_session": (Trigger, lambda live, _: live.end_session()),
     "reset": (Trigger, lambda live, _: live.reset()),
-    "undo": (srv.Undo, lambda live, asked: live.correct(Undo(asked.take_id))),
-    "undo_take": (srv.UndoTake, lambda live, asked: live.correct(Undo(asked.take_id, asked.label))),
+    "undo": (srv.Undo, lambda live, asked: live.edit(Undo(asked.take_id))),
+    "undo_take": (srv.UndoTake, lambda live, asked: live.edit(Undo(asked.take_id, asked.label))),
     "move_take": (
         srv.MoveTake,
-        lambda live, asked: live.correct(Move(asked.take_id, asked.new_label, asked.label)),
+        lambda live, asked: live.edit(Move(asked.take_id, asked.new_label, asked.label)),
     ),
-    "forget": (srv.Forget, lambda live, asked: live.correct(Forget(asked.label))),
+    "forget": (srv.Forget, lambda live, asked: live.edit(Forget(asked.label))),
     "rename": (
         srv.Rename,
-        lambda live, asked: live.correct(Rename(asked.old_label, asked.new_label)),
+        lambda live, asked: live.edit(Rename(asked.old_label, asked.new_label)),
     ),
 }
 
@@ -70,6 +71,7 @@ class Services:
             server.serve(name, service, partial(self._change, name))
         server.serve("save_snapshot", srv.SaveSnapshot, self._save)
         server.serve("answer", srv.Answer, self._answer)
+        server.serve("correct", srv.Correct, self._correct)
         server.serve("classify", srv.Classify, self._classify)
         server.serve("find", srv.Find, self._find)
         server.serve("mark", srv.Mark, self._mark)
@@ -96,7 +98,11 @@ class Services:
 
     async def _answer(self, request: srv.Answer.Request, response: srv.Answer.Response) -> None:
         take, done = self._active().answer(request.question, request.label)
-        response.message, response.take_id = await self._server.result_of(done), take.id
+        response.message, response.take_id = await self._server.result_of(done), take
+
+    async def _correct(self, request: srv.Correct.Request, response: srv.Correct.Response) -> None:
+        take, done = self._active().correct(request.id, request.label)
+        response.message, response.take_id = await self._server.result_of(done), take
 
     async def _classify(self, request: srv.Classify.Request, response: Any) -> None:
         raw, compressed = request.image, request.compressed_image
@@ -128,7 +134,7 @@ class Services:
         response.outline = outline_message(outline, frame.message.header)
 
     async def _set_learning(self, request: SetBool.Request, response: SetBool.Response) -> None:
-        self._server.live().learning = request.data
+        self._server.live().context.learning = request.data
         response.message = f"Learning is {'on' if request.data else 'off'}."
 
     def _list_classes(self, _: Any, response: srv.ListClasses.Response) -> Any:
@@ -159,15 +165,9 @@ class Services:
 
     async def _check_health(self, request: srv.CheckHealth.Request, response: Any) -> None:
         """In short jobs, so that learning goes on between them."""
-
-        async def trial(take: str, label: str) -> LeftOutTake:
-            return await self._ask(lambda trainer: trainer.reviewing.try_take(take, label))
-
-        to_try = await self._ask(lambda trainer: trainer.reviewing.takes_to_try(request.label))
-        trials = {}
-        for label, takes in to_try.items():
-            trials[label] = [await trial(take, label) for take in takes]
-        classes = await self._ask(lambda trainer: trainer.reviewing.sum_up(trials))
+        for step in await self._ask(lambda trainer: trainer.reviewing.health_steps(request.label)):
+            await self._ask(partial(lambda step, _: step(), step))
+        classes = await self._ask(lambda trainer: trainer.reviewing.health(request.label))
         response.classes = list(map(_health_message, classes))
 
     async def _confirm_access(self, _: Any, response: Trigger.Response) -> None:

@@ -39,7 +39,7 @@ class Reporter:
 
     def tick(self, live: Pipeline, active: bool, input_problem: str) -> None:
         """Status goes out once a second, and at once when the model or the mode changes."""
-        news = (active, live.learning, id(live.model), id(live.take), live.error)
+        news = (active, live.context.learning, id(live.model), id(live.take), live.error)
         due = time.monotonic() >= self._next_report
         if not due and news == self._news:
             return
@@ -67,7 +67,7 @@ class Reporter:
         return Status(
             strategy=model.settings.strategy,
             active=active,
-            learning=live.learning,
+            learning=live.context.learning,
             teaching=live.take.label if live.take else "",
             last_take=sendable(model.last_take),
             classes=counts_message(model.classes),

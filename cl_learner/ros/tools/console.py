@@ -1,6 +1,7 @@
 """Teach and correct a running learner by typing plain commands."""
 
 import os
+import re
 import select
 import shlex
 import sys
@@ -14,6 +15,7 @@ from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
 
 from cl_learner.errors import InputError, LearnerError, NoAnswerError
+from cl_learner.memory.tracked import TRACKED
 from cl_learner.ros.client import LearnerClient
 from cl_learner.ros.messages import prediction_of
 from cl_learner.ros.options import ConsoleOptions
@@ -25,10 +27,12 @@ HELP = """\
 teach NAME             learn what the camera sees, for a few seconds; Ctrl-C ends it early
 what                   say what the camera sees
 find [NAME]            say where it is, or where everything is; it needs find:=true or a detector
+correct ID [NAME]      give a found object its right name, or none if it is no taught object
 list                   list the classes
 takes [NAME]           list the takes; below, the first 4 letters of an id will do
 health [NAME]          say how well each class is recognised, and which takes look wrong
 undo [TAKE [NAME]]     take back the last take, or an earlier one, or one class of it
+undo tracked [NAME]    take back all that it learned by itself, with learn_from_tracks
 move [TAKE [OLD]] NEW  give the last take, or an earlier one, to another class
 forget NAME            remove a class
 rename OLD NEW         rename or join classes; here and in move, quote names with spaces
@@ -55,6 +59,9 @@ class Console:
                 return self.what()
             case "find", _:
                 return self.find(name)
+            case "correct", [number, *label] if re.fullmatch(r"#?[0-9]{1,9}", number):
+                done = self._call("correct", id=int(number.lstrip("#")), label=" ".join(label))
+                return f"{done.message} Take: {done.take_id}"
             case "list", []:
                 found = self._call("list_classes")
                 rows = zip(found.counts, found.labels, strict=True)
@@ -132,7 +139,7 @@ class Console:
         return self._call("move_take", take_id=take, label=old, new_label=new).message
 
     def _full_id(self, typed: str) -> str:
-        ids = {take.id for take in self._takes_like(typed)}
+        ids = set() if typed == TRACKED else {take.id for take in self._takes_like(typed)}
         if len(ids) > 1 and typed not in ids:
             raise InputError(f"{len(ids)} takes begin with {typed}: type more of the id")
         return ids.pop() if len(ids) == 1 else typed

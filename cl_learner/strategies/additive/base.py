@@ -1,7 +1,9 @@
 """What the closed-form methods share: a model that follows from the memory's lessons alone."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+from numpy.typing import NDArray
 
 from cl_learner.blas_threads import one_blas_thread
 from cl_learner.memory.lessons import Lesson
@@ -49,10 +51,12 @@ class AdditiveStrategy(Strategy):
             self._solved_revision = self.memory.revision
         return self._classifier
 
-    def classifier_without(self, lessons: Sequence[Lesson]) -> Classifier | None:
+    def classifier_without(
+        self, lessons: Sequence[Lesson], rows: Mapping[str, NDArray] | None = None
+    ) -> Classifier | None:
         self.classifier()
         with one_blas_thread():
-            rest = self._moments.without(lessons)
+            rest = self._moments.without(lessons, rows or {})
             return self._solve(rest) if rest.labels else None
 
     @property

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -116,14 +116,20 @@ class Moments:
                     self._update_class(label, selection, weight)
         self._list_classes()
 
-    def without(self, lessons: Sequence[Lesson]) -> "Moments":
-        """A copy as of the last `update`, less these lessons. Classes keep their weights."""
+    def without(self, lessons: Sequence[Lesson], rows: Mapping[str, NDArray]) -> "Moments":
+        """A copy as of the last `update`, less these lessons and rows. Weights stay."""
         rest = copy.copy(self)
         rest._scatter = Scatter(self._scatter.matrix.copy("F"))
         rest._classes = dict(self._classes)
-        for label in {lesson.label for lesson in lessons}:
+        for label in {*rows, *(lesson.label for lesson in lessons)}:
             sums = self._classes[label]
             rest._classes[label] = replace(sums, lessons=set(sums.lessons))
+        with rest._changing():
+            for label, leaving in rows.items():
+                rest._add_centre(sums := rest._classes[label], +1)
+                rest._scatter.add(leaving, -sums.weight)
+                sums.total, sums.count = sums.total - leaving.sum(0), sums.count - len(leaving)
+                rest._add_centre(sums, -1)
         rest.exclude(lessons)
         rest._list_classes()
         return rest

@@ -4,7 +4,7 @@ import json
 import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple, TypeVar
 
@@ -180,9 +180,11 @@ class GradientStrategy(Strategy):
                 self._classifier = self.model.classifier()
         return self._classifier
 
-    def classifier_without(self, lessons: Sequence[Lesson]) -> Classifier | None:
+    def classifier_without(
+        self, lessons: Sequence[Lesson], rows: Mapping[str, NDArray] | None = None
+    ) -> Classifier | None:
         """Training cannot be taken out again, so the closed-form model stands in."""
-        return self._analytic.classifier_without(lessons) if self._analytic else None
+        return self._analytic.classifier_without(lessons, rows) if self._analytic else None
 
     def undo(self, take: str) -> None:
         assert self._before_take is not None

@@ -1,6 +1,6 @@
 // One class in the gallery. Its takes are fetched only when it is opened.
 
-import { forgetClass, joinClass, renameClass } from "./corrections.js";
+import { forgetClass, joinClass, renameClass, undoTracked } from "./corrections.js";
 import { counted, element, named, percent, sentence, setBadge, setText } from "./dom.js";
 import { actionButton } from "./prompts.js";
 import { get } from "./server.js";
@@ -22,11 +22,14 @@ export class ClassCard {
     this.badge = element("span.badge.warn", { hidden: true, title: "Takes that look wrong" });
     this.summary = element("p.help");
     this.takes = element("div.stack");
+    this.undoTracked = actionButton("button", "Undo its own takes", () => undoTracked(label));
+    this.undoTracked.hidden = true;
     const buttons = element(
       "div.row.wrap",
       actionButton("button", "Rename", () => renameClass(label)),
       actionButton("button", "Join", () => joinClass(label)),
       actionButton("button.danger", "Forget", () => forgetClass(label)),
+      this.undoTracked,
     );
     this.element = element(
       "details.card.class",
@@ -54,7 +57,7 @@ export class ClassCard {
   showHealth(health) {
     this.health = health;
     const share = health.recognised;
-    const untold = health.takes === 1 ? "One take is too few to tell" : "It cannot be checked";
+    const [untold] = health.summary.split(/[.,]/);
     setText(this.recognised, share === null ? untold : `${percent(share)} recognised`);
     const grade = share === null ? "" : share >= GOOD ? "good" : share >= FAIR ? "warn" : "bad";
     this.recognised.className = `recognised ${grade}`;
@@ -73,6 +76,7 @@ export class ClassCard {
     if (!this.element.open) return;
     try {
       const takes = await get("takes", { label: this.label, newest: this.takesShown + 1 });
+      this.undoTracked.hidden = !takes.some((take) => take.is_tracked);
       this.showRows(takes.reverse().slice(0, this.takesShown));
       if (takes.length > this.takesShown) this.takes.append(this.olderButton());
     } catch (error) {

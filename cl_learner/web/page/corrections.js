@@ -2,13 +2,25 @@
 
 import { counted } from "./dom.js";
 import { askName, confirmed } from "./prompts.js";
-import { classNames, post } from "./server.js";
+import { classNames, events, post } from "./server.js";
 
 const otherClasses = (label) => classNames().filter((name) => name !== label);
 
 export async function undoTake({ id, label, frames }) {
   const text = `Its ${counted(frames, "frame")} of ${label} are erased, with their pictures. This cannot be taken back.`;
-  if (await confirmed("Undo this take?", text, "Undo it")) return post("undo_take", { take_id: id, label });
+  if (await confirmed("Undo this take?", text, "Undo it")) return undo(id, label);
+}
+
+export async function undoTracked(label) {
+  const text = `The pictures of ${label} that it kept by itself are erased. What people taught stays.`;
+  if (await confirmed("Undo what it learned by itself?", text, "Undo it")) return undo("tracked", label);
+}
+
+/** The status does not show that one of the robot's own takes has gone. */
+async function undo(take_id, label) {
+  const result = await post("undo_take", { take_id, label });
+  events.dispatchEvent(new Event("knowledge"));
+  return result;
 }
 
 export async function moveTake({ id, label }, suggested = "") {

@@ -19,6 +19,8 @@ export function startGallery() {
     changedAt = performance.now();
     listClasses();
   });
+  // Doubts grow with use, and not only with teaching.
+  events.addEventListener("tab", () => (isHealthOld = true));
   events.addEventListener("update", catchUp);
 }
 

@@ -2,6 +2,7 @@
 
 import { startAccess } from "./access.js";
 import { startCondition } from "./condition.js";
+import { startCorrecting } from "./correcting.js";
 import { startGallery } from "./gallery.js";
 import { startQuestions } from "./questions.js";
 import { events, stayConnected } from "./server.js";
@@ -22,6 +23,7 @@ function showTab(name) {
 
 startView();
 startTeaching();
+startCorrecting();
 startGallery();
 startQuestions();
 startSnapshots();

@@ -37,19 +37,20 @@ function cardOf({ id, picture, guesses }) {
   const answer = async (label) => {
     if (!label) return;
     const result = await post("answer", { question: id, label });
-    // An answer is always one view, which is no fault of the person's.
+    // An answer may be one view, which is no fault of the person's.
     const warnings = result.warnings.filter((each) => each.kind !== "one_view");
     showOutcome(byId("answered"), { ...result, warnings });
   };
   const askForName = () => askName({ title: "What is it called?", yes: "Teach", choices: classNames() });
   return element(
     "div.card.question",
-    element("h2", "What is this?"),
+    element("h2", state.outline ? "What is in the box?" : "What is this?"),
     element("img", { src: picture, alt: "What the robot asks about" }),
     element(
       "div.chips",
       guesses.slice(0, MOST_GUESSES).map((label) => actionButton("button.primary", named(label), () => answer(label))),
       actionButton("button", guesses.length ? "Something else" : "Name it", async () => answer(await askForName())),
+      state.outline && actionButton("button", "Nothing it was taught", () => answer("background")),
       actionButton("button", "Skip", () => post("skip", { question: id })),
     ),
   );

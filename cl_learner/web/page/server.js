@@ -84,7 +84,7 @@ function reconnect(closing) {
 function update(changes) {
   Object.assign(state, changes);
   events.dispatchEvent(new Event("update"));
-  const now = JSON.stringify(state.status && [state.status.classes, state.status.last_take]);
+  const now = JSON.stringify(state.status && [state.status.classes, state.status.last_take, state.status.tracked_takes]);
   if (now !== knowledge) {
     knowledge = now;
     if (state.status) events.dispatchEvent(new Event("knowledge"));

@@ -16,7 +16,7 @@ export class TakeRow {
     this.take = take;
     this.notices = element("div.stack", { hidden: true });
     this.pictures = element("div.pictures");
-    const facts = [dateOf(take.time), counted(take.frames, "frame"), take.robot].filter(Boolean);
+    const facts = [dateOf(take.time), counted(take.frames, "frame"), take.is_tracked ? "learned by itself" : take.robot].filter(Boolean);
     const buttons = element(
       "div.row",
       take.can_move && actionButton("button", "Move", () => moveTake(take)),

@@ -4,7 +4,7 @@ import { byId, chip, counted, setText } from "./dom.js";
 import { showFailure, showOutcome } from "./outcome.js";
 import { acting } from "./prompts.js";
 import { classNames, events, post, state } from "./server.js";
-import { choose, chosenBox, isOutlining } from "./view.js";
+import { choose, chosenBox, isOutlining, picked } from "./view.js";
 
 const MOST_SUGGESTIONS = 12;
 let isStarting = false;
@@ -53,7 +53,7 @@ function draw() {
   const { status, lesson } = state;
   const canTeach = status?.active && status.learning && state.has_picture && !status.teaching;
   byId("start").disabled = isStarting || isOutlining || !canTeach;
-  byId("lesson-form").hidden = Boolean(lesson);
+  byId("lesson-form").hidden = Boolean(lesson || picked);
   byId("lesson").hidden = !lesson;
   byId("clear-box").hidden = !chosenBox() && !state.is_marked;
   setText(byId("hint"), hint());
@@ -69,6 +69,7 @@ function hint() {
   if (isOutlining) return "Outlining it.";
   if (chosenBox()) return "It will learn what is in the box.";
   if (!state.outline) return "Hold it in the middle, or drag a box around it.";
+  if (!state.is_marked && state.view?.objects.length) return "Tap something to teach it, or tap a wrong box to correct it.";
   if (!state.is_marked) return "Tap it, drag a box around it, or hold it in the middle.";
   if (!state.outline.length) return "It is out of sight. Show it, or tap it again.";
   return "It will learn what is outlined. Tap a part to add it or to take it away.";

@@ -1,15 +1,22 @@
-// The live picture, its boxes, and the object that a person taps or drags a box around.
+// The live picture, its boxes, and what a person taps or drags a box around.
 
 import { byId, element, pathOf, percent, setText } from "./dom.js";
 import { showFailure } from "./outcome.js";
+import { toast } from "./prompts.js";
 import { classNames, events, post, state } from "./server.js";
 
 const SMALLEST_DRAG = 0.03;
+const TAP_SLACK = 0.015;
 const MIDDLE = [0.3, 0.25, 0.4, 0.5];
 
 /** x, y, width and height, in shares of the picture, so that it outlives a change of size. */
 let chosen = null;
 let shown = null;
+/** The view that stays on the screen, so that a moving box can be hit. */
+let frozen = null;
+
+/** The found object that was tapped, to be corrected. */
+export let picked = null;
 
 /** While the learner works out what a tap or a box means. */
 export let isOutlining = false;
@@ -25,20 +32,39 @@ export function choose(box) {
   events.dispatchEvent(new Event("update"));
 }
 
+export function freeze(stands, object = null) {
+  frozen = stands ? (frozen ?? shown) : null;
+  picked = object;
+  choose(null);
+}
+
+/** Outline the picked object in the live picture, as a tap elsewhere would. */
+export function markPicked() {
+  const live = state.view.objects.find((each) => each.id === picked.id);
+  freeze(false);
+  if (live) mark(live.box);
+  else toast("It is out of sight now.", true);
+}
+
 export function startView() {
+  byId("freeze").onclick = () => freeze(!frozen);
   events.addEventListener("update", draw);
   byId("stage").onpointerdown = drag;
 }
 
 function draw() {
-  const { view, lesson } = state;
-  const isLive = Boolean(state.status && state.has_picture && view);
+  const { lesson } = state;
+  if (lesson || !state.status) frozen = picked = null;
+  const view = frozen ?? state.view;
+  const isLive = Boolean(state.status && (frozen || state.has_picture) && view);
+  byId("freeze").hidden = !isLive || Boolean(lesson) || !state.outline;
+  setText(byId("freeze"), frozen ? "Go live" : "Freeze");
   byId("no-picture").hidden = isLive;
   byId("chosen").hidden = !chosen || Boolean(lesson);
   if (chosen) place(byId("chosen"), chosen);
   setText(byId("verdict"), isLive ? verdictOf(view) : "");
   if (!isLive) byId("marks").replaceChildren();
-  byId("outline").firstChild.setAttribute("d", isLive ? pathOf(state.outline ?? []) : "");
+  byId("outline").firstChild.setAttribute("d", isLive && !frozen ? pathOf(state.outline ?? []) : "");
   if (!isLive || view === shown) return;
   byId("outline").setAttribute("viewBox", `-0.5 -0.5 ${view.width} ${view.height}`);
   shown = view;
@@ -49,14 +75,15 @@ function draw() {
 
 function marksOf(view) {
   const inShares = (box) => box.map((pixels, n) => pixels / (n % 2 ? view.height : view.width));
-  const marks = view.objects.map(({ label, box, distance }) => {
+  const marks = view.objects.map(({ id, label, box, distance }) => {
     const caption = element("span", { dir: "auto" }, label || "unknown", distance && ` · ${distance.toFixed(1)} m`);
     const mark = place(element(label ? "div.box.found" : "div.box.unknown", caption), inShares(box ?? [0, 0, 0, 0]));
     if (label) mark.style.setProperty("--colour", colourOf(label));
+    mark.classList.toggle("picked", id === picked?.id);
     return mark;
   });
   if (view.taught) marks.push(place(element("div.box.taught"), inShares(view.taught)));
-  else if (!chosen && !state.is_marked && !state.lesson) marks.unshift(place(element("div.box.middle"), view.region ? inShares(view.region) : MIDDLE));
+  else if (!chosen && !frozen && !state.is_marked && !state.lesson) marks.unshift(place(element("div.box.middle"), view.region ? inShares(view.region) : MIDDLE));
   return marks;
 }
 
@@ -87,6 +114,14 @@ function drag(start) {
   if (state.lesson || isOutlining || !start.isPrimary || start.button) return;
   const stage = byId("stage");
   const from = pointOf(start);
+  // The box that was under the finger as it came down, wherever it has moved since.
+  const seen = shown;
+  const hit = seen && !state.is_marked && objectAt(seen, from);
+  if (frozen) {
+    freeze(Boolean(hit), hit || null);
+    if (!hit) toast("To teach something that it missed, tap it in the live picture.");
+    return;
+  }
   let isDrag = false;
   stage.setPointerCapture(start.pointerId);
   stage.onpointermove = (now) => {
@@ -97,8 +132,20 @@ function drag(start) {
       choose([Math.min(from.x, to.x), Math.min(from.y, to.y), ...size]);
     }
   };
-  stage.onpointerup = () => state.outline && state.has_picture && mark(isDrag ? chosenBox() : tapAt(from));
+  stage.onpointerup = () => {
+    if (hit && !isDrag) {
+      frozen = seen;
+      freeze(true, hit);
+    } else if (state.outline && state.has_picture) mark(isDrag ? chosenBox() : tapAt(from));
+  };
   stage.onlostpointercapture = () => (stage.onpointermove = stage.onpointerup = null);
+}
+
+/** The smallest tracked one, as it may lie inside a larger one's box. */
+function objectAt({ objects, width, height }, { x, y }) {
+  const covers = (at, start, length) => Math.abs(at - start - length / 2) < length / 2 + TAP_SLACK * width;
+  const hits = objects.filter(({ id, box }) => id && covers(x * width, box[0], box[2]) && covers(y * height, box[1], box[3]));
+  return hits.sort((one, other) => one.box[2] * one.box[3] - other.box[2] * other.box[3])[0];
 }
 
 function tapAt({ x, y }) {

@@ -1,7 +1,7 @@
-"""Checks what was taught: each take against a model that never saw it."""
+"""Checks a take against a model that never saw it."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
@@ -9,17 +9,15 @@ from typing import Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from cl_learner.errors import InputError
-from cl_learner.finding import Finding
 from cl_learner.finding.examples import Examples
 from cl_learner.memory.checks import reporting_damage
-from cl_learner.memory.lessons import Lesson, by_take, feature_rows
+from cl_learner.memory.lessons import Lesson, feature_rows
 from cl_learner.strategies.base import Strategy
 
 T = TypeVar("T")
 
 _MOST_FRAMES = 64
-_UNKNOWN_NOVELTY = 0.5
+UNKNOWN_NOVELTY = 0.5
 _ONE_VIEW_SPREAD = 0.06
 """Frames of one view differ by less than this share of `view_spread`."""
 
@@ -49,7 +47,7 @@ def leave_out(strategy: Strategy, examples: Examples | None, take: str, label: s
     if not (classifier := (examples or strategy).classifier_without(lessons)):
         return trial
     scores, novelties = classifier.classify(rows)
-    known = scores.argmax(1)[novelties <= _UNKNOWN_NOVELTY]
+    known = scores.argmax(1)[novelties <= UNKNOWN_NOVELTY]
     named = Counter(classifier.labels[index] for index in known)
     shares = {name: count / len(rows) for name, count in named.most_common()}
     trial = replace(trial, class_remains=label in classifier.labels, shares=shares)
@@ -135,103 +133,3 @@ def _lookalike(trial: LeftOutTake) -> str:
     name, share = next(iter(trial.shares.items()), ("", 0.0))
     is_close = trial.class_remains or trial.separation < _LEAST_SEPARATION
     return name if name != trial.label and share >= _MOST_FRAMES_SHARE and is_close else ""
-
-
-_CONFUSIONS_SAID = 3
-
-
-@dataclass(frozen=True)
-class ClassHealth:
-    """One class, with each of its takes left out in turn. Every take counts the same."""
-
-    label: str
-    takes: int
-    summary: str
-    """All of it in plain words, or why nothing can be told."""
-    warnings: list[TakeWarning]
-    recognised: float | None = None
-    """The share of left-out frames that are named rightly and known. None if it cannot be told."""
-    unknown: float | None = None
-    """The share that are called unknown."""
-    confused_with: dict[str, float] = field(default_factory=dict)
-    """The share that each other class gets, the largest first."""
-
-
-def class_health(
-    label: str, takes: int, trials: Sequence[LeftOutTake], has_features: bool
-) -> ClassHealth:
-    warnings = [warning for trial in trials for warning in warnings_about(trial)]
-    if not (telling := [trial for trial in trials if trial.class_remains]):
-        return ClassHealth(label, takes, _why_untold(takes, has_features), warnings)
-    shares: defaultdict[str, float] = defaultdict(float)
-    for trial in telling:
-        for name, share in trial.shares.items():
-            shares[name] += share / len(telling)
-    unknown = max(0.0, 1 - sum(shares.values()))
-    recognised = min(1.0, shares.pop(label, 0.0))
-    confused = dict(sorted(shares.items(), key=lambda each: -each[1]))
-    summary = _summary(recognised, unknown, confused)
-    return ClassHealth(label, takes, summary, warnings, recognised, unknown, confused)
-
-
-def _why_untold(takes: int, has_features: bool) -> str:
-    if not has_features:
-        return "A fine-tuned network cannot leave a take out. Test it with cl-learner score."
-    if takes > 1:
-        return "Too little is kept of its takes to tell. Teach it again."
-    return "One take is too few to tell. Teach it again, in another place or light."
-
-
-def _summary(recognised: float, unknown: float, confused: dict[str, float]) -> str:
-    parts = [f"Recognised in {recognised:.0%} of frames that were left out"]
-    if worst := [f"{name} in {share:.0%}" for name, share in confused.items() if share >= 0.005]:
-        parts.append(f"taken for {', '.join(worst[:_CONFUSIONS_SAID])}")
-    if unknown >= 0.005:
-        parts.append(f"called unknown in {unknown:.0%}")
-    return "; ".join(parts) + "."
-
-
-MOST_TAKES = 20
-"""Of each class, the newest. Each costs one solve of the model."""
-
-
-class Reviewer:
-    def __init__(self, strategy: Strategy, finding: Finding | None) -> None:
-        self._strategy = strategy
-        self._memory = strategy.memory
-        self._finding = finding
-        self._trials: dict[tuple[str, str], LeftOutTake] = {}
-        self._revision = -1
-
-    def warnings(self, take: str) -> list[TakeWarning]:
-        if not (labels := self._memory.labels_of(take)):
-            raise InputError(f"there is no take {take!r:.80}")
-        trials = [self.trial(take, label) for label in labels]
-        return [warning for trial in trials for warning in warnings_about(trial)]
-
-    def health(self) -> list[ClassHealth]:
-        return [
-            self.health_from(label, [self.trial(take, label) for take in self.takes_to_try(label)])
-            for label in self._strategy.classes
-        ]
-
-    def takes_to_try(self, label: str) -> list[str]:
-        return [take for take in self._takes_of(label) if take][-MOST_TAKES:]
-
-    def trial(self, take: str, label: str) -> LeftOutTake:
-        if self._revision != self._memory.revision:
-            self._trials, self._revision = {}, self._memory.revision
-        if (take, label) not in self._trials:
-            examples = self._finding.examples_of(label) if self._finding else None
-            self._trials[take, label] = leave_out(self._strategy, examples, take, label)
-        return self._trials[take, label]
-
-    def health_from(self, label: str, trials: Sequence[LeftOutTake]) -> ClassHealth:
-        """For a caller that makes the trials one by one, between other work."""
-        held = [trial for trial in trials if self._memory.lessons_of(trial.take, label)]
-        takes = len(self._takes_of(label))
-        return class_health(label, takes, held, self._strategy.settings.keeps_features)
-
-    def _takes_of(self, label: str) -> list[str]:
-        takes = by_take(self._memory.by_class.get(label, {}).values())
-        return [lessons[0].take for lessons in takes]
