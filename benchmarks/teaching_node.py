@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import typer
 from cl_interfaces.msg import Label, Objects
-from finding_walk import tally
+from finding_walk import read_walk, tally
 
 from cl_learner.detections import Detection
 from cl_learner.inputs import Image, Region
@@ -42,7 +42,10 @@ class Robot:
             self.graph.pause(max(0.002, start + number / self._rate - time.monotonic()))
         self.graph.until(lambda: self._heard and key_of(self._heard[-1].header) == keys[-1])
         answers = {key_of(each.header): each.objects for each in self._heard}
-        return [[Detection(region_from(e.roi), e.label) for e in answers.get(k, ())] for k in keys]
+        return [
+            [Detection(region_from(e.roi), e.label, id=e.id) for e in answers.get(k, ())]
+            for k in keys
+        ]
 
     def teach(self, label: str, images: Sequence[Image], box: Region) -> None:
         """A tap in the middle of the box, and then a take that lasts as long as the frames."""
@@ -66,11 +69,11 @@ class Robot:
 
 
 @contextmanager
-def robot(image: Image, rate: float) -> Iterator[Robot]:
+def robot(image: Image, rate: float, **parameters: object) -> Iterator[Robot]:
     start_ros()
     with tempfile.TemporaryDirectory() as folder, Graph(Path(folder)) as graph:
         graph.plug_camera()
-        learner = graph.start_learner(find=True)
+        learner = graph.start_learner(find=True, **parameters)
         graph.await_camera(image)
         yield Robot(graph, rate)
         counts = {name: graph.count(f"samples_{name}") for name in ("passed_over", "similar")}
@@ -92,8 +95,7 @@ def clip(folder: Path, rate: float = 15, frames: int = 45) -> None:
 @app.command()
 def walk(folder: Path, given: bool = False) -> None:
     """With `given`, the lessons' own boxes are sent as labels, in place of taps."""
-    facts = json.loads((folder / "frames.json").read_text())
-    images = [read_image(folder / frame["image"]) for frame in facts["frames"]]
+    facts, images = read_walk(folder)
     with robot(images[0], rate=6) as node:
         for thing in facts["objects"]:
             label, lesson = thing["label"], thing["lesson"]

@@ -29,7 +29,7 @@ _MOST_LOST = 6
 _SAME_OBJECT = 0.5
 _LEAST_SIDE = 16
 _KNOWN_NOVELTY = 0.42
-_MOST_VIEWS = 8
+_MOST_VIEWS = 12
 
 
 class Searched(NamedTuple):

@@ -16,8 +16,8 @@ from cl_learner.memory.store import Store
 
 TRACKED = "tracked"
 """Each one's id begins so, and `undo` takes it for all of them."""
-MOST_TRACKED_PICTURES = 16
-"""Of one class."""
+MOST_TRACKED_PICTURES = 24
+"""Of one class. A single taught picture gives it more examples than that."""
 
 _NAME = re.compile(rf"([^/]+)/({TRACKED}-[0-9a-f]{{8}})/(\d{{1,10}})/\d\d")
 

@@ -43,6 +43,7 @@ _SERVICES = {
     "undo_take": srv.UndoTake,
     "move_take": srv.MoveTake,
     "answer": srv.Answer,
+    "correct": srv.Correct,
     "merge": srv.Merge,
     "mark": srv.Mark,
     "list_outlines": srv.ListOutlines,
