@@ -117,7 +117,7 @@ def questions(
             break
         if seed is None:
             # Time goes back, so that no track of the last frame goes on.
-            learner.track([image] * 3, np.arange(3) / 10 - next(seconds))
+            learner.track([image] * 4, np.arange(4) / 10 - next(seconds))
             question = learner.ask()
         else:
             question = _at_random(learner, image, random)

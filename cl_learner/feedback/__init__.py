@@ -42,7 +42,7 @@ class Watcher:
 
     def __init__(self, rotation: Rotation | None = None) -> None:
         self._doubts: deque[tuple[str, float]] = deque(maxlen=_COUNTED_DOUBTS)
-        self._taught: deque[Sequence[View]] = deque(maxlen=_REMEMBERED_CORRECTIONS)
+        self._taught: deque[Correction] = deque(maxlen=_REMEMBERED_CORRECTIONS)
         """Since the last question. Comparing them can wait, and a correction cannot."""
         self._rotation = rotation or Rotation()
         self._lock = threading.Lock()
@@ -106,7 +106,7 @@ class Watcher:
 
     def note_taught(self, correction: Correction) -> None:
         """So that it does not ask about that thing."""
-        self._taught.append(correction.views)
+        self._taught.append(correction)
 
     def doubts(self) -> list[tuple[str, float]]:
         """The name of each track that was in doubt, and when, by the wall clock."""

@@ -24,11 +24,12 @@ from cl_learner.vision.boxes import overlap
 SURE_SCORE = 0.9
 _MOST_FRAMES, _MOST_SECONDS = 64, 16.0
 _VOUCHING_NOVELTY = 0.42
-"""Against a person's examples alone. The false boxes of docs/benchmarks.md lie above it."""
+"""Against a person's examples alone. On a real walk, nine in ten true boxes lie below it."""
 _MOST_LOST = 6
 _SAME_OBJECT = 0.5
 _LEAST_SIDE = 16
 _KNOWN_NOVELTY = 0.42
+"""A view below it was learned while its episode waited."""
 _MOST_VIEWS = 12
 
 

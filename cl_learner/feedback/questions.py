@@ -22,8 +22,8 @@ Reason = Literal["doubtful", "two_names", "new"]
 _LEAST_RIVAL, _CLOSE_ODDS = 0.3, 1.0
 """A second name is close if it has that score, and log-odds within so much of the first's."""
 _STEADY_SEARCHES = 3
-_SAME_THING = 0.6
-"""The cosine above which two boxes show one thing."""
+_SAME_THING, _SAME_IF_NAMED_ALIKE = 0.75, 0.6
+"""The cosines above which two boxes show one thing. Look-alikes often lie between them."""
 _COMPARED_VIEWS, _REMEMBERED_THINGS = 3, 256
 _MOST_TRIED = 8
 _LEAST_CHANGED = 0.5
@@ -80,26 +80,31 @@ class Asked:
     """How the things look that a person was asked about, or has corrected."""
 
     def __init__(self) -> None:
-        self._things: deque[NDArray] = deque(maxlen=_REMEMBERED_THINGS)
+        self._things: deque[tuple[str | None, NDArray]] = deque(maxlen=_REMEMBERED_THINGS)
 
     def first_new(self, core: Core, candidates: Iterable[Question]) -> Question | None:
         """It then counts as asked. It takes only as many candidates as it tries."""
         for _, candidate in zip(range(_MOST_TRIED), candidates, strict=False):
             question = _outlined(core, candidate) if candidate.reason == "new" else candidate
-            if question and self.add(core, question.views):
+            if question and self.add(core, question.answered("")):
                 return question
         return None
 
-    def add(self, core: Core, views: Sequence[View]) -> bool:
+    def add(self, core: Core, about: Correction) -> bool:
         """Return whether it is a new thing."""
         if not core.finding:
             return True
+        views, name = about.views, about.taken_for
         samples = [each.sample() for each in views[:: -(len(views) // _COMPARED_VIEWS or 1)]]
         points = core.finding.examples.negatives.whitened(core.encoder.encode_with_colours(samples))
         # A snapshot with another backbone may have been loaded since.
-        earlier = (each for each in self._things if each.shape[1] == points.shape[1])
-        if is_new := all((each @ points.T).max() < _SAME_THING for each in earlier):
-            self._things.append(points)
+        is_new = all(
+            (earlier @ points.T).max() < (_SAME_IF_NAMED_ALIKE if called == name else _SAME_THING)
+            for called, earlier in self._things
+            if earlier.shape[1] == points.shape[1]
+        )
+        if is_new:
+            self._things.append((name, points))
         return is_new
 
 

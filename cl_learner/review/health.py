@@ -24,11 +24,11 @@ from cl_learner.vision.boxes import overlap
 
 FOLDS = 5
 _MOST_ROWS, _LEAST_OF_A_TAKE = 200, 8
-_VIDEO_STEP, _VIDEO_FRAMES = 0.8, 4
+_VIDEO_STEP = 0.8
 """In a video, neighbouring frames lie closer than this share of the usual distance."""
-_VIDEO_WEIGHT = 10
-"""A video counts as so many photos, however long it is."""
-_LEAST_PHOTO_GROUPS = 5
+_LEAST_GROUPS_OF_ONE_TAKE = 5
+_ASSUMED_MISSES = 0.5
+"""Of a group. That a few were all recognised does not show that the next will be."""
 _SEARCHED_PICTURES = 4
 _CONFUSIONS_SAID = 3
 
@@ -41,8 +41,8 @@ class ClassHealth:
     """All of it in plain words, or why nothing can be told."""
     warnings: list[TakeWarning] = field(default_factory=list)
     recognised: float | None = None
-    """The share of left-out frames that are named rightly and known. None if it cannot be told,
-    as with `find`."""
+    """The share of new views that should be named rightly and known, judged by left-out ones.
+    None if it cannot be told, as with `find`."""
     unknown: float | None = None
     """The share that are called unknown."""
     confused_with: dict[str, float] = field(default_factory=dict)
@@ -62,85 +62,82 @@ class ClassHealth:
 
 
 class _Group(NamedTuple):
-    """What is left out together."""
+    """What is left out together: whole takes, or some photos of a class's only take."""
 
     rows: NDArray
+    """What is tried."""
     weights: NDArray
-    videos: list[Lesson]
-    """The lessons of its videos, of which `rows` are only some frames."""
-    photos: NDArray
+    lessons: list[Lesson]
 
 
 def naming_health(strategy: Strategy) -> dict[str, ClassHealth]:
     """All classes leave a fifth of their groups out at once, so it costs five solves."""
     groups = {label: _groups(strategy, label) for label in strategy.memory.counts}
-    names: dict[str, Counter[str]] = defaultdict(Counter)
+    names: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for fold in range(FOLDS):
-        out = {
-            label: each[fold::FOLDS] for label, each in groups.items() if len(each) > max(fold, 1)
-        }
-        lessons = [lesson for part in out.values() for each in part for lesson in each.videos]
-        photos = {label: np.vstack([each.photos for each in part]) for label, part in out.items()}
-        if not out or not (classifier := strategy.classifier_without(lessons, photos)):
+        out = [(label, each) for label, own in groups.items() for each in own[fold::FOLDS]]
+        lessons, photos = [lesson for _, each in out for lesson in each.lessons], defaultdict(list)
+        for label, group in out:
+            photos[label] += [] if group.lessons else list(group.rows)
+        rows = {label: np.array(each) for label, each in photos.items() if each}
+        if not out or not (classifier := strategy.classifier_without(lessons, rows)):
             continue
-        for label, group in ((label, each) for label, part in out.items() for each in part):
+        for label, group in out:
             scores, novelties = classifier.classify(group.rows)
-            for best, novelty, weight in zip(
-                scores.argmax(1), novelties, group.weights, strict=True
-            ):
-                names[label][classifier.labels[best] if novelty <= UNKNOWN_NOVELTY else ""] += (
-                    weight
-                )
-    return {label: _of_names(label, each) for label, each in names.items()}
+            said = np.where(novelties <= UNKNOWN_NOVELTY, scores.argmax(1), -1)
+            for best, weight in zip(said, group.weights, strict=True):
+                names[label][classifier.labels[best] if best >= 0 else ""] += weight
+    return {label: _of_names(label, each, len(groups[label])) for label, each in names.items()}
 
 
 def _groups(strategy: Strategy, label: str) -> list[_Group]:
-    """Each video is one, and so are photos that lie within `view_spread`. Too few give none."""
+    """Too few give none."""
     memory, width = strategy.memory, strategy.encoder.shape[0]
     takes = by_take(e for e in memory.selection(label).used.values() if e.form == "rows")
-    takes = evenly_spaced(takes, _MOST_ROWS)
-    most, parts = max(_MOST_ROWS // max(len(takes), 1), _LEAST_OF_A_TAKE), []
+    if not (takes := evenly_spaced(takes, _MOST_ROWS)):
+        return []
+    most, parts = max(_MOST_ROWS // len(takes), _LEAST_OF_A_TAKE), []
     for take in takes:
         with reporting_damage("the memory"):
-            lessons = [feature_rows(memory.features(e), width) for e in evenly_spaced(take, most)]
-        rows = np.concatenate(lessons)
-        parts.append(
-            (np.array(evenly_spaced(list(rows), most), float), _is_video(rows[:_MOST_ROWS]))
-        )
-    if sum(len(rows) for rows, _ in parts) < 2:
-        return []
-    rows = np.vstack([rows for rows, _ in parts])
-    videos = np.concatenate([[n if e else -1] * len(part) for n, (part, e) in enumerate(parts)])
-    weights = np.where(videos < 0, 1, _VIDEO_WEIGHT / np.bincount(videos + 1)[videos + 1])
-    lengths = np.square(rows).sum(1)
-    distances = (lengths[:, None] + lengths - 2 * rows @ rows.T).clip(0)
-    distances[(videos[:, None] == videos) & (videos >= 0)] = 0
-    nearly_same = strategy.settings.view_spread * lengths.mean()
-    numbers = fcluster(
-        linkage(squareform(distances, checks=False), "average"), nearly_same, "distance"
-    )
-    if numbers.max() < (2 if videos.max() >= 0 else _LEAST_PHOTO_GROUPS):
+            rows = np.vstack(
+                [feature_rows(memory.features(e), width) for e in evenly_spaced(take, most)]
+            )
+        if len(takes) == 1 and (len(rows) < _LEAST_GROUPS_OF_ONE_TAKE or _is_video(rows[:most])):
+            return []
+        parts.append(np.array(evenly_spaced(list(rows), most), float))
+    rows, sizes = np.vstack(parts), np.array(list(map(len, parts)))
+    take_of = np.repeat(np.arange(len(takes)), sizes)
+    units = take_of if len(takes) > 1 else np.arange(len(rows))
+    numbers = _nearly_same(rows, units, strategy.settings.view_spread)
+    if numbers.max() < (2 if len(takes) > 1 else _LEAST_GROUPS_OF_ONE_TAKE):
         return []
     groups = []
     for inside in (numbers == number for number in np.unique(numbers)):
-        lessons_of_videos = [e for n in np.unique(videos[inside]) if n >= 0 for e in takes[n]]
-        groups.append(
-            _Group(rows[inside], weights[inside], lessons_of_videos, rows[inside & (videos < 0)])
-        )
+        lessons = [e for n in np.unique(take_of[inside]) if len(takes) > 1 for e in takes[n]]
+        groups.append(_Group(rows[inside], 1 / sizes[take_of[inside]], lessons))
     return groups
 
 
+def _nearly_same(rows: NDArray, units: NDArray, view_spread: float) -> NDArray:
+    """Each row's cluster, from 1. The rows of one unit stay together."""
+    lengths = np.square(rows).sum(1)
+    distances = (lengths[:, None] + lengths - 2 * rows @ rows.T).clip(1e-9)
+    distances[units[:, None] == units] = 0
+    tree = linkage(squareform(distances, checks=False), "average")
+    return fcluster(tree, view_spread * lengths.mean(), "distance")
+
+
 def _is_video(rows: NDArray) -> bool:
-    if len(rows) < _VIDEO_FRAMES:
-        return False
     steps = np.square(np.diff(rows := rows.astype(float), axis=0)).sum(1)
     return bool(np.median(steps) <= _VIDEO_STEP * np.median(pdist(rows, "sqeuclidean")))
 
 
-def _of_names(label: str, names: Counter[str]) -> ClassHealth:
-    shares = {name: float(weight / names.total()) for name, weight in names.most_common()}
-    recognised, unknown = shares.pop(label, 0.0), shares.pop("", 0.0)
-    parts = [f"Recognised in {recognised:.0%} of frames that were left out"]
+def _of_names(label: str, names: dict[str, float], groups: int) -> ClassHealth:
+    total = sum(names.values()) * (1 + _ASSUMED_MISSES / groups)
+    ranked = sorted(filter(None, names), key=lambda name: -names[name])
+    shares = {name: float(names[name] / total) for name in ranked}
+    unknown, recognised = 1 - sum(shares.values()), shares.pop(label, 0.0)
+    parts = [f"It should be recognised in about {recognised:.0%} of new views"]
     if worst := [f"{name} in {share:.0%}" for name, share in shares.items() if share >= 0.005]:
         parts.append(f"taken for {', '.join(worst[:_CONFUSIONS_SAID])}")
     if unknown >= 0.005:

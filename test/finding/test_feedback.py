@@ -188,6 +188,17 @@ def test_two_close_names_are_asked_about_and_counted_as_a_doubt(taught):
     assert taught.ask() is None
 
 
+@only_analytic
+def test_health_tells_which_class_a_search_misnames_and_gives_no_share(taught):
+    images, _, boxes = lesson(GREEN)
+    taught.learn(images[:2], [RED] * 2, boxes[:2])
+    taught.learn(*lesson(BLUE))
+    health = {each.label: each for each in taught.health()}
+    assert health[BLUE].missed == 0 < health[RED].missed and GREEN in health[RED].confused_with
+    assert f"taken for {GREEN}" in health[RED].summary
+    assert {each.recognised for each in health.values()} == {None}
+
+
 def test_its_own_takes_are_marked_and_undone_without_touching_a_persons(taught, tmp_path):
     before, classes, takes = everything(taught), taught.classes, taught.takes
     keep_views(taught, RED)
@@ -225,7 +236,8 @@ def test_its_own_takes_are_bounded_and_only_old_ones_give_way(taught, monkeypatc
     for _ in range(5):
         own = keep_views(taught, RED, 6)
     assert sum(each.frames for each in own) == MOST_TRACKED_PICTURES
-    monkeypatch.setattr(time, "time", lambda now=time.time(): now + 7200)
+    now = time.time()
+    monkeypatch.setattr(time, "time", lambda: now + 7200)
     later = keep_views(taught, RED, 6)
     assert later[-1] not in own and sum(each.frames for each in later) <= MOST_TRACKED_PICTURES
 

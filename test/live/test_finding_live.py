@@ -111,6 +111,34 @@ def test_a_box_taught_as_background_is_gone_with_no_fit(tmp_path, monkeypatch, s
         assert rightly_found(rig.search(image).objects, boxes) == [RED]
 
 
+def test_it_learns_a_missed_view_at_rest_and_an_undo_erases_it_in_the_copies(tmp_path):
+    def own_takes():
+        return rig.on_trainer(lambda _: rig.core.memory.tracked_takes()).result(60)
+
+    images, _, boxes = lesson(RED)
+    blue = images[0][..., ::-1].astype(float)
+    fading = [
+        (blue + share * (images[0] - blue)).astype(np.uint8) for share in (1, 1, 0.5, 0, 0, 1)
+    ]
+    with Rig(tmp_path, {**QUICK, "learn_from_tracks": True}, search_rate=0) as rig:
+        rig.teach(RED, images[:1], boxes[0])
+        wait_for(lambda: rig.search(images[0]).objects)
+        assert not rig.search(fading[3]).objects
+        for image in fading:
+            rig.search(image)
+        rig.search(images[0])
+        rig.context.watcher.end_episodes()
+        wait_for(lambda: rig.diagnostics.counts()["tracked_takes"])
+        wait_for(lambda: rig.search(fading[3]).objects)
+        (take,) = own_takes()
+        assert take.id != rig.model.last_take
+        rig.reset().result(60)
+        assert "Only the copies" in rig.ask(Undo("tracked"))
+        assert not any(
+            take.id.encode() in e.read_bytes() for e in tmp_path.rglob("*") if e.is_file()
+        )
+
+
 def test_without_find_nothing_is_searched(tmp_path, tiny):
     with Rig(tmp_path, tiny()) as rig:
         rig.predict(IMAGE)

@@ -125,7 +125,7 @@ def test_the_command_line_lists_moves_and_undoes(tiny, tmp_path):
     assert [line.split()[3:5] for line in shown.splitlines() if take in line[:20]] == [
         ["8", "8"]
     ] * 2
-    assert f"{RED}: One take is too few to tell" in shown
+    assert f"{RED}: Its views are too few to tell" in shown
     assert "health:" not in run("inspect", snapshot, "--no-health")
     assert "cannot be checked" in run("inspect", snapshot, f"--set=weights={tmp_path / 'gone'}")
     run("move", snapshot, take, "cup", "--class", RED)

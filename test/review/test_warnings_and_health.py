@@ -115,10 +115,11 @@ def test_leaving_a_take_out_gives_the_model_that_undoing_it_does(new, strategy):
 
 @pytest.mark.parametrize("settings", [{}, {"strategy": "cwr", "frozen_features": True}])
 def test_health_says_when_one_take_is_too_few(tiny, settings):
-    learner = Learner(**{**tiny(), **settings})
+    # The tiny backbone's features all lie close together.
+    learner = Learner(**{**tiny(), **settings}, view_spread=0.001)
     assert learner.health() == []
-    for seed, thing in enumerate((RED, GREEN, RED)):
-        teach(learner, thing, 12, seed)
+    for seed, (thing, count) in enumerate([(RED, 12), (GREEN, 4), (RED, 12)]):
+        teach(learner, thing, count, seed)
     twice, once = learner.health()
     assert (twice.takes, once.takes, once.recognised) == (2, 1, None)
     assert "too few to tell" in once.summary
@@ -126,6 +127,21 @@ def test_health_says_when_one_take_is_too_few(tiny, settings):
     assert twice.recognised > 0.5
     with pytest.raises(LearnerError, match="no take"):
         learner.warnings("t0")
+
+
+def test_health_of_a_folder_of_photos_is_near_the_test_figure_and_a_video_gets_none(grocery):
+    learner = Learner()
+    for label, photos in by_class(grocery).items():
+        learner.learn([each.load() for each in photos], [label] * len(photos))
+    named = learner.predict(each.load() for each in grocery.test)
+    right = [
+        e.known and e.label == truth.label for e, truth in zip(named, grocery.test, strict=True)
+    ]
+    learner.learn([each.image for each in islice(held_up(RED), 60)], [RED] * 60)
+    figures = {each.label: each.recognised for each in learner.health()}
+    assert figures.pop(RED) is None
+    told = [each for each in figures.values() if each is not None]
+    assert len(told) > 25 and np.mean(told) == pytest.approx(np.mean(right), abs=0.05)
 
 
 def test_a_fine_tuned_network_says_that_it_cannot_tell(new):

@@ -8,15 +8,18 @@ import pytest
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
-from cl_interfaces.msg import Objects
+from cl_interfaces.msg import Label, LabelRequest, Objects
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import MarkerArray
 
+from cl_learner import Learner
 from cl_learner.ros import qos
+from cl_learner.ros.messages import region_from
 from cl_learner.streams.room import room_frames
+from cl_learner.vision.boxes import overlap
 from cl_learner.vision.decode import decode
 from cl_learner.vision.drawing import colour_of
-from harness.rooms import QUICK, RED
+from harness.rooms import GREEN, QUICK, RED, lesson, with_lookalike
 
 PATH = [frame.things for frame in islice(room_frames([RED], gap=0.25), 300)]
 
@@ -77,3 +80,37 @@ def test_from_teaching_to_a_position(graph):
     graph.pause(0.5)
     missing = graph.call("find", label=RED, timeout=0.3)
     assert not missing.success and missing.message == "no frame arrived"
+
+
+def test_a_question_shows_one_box_and_the_console_corrects_an_object(graph, tmp_path):
+    def names():
+        graph.show(image)
+        graph.pause(0.1)
+        return sorted(each.label for each in objects[-1].objects) if objects else []
+
+    image, boxes = with_lookalike()
+    taught = Learner(**QUICK)
+    for label in (RED, GREEN):
+        taught.learn(*lesson(label))
+    taught.save(tmp_path / "store/red.safetensors")
+    objects = graph.listen(Objects, "learner/objects", qos.RESULTS)
+    graph.plug_camera()
+    graph.start_learner(**QUICK, ask_period=0.01, ask_below_score=1.0)
+    assert graph.call("load_snapshot", name="red").success
+    graph.until(lambda: names() == [GREEN, RED, RED])
+    assert "id 99" in graph.call("correct", id=99).message
+
+    (false,) = (e for e in objects[-1].objects if overlap(region_from(e.roi), boxes["lookalike"]))
+    console = graph.start("teach_console", ["correct", f"#{false.id}"])
+    graph.until(lambda: names() and console.popen.poll() is not None)
+    assert console.wait(5) == 0 and "no taught object" in console.output
+    graph.until(lambda: names() == [GREEN, RED])
+    assert graph.call("undo", take_id=console.output.split()[-1]).success
+    graph.until(lambda: names() == [GREEN, RED, RED])
+
+    requests = graph.listen(LabelRequest, "learner/label_request")
+    graph.until(lambda: names() and requests)
+    assert decode(requests[0].image).shape[1] < 2 * boxes[GREEN][2]
+    assert requests[0].prediction.top[0].label == GREEN
+    graph.labels.publish(Label(header=requests[0].header, label="tile"))
+    graph.until(lambda: names() == [RED, RED, "tile"])

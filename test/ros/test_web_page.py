@@ -50,7 +50,9 @@ def test_teaching_a_dragged_box_and_undoing_it(graph, opened, tiny):
 
 
 @pytest.mark.parametrize("opened", [PHONE], indirect=True)
-def test_a_tap_shows_the_outline_that_is_then_taught_and_kept(graph, opened, tmp_path):
+def test_a_tap_shows_the_outline_that_is_then_taught_and_a_tap_on_its_box_corrects_it(
+    graph, opened, tmp_path
+):
     def tap(x, y):
         opened.drag(*[(x / 320, y / 240)] * 2)
 
@@ -78,6 +80,23 @@ def test_a_tap_shows_the_outline_that_is_then_taught_and_kept(graph, opened, tmp
     assert overlap(picture["box"], boxes[GREEN]) > 0.8 and picture["outline"]
     assert "remote_access" in graph.call("list_outlines", pictures=1).message
     opened.await_text("#verdict", "It sees: tile")
+
+    opened.click("#freeze")
+    tap(0.02 * 320, 0.5 * 240)
+    opened.await_text("#toast", "tap it in the live picture")
+    opened.click("#freeze", "Freeze")
+    tap(x + width / 2, y + height / 2)
+    opened.await_text("#called", "It calls this tile")
+    opened.type("#right-name", "square")
+    opened.click("#correct-form button", "Correct")
+    opened.await_text("#outcome", "Learned that this is square")
+    assert set(graph.classes()) == {"tile", "square"}
+    opened.click("#outcome button", "Undo")
+    opened.await_text("#outcome", "Undone")
+    opened.await_text("#verdict", "It sees: tile")
+    tap(x + width / 2, y + height / 2)
+    opened.click("#no-object")
+    opened.await_text("#verdict", "It sees nothing")
 
 
 def test_a_cancelled_lesson_leaves_nothing_and_a_question_is_answered(graph, opened, tiny):
@@ -127,7 +146,7 @@ def test_the_gallery_and_snapshots(graph, opened, tiny):
     assert Learner.load(downloaded).classes == (before := graph.classes())
 
     opened.click("nav button", "Classes")
-    opened.await_text("#gallery", "One take is too few to tell")
+    opened.await_text("#gallery", "Its views are too few to tell")
     assert MARKUP in opened.text("#gallery h2") and not opened.all("#gallery img")
     opened.click("summary", RED)
     opened.await_text(".take", f"looks like {GREEN}")
