@@ -141,10 +141,11 @@ class Searcher:
             for work in frames:
                 try:
                     tracked = self._track(*work, is_newest=work is frames[-1])
-                    self._answer_calls(tracked)
-                    self._listener(tracked)
+                    # First, so that an id can be corrected as soon as anyone has heard of it.
                     if tracked.searched:
                         self._watch(tracked)
+                    self._answer_calls(tracked)
+                    self._listener(tracked)
                 except ImageError:
                     pass  # Perception counts and explains a frame that cannot be decoded.
                 except Exception as error:

@@ -4,6 +4,7 @@ import time
 import weakref
 from itertools import islice
 
+import cv2
 import numpy as np
 import pytest
 
@@ -116,20 +117,20 @@ def test_it_learns_a_missed_view_at_rest_and_an_undo_erases_it_in_the_copies(tmp
         return rig.on_trainer(lambda _: rig.core.memory.tracked_takes()).result(60)
 
     images, _, boxes = lesson(RED)
-    blue = images[0][..., ::-1].astype(float)
-    fading = [
-        (blue + share * (images[0] - blue)).astype(np.uint8) for share in (1, 1, 0.5, 0, 0, 1)
-    ]
+    middle = boxes[0][0] + boxes[0][2] / 2
+    # As if it were turned edge on.
+    poses = [np.array([[e, 0, middle * (1 - e)], [0, 1, 0]]) for e in (1, 0.7, 0.45, 0.3, 0.3, 0.6)]
+    turning = [cv2.warpAffine(images[0], each, (320, 240)) for each in poses]
     with Rig(tmp_path, {**QUICK, "learn_from_tracks": True}, search_rate=0) as rig:
         rig.teach(RED, images[:1], boxes[0])
         wait_for(lambda: rig.search(images[0]).objects)
-        assert not rig.search(fading[3]).objects
-        for image in fading:
+        assert not rig.search(turning[3]).objects
+        for image in turning:
             rig.search(image)
         rig.search(images[0])
         rig.context.watcher.end_episodes()
         wait_for(lambda: rig.diagnostics.counts()["tracked_takes"])
-        wait_for(lambda: rig.search(fading[3]).objects)
+        wait_for(lambda: rig.search(turning[3]).objects)
         (take,) = own_takes()
         assert take.id != rig.model.last_take
         rig.reset().result(60)

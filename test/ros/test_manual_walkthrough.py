@@ -58,7 +58,7 @@ def test_the_tutorials_first_lessons_on_a_phone(tmp_path):
             browser.await_text("#outcome", "from star to square")
             browser.await_text("#verdict", "square, star")
             browser.click("nav button", "Classes")
-            browser.await_text("#gallery", "% recognised")
+            browser.await_text("#gallery", "of its own pictures")
             assert browser.errors() == []
             nodes = psutil.Process(demo.pid).children()
         finally:

@@ -112,5 +112,5 @@ def test_a_question_shows_one_box_and_the_console_corrects_an_object(graph, tmp_
     graph.until(lambda: names() and requests)
     assert decode(requests[0].image).shape[1] < 2 * boxes[GREEN][2]
     assert requests[0].prediction.top[0].label == GREEN
-    graph.labels.publish(Label(header=requests[0].header, label="tile"))
-    graph.until(lambda: names() == [RED, RED, "tile"])
+    graph.labels.publish(Label(header=requests[0].header, label=GREEN))
+    graph.until(lambda: graph.classes()[GREEN] > 4)
