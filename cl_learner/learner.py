@@ -211,8 +211,8 @@ class Learner:
         tracked, self._tracker = track_frames(self._tracker, self._finder(), video, see)
         if len(tracked) >= _WHOLE_VIDEO:
             self._watcher.end_episodes()
-        while self._watcher.has_episodes:
-            if views := self._watcher.missed_views(self._core, give_way=lambda: False):
+        while self._watcher.episodes.are_waiting:
+            if views := self._watcher.episodes.work(self._core, give_way=lambda: False):
                 _say(self._core.apply(views))
                 self._finish_finding()
         return tracked

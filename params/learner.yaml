@@ -39,5 +39,7 @@ learner:
 
     # The least seconds between questions on ~/label_request. 0 never asks.
     ask_period: 0.0
+    # With find: keep, unasked, camera frames in which it missed an object that it could follow.
+    learn_from_tracks: false
     # Share what is learned with other robots.
     fleet: false

@@ -3,19 +3,18 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 from cl_learner.core import Core
-from cl_learner.detections import THRESHOLD, Detection
+from cl_learner.detections import Detection
 from cl_learner.errors import InputError, NoDepthAtThatTime
-from cl_learner.feedback.missed_views import SURE_SCORE, Episode, Searched, is_inside, views_to_keep
+from cl_learner.feedback.missed_views import Episodes
 from cl_learner.feedback.new_things import NewThings
 from cl_learner.feedback.questions import Asked, Question, doubt_about
 from cl_learner.feedback.views import Correction, HeldFrame, Sighting, View, with_view
 from cl_learner.inputs import Image
-from cl_learner.memory.commands import KeepViews
 from cl_learner.tracking.tracker import KEEPING_SHARE, Model, Tracker
 from cl_learner.vision.boxes import overlap
 from cl_learner.vision.rotation import Rotation
@@ -23,7 +22,6 @@ from cl_learner.vision.rotation import Rotation
 REMEMBERED_SECONDS = 120.0
 _REMEMBERED_TRACKS = 256
 _VIEW_PERIOD = 0.25
-_WAITING_EPISODES = 8
 _COUNTED_DOUBTS, _REMEMBERED_CORRECTIONS = 10_000, 32
 
 
@@ -47,8 +45,7 @@ class Watcher:
         self._rotation = rotation or Rotation()
         self._lock = threading.Lock()
         self._asked = Asked()
-        self._waiting: deque[Episode] = deque(maxlen=_WAITING_EPISODES)
-        self._vouching: tuple[Core, Generator[None, None, KeepViews | None]] | None = None
+        self.episodes = Episodes()
         self._begin(None)
 
     def _begin(self, video: object) -> None:
@@ -60,7 +57,7 @@ class Watcher:
         self._settled: set[int] = set()
         self._doubted: set[int] = set()
         self._candidates: dict[int, tuple[float, Question]] = {}
-        self._episodes: dict[str, Episode] = {}
+        self.episodes.open.clear()
         self._model: Model | None = None
         self._weak, self._new_things = Tracker(), NewThings()
         self._held_at = -float("inf")
@@ -86,12 +83,12 @@ class Watcher:
             self._remember([*objects, *weak], now, held)
             self._note_doubts([*objects, *weak], wishes.sure_score)
             if change:
-                boxes = change.box, (*change.point, 1, 1)
-                views = [View(held(), held().region(box), now) for box in boxes]
+                views = [View(held(), held().region(change.box), now)]
+                point = held().region((*change.point, 1, 1))[:2]
                 # First of all, as someone is waiting. No track has the id 0.
-                self._candidates[0] = 2.0, Question("new", (), views)
+                self._candidates[0] = 2.0, Question("new", (), views, point)
             if wishes.missed_views:
-                self._record_episodes(objects, found, now, held)
+                self.episodes.record(objects, found, self._sightings, now, held)
 
     def correction(self, track: int, label: str) -> Correction:
         with self._lock:
@@ -101,7 +98,7 @@ class Watcher:
                 )
             self._settle(track)
             if label != sighting.last.label:
-                self._episodes.pop(sighting.last.label, None)
+                self.episodes.open.pop(sighting.last.label, None)
             return Correction(sighting.views, label, sighting.last.label)
 
     def note_taught(self, correction: Correction) -> None:
@@ -126,26 +123,8 @@ class Watcher:
 
     def end_episodes(self) -> None:
         with self._lock:
-            self._waiting.extend(each for each in self._episodes.values() if each.has_misses)
-            self._episodes = {}
-
-    @property
-    def has_episodes(self) -> bool:
-        return bool(self._waiting or self._vouching)
-
-    def missed_views(self, core: Core, give_way: Callable[[], object]) -> KeepViews | None:
-        """Work on one episode, on the core's thread. Once `give_way` is true it pauses."""
-        paused, self._vouching = self._vouching, None
-        if paused and paused[0] is not core:
-            return None
-        steps = paused[1] if paused else views_to_keep(core, self._waiting.popleft())
-        try:
-            while not give_way():
-                next(steps)
-        except StopIteration as end:
-            return end.value
-        self._vouching = core, steps
-        return None
+            for label in list(self.episodes.open):
+                self.episodes.end(label)
 
     def _upright(self, boxes: Sequence[Detection], image: Image) -> list[Detection]:
         return [replace(e, box=self._rotation.box(e.box, image.shape)) for e in boxes]
@@ -159,7 +138,7 @@ class Watcher:
         threshold: float,
     ) -> list[Detection]:
         """A missed object is most often a box that stays just under the threshold."""
-        rest = [each for each in found if not _at(each, objects)]
+        rest = [each for each in found if all(overlap(each.box, e.box) <= 0.5 for e in objects)]
         least = threshold * KEEPING_SHARE
         tracked = self._weak.follow(image, tracker.time, tracker.model, rest, _no_depth, least)
         return [replace(each, id=-each.id) for each in tracked]
@@ -209,37 +188,6 @@ class Watcher:
     def _settle(self, track: int) -> None:
         self._candidates.pop(track, None)
         self._settled.add(track)
-
-    def _record_episodes(
-        self,
-        objects: list[Detection],
-        found: list[Detection],
-        now: float,
-        held: Callable[[], HeldFrame],
-    ) -> None:
-        """One for each class. It starts over while the robot stays sure."""
-        scores = {e.id: max((f.score for f in _at(e, found)), default=0.0) for e in objects}
-        for each in (each for each in objects if scores[each.id] >= SURE_SCORE):
-            episode = self._episodes.get(each.label)
-            if not episode or (episode.track == each.id and not episode.has_misses):
-                start = View(held(), held().region(each.box), now)
-                evidence = [*self._sightings[each.id].views, start]
-                self._episodes[each.label] = Episode(each.id, each.label, start, evidence)
-        for label, episode in list(self._episodes.items()):
-            if episode.start.time < now:
-                boxes = [replace(each, box=held().region(each.box)) for each in found]
-                episode.searches.append(Searched(held(), now, boxes))
-                episode.has_misses |= scores.get(episode.track, 0.0) < THRESHOLD
-            # What has left by the frame's edge was not missed.
-            has_left = len(episode.searches) == 1 and episode.has_misses
-            if episode.is_over or (has_left and not is_inside(episode.start)):
-                del self._episodes[label]
-                if episode.is_over and episode.has_misses:
-                    self._waiting.append(episode)
-
-
-def _at(one: Detection, others: list[Detection]) -> list[Detection]:
-    return [each for each in others if overlap(each.box, one.box) > 0.5]
 
 
 def _no_depth() -> tuple:

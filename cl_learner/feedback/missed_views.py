@@ -4,15 +4,14 @@ The robot's own guess vouches for nothing. The object must first have looked lik
 taught, and from there it is followed by the segmenter, which knows no classes.
 """
 
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
-
-import numpy as np
 
 from cl_learner.core import Core
 from cl_learner.detections import THRESHOLD, Detection
-from cl_learner.feedback.views import HeldFrame, View
+from cl_learner.feedback.views import HeldFrame, Sighting, View
 from cl_learner.inputs import Region
 from cl_learner.memory.commands import KeepViews
 from cl_learner.memory.ids import LessonId
@@ -21,7 +20,8 @@ from cl_learner.segmentation.following import Following
 from cl_learner.segmentation.network import Network
 from cl_learner.vision.boxes import overlap
 
-SURE_SCORE = 0.9
+_SURE_SCORE = 0.9
+_WAITING_EPISODES = 8
 _MOST_FRAMES, _MOST_SECONDS = 64, 16.0
 _VOUCHING_NOVELTY = 0.42
 """Against a person's examples alone. On a real walk, nine in ten true boxes lie below it."""
@@ -58,7 +58,70 @@ class Episode:
         return len(self.searches) >= _MOST_FRAMES or seconds > _MOST_SECONDS
 
 
-def views_to_keep(core: Core, episode: Episode) -> Generator[None, None, KeepViews | None]:
+class Episodes:
+    """One thread records them, and the core's works through those that have ended."""
+
+    def __init__(self) -> None:
+        self.open: dict[str, Episode] = {}
+        """By class."""
+        self._waiting: deque[Episode] = deque(maxlen=_WAITING_EPISODES)
+        self._paused: tuple[Core, Generator[None, None, KeepViews | None]] | None = None
+
+    def record(
+        self,
+        objects: Sequence[Detection],
+        found: Sequence[Detection],
+        sightings: Mapping[int, Sighting],
+        now: float,
+        held: Callable[[], HeldFrame],
+    ) -> None:
+        """An episode starts over for as long as the robot stays sure."""
+        scores = {
+            each.id: max(
+                (e.score for e in found if overlap(e.box, each.box) > _SAME_OBJECT), default=0.0
+            )
+            for each in objects
+        }
+        for each in (each for each in objects if scores[each.id] >= _SURE_SCORE):
+            episode = self.open.get(each.label)
+            if not episode or (episode.track == each.id and not episode.has_misses):
+                start = View(held(), held().region(each.box), now)
+                evidence = [*sightings[each.id].views, start]
+                self.open[each.label] = Episode(each.id, each.label, start, evidence)
+        for label, episode in list(self.open.items()):
+            if episode.start.time < now:
+                boxes = [replace(each, box=held().region(each.box)) for each in found]
+                episode.searches.append(Searched(held(), now, boxes))
+                episode.has_misses |= scores.get(episode.track, 0.0) < THRESHOLD
+            if episode.is_over:
+                self.end(label)
+            elif len(episode.searches) == 1 and episode.has_misses and not episode.start.is_inside:
+                del self.open[label]  # It has left by the frame's edge, and was not missed.
+
+    def end(self, label: str) -> None:
+        if (episode := self.open.pop(label)).has_misses:
+            self._waiting.append(episode)
+
+    @property
+    def are_waiting(self) -> bool:
+        return bool(self._waiting or self._paused)
+
+    def work(self, core: Core, give_way: Callable[[], object]) -> KeepViews | None:
+        """On one episode. Once `give_way` is true it pauses, until the next call."""
+        paused, self._paused = self._paused, None
+        if paused and paused[0] is not core:
+            return None
+        steps = paused[1] if paused else _views_to_keep(core, self._waiting.popleft())
+        try:
+            while not give_way():
+                next(steps)
+        except StopIteration as end:
+            return end.value
+        self._paused = core, steps
+        return None
+
+
+def _views_to_keep(core: Core, episode: Episode) -> Generator[None, None, KeepViews | None]:
     """It yields after each short step, so that it can be paused."""
     if not _voucher(core, episode):
         return None
@@ -137,11 +200,4 @@ def _names_at(box: Region, searched: Searched) -> list[str]:
 
 def _is_missed(view: View, searched: Searched) -> bool:
     """A sliver would teach it to see the object everywhere, and another name may be right."""
-    return (
-        not _names_at(view.box, searched) and min(view.box[2:]) >= _LEAST_SIDE and is_inside(view)
-    )
-
-
-def is_inside(view: View) -> bool:
-    x, y, width, height = view.box
-    return bool(min(x, y, *np.subtract(view.frame.size, (x + width, y + height))) > 1)
+    return not _names_at(view.box, searched) and min(view.box[2:]) >= _LEAST_SIDE and view.is_inside

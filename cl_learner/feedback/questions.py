@@ -12,9 +12,9 @@ from scipy.special import logit
 from cl_learner.core import Core
 from cl_learner.detections import THRESHOLD, Detection
 from cl_learner.errors import NoObjectError
-from cl_learner.feedback.views import Correction, View, surroundings
-from cl_learner.inputs import Image, Region, clip, crop
-from cl_learner.vision.boxes import corners_of, shares_inside
+from cl_learner.feedback.views import Correction, View
+from cl_learner.inputs import Image, Point, Region, clip, crop
+from cl_learner.vision.boxes import corners_of, overlap, shares_inside
 from cl_learner.vision.drawing import TAUGHT, with_boxes
 
 Reason = Literal["doubtful", "two_names", "new"]
@@ -28,6 +28,8 @@ _COMPARED_VIEWS, _REMEMBERED_THINGS = 3, 256
 _MOST_TRIED = 8
 _LEAST_CHANGED = 0.5
 """Of a new thing's box: the share that must lie where the scene changed."""
+_LEAST_LENGTH = 0.1
+"""As a share of the frame's. What is smaller is not held up: it is a fingertip, or far away."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Question:
     """The likeliest names with their scores. A new thing has none."""
     views: Sequence[View] = field(repr=False)
     """What an answer teaches. The last is shown."""
+    point: Point | None = field(default=None, repr=False)
+    """On a new thing. Until that is outlined, its box holds all that changed, the hand too."""
 
     @property
     def box(self) -> Region:
@@ -49,13 +53,13 @@ class Question:
     def picture(self) -> Image:
         """The box, drawn in its surroundings."""
         shown = with_boxes(self.views[-1].frame.pixels(), [(self.box, "", TAUGHT)])
-        return crop(shown, surroundings(self.views[-1]))
+        return crop(shown, _surroundings(self.box))
 
     def answered(self, label: str, part: Region | None = None) -> Correction:
         """`part` is a better box, in the pixels of `picture`."""
         if not part:
             return Correction(self.views, label, self.guesses[0][0] if self.guesses else None)
-        left, top, *_ = surroundings(shown := self.views[-1])
+        (left, top, *_), shown = _surroundings(self.box), self.views[-1]
         x, y, width, height = clip(self.picture, part)
         view = View(shown.frame, (left + x, top + y, width, height), shown.time)
         return Correction([view], label, None)
@@ -85,7 +89,7 @@ class Asked:
     def first_new(self, core: Core, candidates: Iterable[Question]) -> Question | None:
         """It then counts as asked. It takes only as many candidates as it tries."""
         for _, candidate in zip(range(_MOST_TRIED), candidates, strict=False):
-            question = _outlined(core, candidate) if candidate.reason == "new" else candidate
+            question = _outlined(core, candidate, candidate.point) if candidate.point else candidate
             if question and self.add(core, question.answered("")):
                 return question
         return None
@@ -108,14 +112,27 @@ class Asked:
         return is_new
 
 
-def _outlined(core: Core, question: Question) -> Question | None:
-    """A new thing comes as the box of what changed, which holds the hand too."""
-    changed, middle = question.views
+def _outlined(core: Core, question: Question, point: Point) -> Question | None:
+    assert core.segmenter and core.finding
+    image = (changed := question.views[-1]).frame.pixels()
     try:
-        assert core.segmenter
-        outline = core.segmenter.outline(changed.frame.pixels(), middle.box[:2])
+        outline = core.segmenter.outline(image, point)
     except NoObjectError:
         return None
-    if shares_inside(corners_of(outline.box), corners_of(changed.box)).item() < _LEAST_CHANGED:
+    inside = shares_inside(corners_of(outline.box), corners_of(changed.box)).item()
+    if inside < _LEAST_CHANGED or max(outline.box[2:]) < _LEAST_LENGTH * max(image.shape):
+        return None
+    # It may have been taught since.
+    if any(
+        overlap(e.box, outline.box) > 0.5 for e in core.finding.finder().search(image, THRESHOLD)
+    ):
         return None
     return replace(question, views=[replace(changed, box=outline.box, outline=outline)])
+
+
+def _surroundings(box: Region) -> Region:
+    """Enough around it for a person to tell what it is."""
+    x, y, width, height = box
+    margin = max(width, height) // 3
+    left, top = max(x - margin, 0), max(y - margin, 0)
+    return left, top, x + width + margin - left, y + height + margin - top

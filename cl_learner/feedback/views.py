@@ -8,10 +8,10 @@ import numpy as np
 
 from cl_learner.core import Core
 from cl_learner.detections import Detection
-from cl_learner.inputs import Box, Image, Region, clip, crop, shrunk
+from cl_learner.inputs import Box, Image, Region, crop, shrunk
 from cl_learner.memory.commands import Learn
 from cl_learner.memory.pictures import Picture
-from cl_learner.vision.boxes import region_of_box
+from cl_learner.vision.boxes import box_of, corners_of, region_of_box
 from cl_learner.vision.outline import Outline
 
 _LONGEST_SIDE, _QUALITY = 960, 95
@@ -34,9 +34,9 @@ class HeldFrame:
 
     def region(self, box: Box) -> Region:
         """In its own pixels."""
-        x, y, width, height = region_of_box(tuple(value * self._scale for value in box))  # type: ignore[arg-type]
-        x, y = min(x, self.size[0] - 1), min(y, self.size[1] - 1)
-        return x, y, min(width, self.size[0] - x), min(height, self.size[1] - y)
+        corners = (corners_of(box)[0] * self._scale).round()
+        low = corners[:2].clip(0, np.subtract(self.size, 1))
+        return region_of_box(box_of(np.append(low, corners[2:].clip(low + 1, self.size))))
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,12 @@ class View:
     """In the held frame's pixels."""
     time: float
     outline: Outline | None = None
+
+    @property
+    def is_inside(self) -> bool:
+        """Whether it is clear of the frame's edges."""
+        x, y, width, height = self.box
+        return bool(min(x, y, *np.subtract(self.frame.size, (x + width, y + height))) > 1)
 
     def sample(self) -> Image:
         return crop(self.frame.pixels(), self.box)
@@ -90,11 +96,3 @@ class Correction:
         pictures = [each.picture(settings.find) for each in self.views if settings.keep_pictures]
         labels, recipe = [self.label] * len(samples), encoder.recipe_name
         return Learn(samples, labels, take, recipe, pictures, robot=robot, corrects=self.taken_for)
-
-
-def surroundings(view: View) -> Region:
-    """The box, with enough around it for a person to tell what it is."""
-    x, y, width, height = view.box
-    margin = max(width, height) // 3
-    frame = np.empty((*view.frame.size[::-1], 0), np.uint8)
-    return clip(frame, (x - margin, y - margin, width + 2 * margin, height + 2 * margin))

@@ -186,7 +186,7 @@ class Teacher:
 
     def keep_missed_views(self, give_way: Callable[[], object]) -> None:
         context = self._context
-        command = context.watcher.missed_views(self._autosave.core, give_way)
+        command = context.watcher.episodes.work(self._autosave.core, give_way)
         if command and context.learning:
             losses = self._autosave.apply(command).losses
             context.diagnostics.note_losses(losses)

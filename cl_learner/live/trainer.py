@@ -159,7 +159,7 @@ class Trainer:
             self._fit_detector()
         elif quiet < _REST_SECONDS:
             return
-        elif self._context.watcher.has_episodes and not self._context.following:
+        elif self._context.watcher.episodes.are_waiting and not self._context.following:
             self.teacher.keep_missed_views(give_way=lambda: len(self.queue) or self.queue.closed)
         elif not self._autosave.rest():
             return
