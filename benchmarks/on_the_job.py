@@ -153,12 +153,15 @@ def tracks(clip: Path, rooms: Path, strategy: str = "analytic", backwards: bool 
 
     def report(when: str) -> None:
         fixed = _without_learning(learner)
-        pairs = zip(fixed.track(images[half:], times[half:]), truths[half:], strict=True)
-        overlaps = [[overlap(each.box, truth) for each in found] for found, truth in pairs]
-        missed = sum(max(each, default=0) < 0.5 for each in overlaps)
+        tracked, searched = fixed.track(images[half:], times[half:]), fixed.find(images[half:])
+        for name, found in (("track", tracked), ("find", searched)):
+            pairs = zip(found, truths[half:], strict=True)
+            overlaps = [[overlap(each.box, truth) for each in seen] for seen, truth in pairs]
+            missed = sum(max(each, default=0) < 0.5 for each in overlaps)
+            false = (np.hstack(overlaps) < 0.3).sum()
+            print(f"{when}, {name}: missed in {missed} of {len(found)} frames, {false} false boxes")
         in_rooms = sum(map(len, fixed.find(map(read_image, sorted(rooms.glob("*.jpg"))[60:]))))
-        false = f"{(np.hstack(overlaps) < 0.3).sum()} false boxes, and {in_rooms} in rooms"
-        print(f"{when}: missed in {missed} of {len(overlaps)} frames; {false}", flush=True)
+        print(f"{when}: {in_rooms} false boxes in rooms", flush=True)
 
     report("before")
     learner.track(images[:half], times[:half])

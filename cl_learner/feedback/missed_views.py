@@ -30,7 +30,7 @@ _SAME_OBJECT = 0.5
 _LEAST_SIDE = 16
 _KNOWN_NOVELTY = 0.42
 """A view below it was learned while its episode waited."""
-_MOST_VIEWS = 16
+_MOST_VIEWS = 12
 
 
 class Searched(NamedTuple):
