@@ -170,14 +170,17 @@ def tracks(clip: Path, rooms: Path, strategy: str = "analytic", backwards: bool 
 
 @app.command()
 def laps(
-    folder: Path, strategy: str = "analytic", taught: Path | None = None, laps: int = 10
+    folder: Path, strategy: str = "analytic", taught: Path | None = None, one_box: bool = False
 ) -> None:
+    """With `one_box`, each object is taught from one frame, so that there are views to learn."""
     walk, images = read_walk(folder)
+    for thing in walk["objects"] if one_box else ():
+        del thing["lesson"][1:]
     learner = taught_by(
         lambda each: teach_walk(each, walk, images), strategy, taught, learn_from_tracks=True
     )
     times = np.array([frame["time"] for frame in walk["frames"]])
-    for lap in range(laps):
+    for lap in range(10):
         found = learner.track(images, times + lap * (times[-1] + 1))
         with tempfile.TemporaryDirectory() as place:
             learner.save(file := Path(place, "lap.safetensors"))

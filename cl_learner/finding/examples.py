@@ -118,10 +118,8 @@ class Examples:
         self._as_boxes.pop(self._memory.selection(label), None)
         counts = self._views(label)
         for name in self.lacking(label):
-            kept, outlined = (
-                self._memory.album.picture(name),
-                is_object and self.needs_outline(name),
-            )
+            kept = self._memory.album.picture(name)
+            outlined = is_object and self.needs_outline(name)
             if not (picture := self._outlines.picture(name) if outlined else kept):
                 self._store(self._id(label, name), self._encoder.encode_with_colours([]))
                 continue
