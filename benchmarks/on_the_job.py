@@ -52,7 +52,7 @@ def taught_by(
 def corrections(
     folder: Path, strategy: str = "analytic", taught: Path | None = None, threshold: float = 0.5
 ) -> None:
-    """After each lap, the track with the most false boxes is corrected."""
+    """After each lap, the track with the most false boxes is corrected, if most of its are."""
     from teaching_node import robot
 
     walk, images = read_walk(folder)
@@ -69,9 +69,11 @@ def corrections(
                 for each in objects
                 if each not in right_boxes(walk, frame, objects).values()
             ]
-            if len(false) <= 1 or len(takes) == _MOST_CORRECTIONS:
+            lengths = Counter(each.id for objects in found for each in objects)
+            ranked = Counter(each.id for each, _ in false).most_common()
+            worst = next((track for track, boxes in ranked if 2 * boxes > lengths[track]), None)
+            if not worst or len(takes) == _MOST_CORRECTIONS:
                 break
-            ((worst, _),) = Counter(each.id for each, _ in false).most_common(1)
             box, image = next(each for each in false if each[0].id == worst)
             was_shown = _shows(node.play([image] * 12)[-1], box)
             start, answer = time.monotonic(), node.graph.call("correct", id=worst)
