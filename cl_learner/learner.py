@@ -204,11 +204,10 @@ class Learner:
         """
         options, learns = LiveOptions(), self.settings.learn_from_tracks
         wishes = Wishes(True, learns, options.find_threshold, options.ask_below_score)
-        video, see = (
-            (frames, times, depths, camera_matrix),
-            partial(self._watcher.see, wishes=wishes),
+        see = partial(self._watcher.see, wishes=wishes)
+        tracked, self._tracker = track_frames(
+            self._tracker, self._finder(), frames, times, depths, camera_matrix, see
         )
-        tracked, self._tracker = track_frames(self._tracker, self._finder(), video, see)
         if len(tracked) >= _WHOLE_VIDEO:
             self._watcher.end_episodes()
         while self._watcher.episodes.are_waiting:

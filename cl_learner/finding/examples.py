@@ -1,6 +1,7 @@
 """The examples that proposed boxes are named by: taught boxes, views of them, and negatives."""
 
 import math
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -45,6 +46,8 @@ _EXTRA_VIEWS, _TRACKED_VIEWS = 6, 2
 """The first is for a correction, a single box, or the background."""
 _CONTRADICTED = 0.3
 """From this output for another name, a view that the robot kept by itself has no say."""
+_SAME_THING = 0.8
+"""The cosine above which two boxes show one thing. Few look-alikes come so near."""
 _SEARCHED_PICTURES, _LOOKALIKES_A_PICTURE = 6, 4
 _WEAK_SCORE = 0.01
 _TWIN_SCORE, _TWIN_OUTPUT = 0.65, 0.62
@@ -241,10 +244,29 @@ class Examples:
 
     def _classifiers(self) -> tuple[KernelClassifier, KernelClassifier]:
         if not self._built:
-            kernel = self._kernel(taught := self._taught(self._memory.counts))
+            kernel = self._kernel(taught := self._taught(self._memory.counts, self._overruled()))
             tracked = [e for label in kernel.labels for e in self._tracked(label, kernel, taught)]
             self._built = kernel, self._kernel(taught + tracked) if tracked else kernel
         return self._built
+
+    def _overruled(self) -> set[str]:
+        """The pictures that show, under the wrong name, what was corrected after them."""
+        memory, whitened, overruled = self._memory, self.negatives.whitened, set[str]()
+        corrections = defaultdict(list)
+        for label, take in memory.corrected_boxes():
+            if boxes := self.taught_boxes(take):
+                corrections[label].append((take[0].order, whitened(np.array(boxes))))
+        for label, later in corrections.items():
+            lessons = memory.by_class.get(label, {}).values()
+            orders = {n: each.order for each in lessons for n in memory.album.names_of([each.id])}
+            boxes_of = {n: rows[0] for n, rows in self._parts(label) if len(rows) and n in orders}
+            if not boxes_of:
+                continue
+            points = whitened(np.array([*boxes_of.values()]))
+            for order, corrected in later:
+                same = compress(boxes_of, (points @ corrected.T).max(1) > _SAME_THING)
+                overruled.update(name for name in same if orders[name] < order)
+        return overruled
 
     def _kernel(self, examples: list[Boxes]) -> KernelClassifier:
         return KernelClassifier.of(examples, self.negatives)

@@ -63,7 +63,7 @@ class Finder:
         weak = np.array([max(each.scores.values()) < _WEAK_PROPOSAL for each in proposals], bool)
         if min_score >= _WEAK_CEILING:
             proposals, weak = list(compress(proposals, ~weak)), weak[~weak]
-        if not proposals:
+        if not proposals or not labels:
             return []
         scores = self._scores(image, proposals, weak)
         found = []

@@ -79,6 +79,9 @@ class Lesson:
             raise ValueError("a lesson's time is not finite")
         if record.get("pictures", "") not in get_args(PictureState):
             raise ValueError(f"a lesson's pictures are {record['pictures']!r:.80}")
+        corrects = checks.text(record["corrects"]) if "corrects" in record else None
+        if corrects:
+            LessonId.parse(corrects)
         return cls(
             id=LessonId.parse(lesson_id),
             label=checks.label(record["label"]),
@@ -93,7 +96,7 @@ class Lesson:
             own=bool(record["own"]),
             pictures=record.get("pictures", ""),
             class_limit=checks.whole_number(record.get("class_limit", 0)),
-            corrects=checks.text(record["corrects"]) if "corrects" in record else None,
+            corrects=corrects,
         )
 
     def check_size(self, size: int, width: int) -> None:

@@ -119,6 +119,15 @@ class Memory:
         of_class = (each for each in takes if label in ("", self.lessons[each.lesson].label))
         return sorted(of_class, key=lambda each: (each.time, each.id))
 
+    def corrected_boxes(self) -> list[tuple[str, list[Lesson]]]:
+        """Each take that gave a track another name, with the class that it had been taken for."""
+        corrections = []
+        for take in by_take(each for each in self.lessons.values() if each.corrects is not None):
+            wrong = self.lessons.get(LessonId.parse(e)) if (e := take[0].corrects) else None
+            if (taken_for := wrong.label if wrong else "") != take[0].label:
+                corrections.append((taken_for, take))
+        return corrections
+
     def held_among(self, ids: IdSet) -> list[Lesson]:
         return [self.lessons[each] for each in (ids & self.known) - self.removed] if ids else []
 

@@ -47,8 +47,7 @@ class Reviewer:
             measured = self._finding_health.of(labels)
         else:
             measured = naming_health(self._strategy)
-        answers = (e for e in self._memory.lessons.values() if e.corrects is not None)
-        corrections = [take[0] for take in by_take(answers)]
+        corrections = [(name, take[0]) for name, take in self._memory.corrected_boxes()]
         classes = []
         for label in labels:
             takes = self._takes_of(label)
@@ -57,7 +56,9 @@ class Reviewer:
                 e for take in self._newest_takes(label) for e in self._warnings(take, label)
             ]
             taught = max((e[-1].order for e in takes if e[0].corrects is None), default=0)
-            corrected = sum(e.order > taught and self._is_about(e, label) for e in corrections)
+            corrected = sum(
+                e.order > taught and label in (name, e.label) for name, e in corrections
+            )
             doubted = sum(name == label and when * 1e9 > taught for name, when in doubts)
             health = replace(health, takes=len(takes), warnings=warnings)
             classes.append(health.with_mistakes(corrected, doubted))
@@ -74,12 +75,6 @@ class Reviewer:
             examples = self._finding.examples_of(label) if self._finding else None
             self._trials[take, label] = leave_out(self._strategy, examples, take, label)
         return warnings_about(self._trials[take, label])
-
-    def _is_about(self, correction: Lesson, label: str) -> bool:
-        """An answer that agrees with the robot corrects nothing."""
-        lessons = self._memory.by_class.get(label, ())
-        was_taken_for_it = any(str(each) == correction.corrects for each in lessons)
-        return was_taken_for_it != (correction.label == label)
 
     def _why_untold(self, label: str) -> str:
         if not self._strategy.settings.keeps_features:

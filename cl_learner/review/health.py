@@ -55,6 +55,7 @@ class ClassHealth:
     """Since then, and since the learner started: how many of its tracks stayed doubtful."""
 
     def with_mistakes(self, corrections: int, doubts: int) -> "ClassHealth":
+        """A copy with these counts, which its summary tells too."""
         counts = {"correction": corrections, "doubt": doubts}
         said = " and ".join(f"{n} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n)
         summary = f"{self.summary} {said} since it was last taught." if said else self.summary
@@ -76,7 +77,8 @@ def naming_health(strategy: Strategy) -> dict[str, ClassHealth]:
     names: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for fold in range(FOLDS):
         out = [(label, each) for label, own in groups.items() for each in own[fold::FOLDS]]
-        lessons, photos = [lesson for _, each in out for lesson in each.lessons], defaultdict(list)
+        lessons = [lesson for _, each in out for lesson in each.lessons]
+        photos: dict[str, list[NDArray]] = defaultdict(list)
         for label, group in out:
             photos[label] += [] if group.lessons else list(group.rows)
         rows = {label: np.array(each) for label, each in photos.items() if each}

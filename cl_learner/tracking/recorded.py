@@ -23,11 +23,13 @@ _UNITS = "uint16 millimetres or float metres"
 def track_frames(
     earlier: Tracker | None,
     finder: Finder,
-    video: tuple[Any, Any, Any, Any],
-    on_search: Callable[[Image, Tracker, list[Detection]], None],
+    frames: Any,
+    times: Any,
+    depths: Any,
+    matrix: Any,
+    on_search: Callable[[Image, Tracker, list[Detection]], None] | None = None,
 ) -> tuple[list[list[Detection]], Tracker]:
     """The objects in each frame, and the tracker after them. `earlier` itself does not change."""
-    frames, times, depths, matrix = video
     seconds, rate = _checked_times(times), LiveOptions().search_rate
     if depths is not None and matrix is None:
         raise InputError("depths give positions only with a camera_matrix")
@@ -42,7 +44,7 @@ def track_frames(
         _check_depth(depth, check_image(image))
         search = tracker.search_due(time, rate, finder)
         tracked.append(tracker.update(image, time, finder, search, partial(_depth, depth, camera)))
-        if search:
+        if search and on_search:
             on_search(image, tracker, tracked[-1])
     return tracked, tracker
 

@@ -16,7 +16,7 @@ from cl_learner.memory.pictures import Picture
 from cl_learner.memory.tracked import MOST_TRACKED_PICTURES
 from cl_learner.streams.room import held_up
 from cl_learner.upgrade import upgrade
-from cl_learner.vision.boxes import overlap
+from cl_learner.vision.boxes import corners_of, overlap, shares_inside
 from cl_learner.vision.files import read_image
 from cl_learner.vision.outline import Outline
 from harness.rooms import (
@@ -94,6 +94,19 @@ def test_a_track_gets_a_new_name_and_its_twin_keeps_the_old_one(taught):
     taught.correct(false.id, "orange")
     boxes = {**BOXES, "orange": BOXES["lookalike"]}
     assert rightly_found(watch(taught, IMAGE), boxes) == [GREEN, "orange", RED]
+
+
+def test_a_correction_overrules_an_earlier_lesson_of_the_same_view(taught):
+    image, boxes = scene(RED, BLUE)
+    taught.learn([image], ["wrong"], [boxes[BLUE]])
+    (mistake,) = on(watch(taught, image), boxes[BLUE])
+    taught.correct(mistake.id, BLUE)
+    assert rightly_found(watch(taught, image), boxes) == [BLUE, RED]
+    taught.correct(on(watch(taught, image), boxes[BLUE])[0].id)
+    assert rightly_found(watch(taught, image), boxes) == [RED]
+    assert len(taught.health()) == 5
+    taught.undo(taught.takes[-1])
+    assert rightly_found(watch(taught, image), boxes) == [BLUE, RED]
 
 
 @only_analytic
@@ -268,5 +281,6 @@ def test_it_learns_the_views_of_a_real_can_that_it_missed():
     before = missed()
     learner.track(images[:73:2], np.arange(37) / 7.5)
     (own,) = (take for take in learner.history if take.tracked)
-    assert all(max(overlap(box, each) for each in truths[:73]) > 0.5 for box in own.boxes)
+    # A true box also covers what a leaf hides.
+    assert (shares_inside(corners_of(own.boxes), corners_of(truths[:73])).max(1) > 0.8).all()
     assert missed() <= 2 / 3 * before

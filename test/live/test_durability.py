@@ -109,7 +109,7 @@ def test_what_waits_behind_a_long_update_at_shutdown_is_learned_once(tiny, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("method", "slow"), [("apply", methodcaller("correct", Forget(RED))), ("replace", Rig.reset)]
+    ("method", "slow"), [("apply", methodcaller("edit", Forget(RED))), ("replace", Rig.reset)]
 )
 def test_shutdown_during_a_slow_correction_keeps_the_order(tiny, tmp_path, method, slow):
     rig = Rig(tmp_path, tiny())
