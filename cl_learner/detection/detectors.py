@@ -132,8 +132,9 @@ class Detectors:
         kept += varied(pictures.extra, _MOST_EXTRAS)
         yield
         if tracked := varied(pictures.tracked, _MOST_EXTRAS):
-            # What a person taught fills at least half of the scenes.
-            kept = kept * math.ceil(len(tracked) / len(kept)) + tracked
+            # Together they fill at most half of the scenes, and a lone one no more than it would
+            # among others: it may have been missed because its box took in a hand.
+            kept = kept * math.ceil((2 * _MOST_EXTRAS - len(tracked)) / len(kept)) + tracked
         sources = [source_of(picture, self._settings.find_size, kept) for picture in kept]
         detector = yield from fitting(self._engine, sources, scenes)
         # From its record, so that a restart finds exactly the same.

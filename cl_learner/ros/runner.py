@@ -1,5 +1,6 @@
 """Starts nodes, explains what is missing if one cannot start, and ends it cleanly on any signal."""
 
+import _thread
 import importlib
 import os
 import signal
@@ -47,7 +48,8 @@ def run(module: str, *groups: str) -> None:
     `groups` are the node's classes of settings, as module:name, for the launch files to ask about.
     """
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
+        # A handler may interrupt `stopping.wait` while that holds the lock that `set` needs.
+        signal.signal(number, lambda *_: _thread.start_new_thread(stopping.set, ()))
     try:
         if LIST_PARAMETERS in sys.argv:
             print(*(name for group in groups for name in resolve_name(group).model_fields))
