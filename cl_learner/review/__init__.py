@@ -46,7 +46,8 @@ class Reviewer:
         if self._finding_health:
             measured = self._finding_health.of(labels)
         else:
-            measured = naming_health(self._strategy)
+            # The closed-form model that stands in for a trained head flatters it by 7 points.
+            measured = {} if self._strategy.order_matters else naming_health(self._strategy)
         corrections = [(name, take[0]) for name, take in self._memory.corrected_boxes()]
         classes = []
         for label in labels:
@@ -77,8 +78,8 @@ class Reviewer:
         return warnings_about(self._trials[take, label])
 
     def _why_untold(self, label: str) -> str:
-        if not self._strategy.settings.keeps_features:
-            return "A fine-tuned network cannot leave a take out. Test it with cl-learner score."
+        if self._strategy.order_matters and not self._finding:
+            return "A trained network cannot leave frames out. Test it with cl-learner score."
         if self._finding and is_background(label):
             return "It holds what is no object, so it is never found."
         if self._finding and label not in self._finding.detectors.search.detectors:

@@ -113,10 +113,9 @@ def test_leaving_a_take_out_gives_the_model_that_undoing_it_does(new, strategy):
             np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
-@pytest.mark.parametrize("settings", [{}, {"strategy": "cwr", "frozen_features": True}])
-def test_health_says_when_one_take_is_too_few(tiny, settings):
+def test_health_says_when_one_take_is_too_few(tiny):
     # The tiny backbone's features all lie close together.
-    learner = Learner(**{**tiny(), **settings}, view_spread=0.001)
+    learner = Learner(**tiny(), view_spread=0.001)
     assert learner.health() == []
     for seed, (thing, count) in enumerate([(RED, 12), (GREEN, 4), (RED, 12)]):
         teach(learner, thing, count, seed)
@@ -144,8 +143,9 @@ def test_health_of_a_folder_of_photos_is_near_the_test_figure_and_a_video_gets_n
     assert len(told) > 25 and np.mean(told) == pytest.approx(np.mean(right), abs=0.05)
 
 
-def test_a_fine_tuned_network_says_that_it_cannot_tell(new):
-    learner = new("cwr")
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_trained_network_says_that_it_cannot_tell(tiny, frozen):
+    learner = Learner(**{**(tiny() if frozen else tiny("cwr")), "strategy": "cwr"})
     teach(learner, RED)
     assert kinds(learner, teach(learner, RED, 1, seed=1)) == [("one_view", "")]
     (health,) = learner.health()

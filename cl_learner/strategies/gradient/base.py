@@ -183,7 +183,7 @@ class GradientStrategy(Strategy):
     def classifier_without(
         self, lessons: Sequence[Lesson], rows: Mapping[str, NDArray] | None = None
     ) -> Classifier | None:
-        """Training cannot be taken out again, so the closed-form model stands in."""
+        """Training cannot be taken out again, so for warnings the closed-form model stands in."""
         return self._analytic.classifier_without(lessons, rows) if self._analytic else None
 
     def undo(self, take: str) -> None:
