@@ -7,7 +7,7 @@
   <license>Apache-2.0</license>
 
   <!-- torch and the other Python libraries come from pip: setup.py lists them. -->
-  <!-- vision_msgs, tf2_msgs and bond are optional: they are used where they are installed. -->
+  <!-- vision_msgs, tf2_msgs, tf2_ros_py and bond are optional: they are used where they are installed. -->
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>cl_interfaces</exec_depend>

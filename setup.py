@@ -17,6 +17,7 @@ NODES = [
     "camera = cl_learner.ros.camera_node:main",
     "teach = cl_learner.ros.teach_console:main",
     "web = cl_learner.ros.web_node:main",
+    "object_map = cl_learner.ros.object_map_node:main",
 ]
 # launch_testing's pytest plugin on Humble and Jazzy fails from pytest 9.1 on.
 TEST_TOOLS = ["hypothesis", "pytest>=7,<9.1", "selenium>=4.11"]

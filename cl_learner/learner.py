@@ -205,8 +205,9 @@ class Learner:
         options, learns = LiveOptions(), self.settings.learn_from_tracks
         wishes = Wishes(True, learns, options.find_threshold, options.ask_below_score)
         see = partial(self._watcher.see, wishes=wishes)
+        finder, segmenter = self._finder(), self._core.segmenter
         tracked, self._tracker = track_frames(
-            self._tracker, self._finder(), frames, times, depths, camera_matrix, see
+            self._tracker, finder, frames, times, depths, camera_matrix, segmenter, see
         )
         if len(tracked) >= _WHOLE_VIDEO:
             self._watcher.end_episodes()

@@ -2,11 +2,11 @@
 
 from launch import LaunchContext, LaunchDescription
 
-from cl_learner.ros.launching import BRINGUP_ARGUMENTS, learner_node, scoped, web_nodes
+from cl_learner.ros.launching import BRINGUP_ARGUMENTS, learner_node, map_nodes, scoped, web_nodes
 
 
 def start_nodes(context: LaunchContext) -> list:
-    return [learner_node(context, settings=set()), *web_nodes(context)]
+    return [learner_node(context, set()), *map_nodes(context, set()), *web_nodes(context)]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -7,6 +7,7 @@ from launch.events.process import ProcessExited
 from cl_learner.ros.launching import (
     BRINGUP_ARGUMENTS,
     learner_node,
+    map_nodes,
     misspelt_arguments,
     parameter_names,
     scoped,
@@ -44,7 +45,8 @@ def start_learner(context: LaunchContext) -> list:
         return LogInfo(msg=hint) if suspects and event.returncode == 1 else None
 
     learner = learner_node(context, known, on_exit=explain)
-    return [*misspelt_arguments(context, {*ARGUMENTS, *known}), learner, *web_nodes(context)]
+    others = [*map_nodes(context, known), *web_nodes(context)]
+    return [*misspelt_arguments(context, {*ARGUMENTS, *known}), learner, *others]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,9 +16,10 @@ from cl_learner.disk import make_folder
 from cl_learner.errors import LearnerError, SettingsError, StreamError
 from cl_learner.inputs import Image
 from cl_learner.learner import Learner
+from cl_learner.mapping.files import map_files
 from cl_learner.memory.history import history_of
 from cl_learner.settings import parse_assignments, resolve_stored
-from cl_learner.storage.folder import Folder, read_stored
+from cl_learner.storage.folder import MAP_FOLDER, Folder, read_stored
 from cl_learner.storage.snapshot import Snapshot
 from cl_learner.streams.summary import left_out
 from cl_learner.vision.drawing import TAUGHT, colour_of, draw_text, with_boxes, with_outline
@@ -96,8 +98,9 @@ def erase(
     """Delete all that a stopped node has stored in its folder, and no other file."""
     if not folder.is_dir():
         raise SettingsError(f"{folder} is not a folder")
-    with Folder(folder) as held:
-        if not (files := held.own_files()):
+    objects = folder / MAP_FOLDER
+    with Folder(folder) as held, Folder(objects) if objects.is_dir() else nullcontext():
+        if not (files := held.own_files() + map_files(objects)):
             print("There was nothing to erase.")
             return
         print(*files, sep="\n")

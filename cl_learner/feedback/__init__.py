@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from cl_learner.core import Core
-from cl_learner.detections import Detection
+from cl_learner.detections import Detection, is_background
 from cl_learner.errors import InputError, NoDepthAtThatTime
 from cl_learner.feedback.missed_views import Episodes
 from cl_learner.feedback.new_things import NewThings
@@ -42,6 +42,7 @@ class Watcher:
         self._doubts: deque[tuple[str, float]] = deque(maxlen=_COUNTED_DOUBTS)
         self._taught: deque[Correction] = deque(maxlen=_REMEMBERED_CORRECTIONS)
         """Since the last question. Comparing them can wait, and a correction cannot."""
+        self._corrected: deque[tuple[int, str]] = deque(maxlen=_REMEMBERED_CORRECTIONS)
         self._rotation = rotation or Rotation()
         self._lock = threading.Lock()
         self._asked = Asked()
@@ -99,11 +100,17 @@ class Watcher:
             self._settle(track)
             if label != sighting.last.label:
                 self.episodes.open.pop(sighting.last.label, None)
-            return Correction(sighting.views, label, sighting.last.label)
+            return Correction(sighting.views, label, sighting.last.label, track)
 
     def note_taught(self, correction: Correction) -> None:
         """So that it does not ask about that thing."""
         self._taught.append(correction)
+        if correction.track:
+            self._corrected.append((correction.track, correction.label))
+
+    def corrected(self) -> dict[int, str]:
+        """The right names of the tracks that were last corrected. Empty is no taught object."""
+        return {track: "" if is_background(e) else e for track, e in self._corrected.copy()}
 
     def doubts(self) -> list[tuple[str, float]]:
         """The name of each track that was in doubt, and when, by the wall clock."""
@@ -169,7 +176,8 @@ class Watcher:
                 continue
             reason, worth = doubt
             views = self._sightings[each.id].views
-            self._candidates[each.id] = worth, Question(reason, tuple(each.scores.items()), views)
+            question = Question(reason, tuple(each.scores.items()), views, track=max(each.id, 0))
+            self._candidates[each.id] = worth, question
             if each.id not in self._doubted:
                 self._doubted.add(each.id)
                 self._doubts.append((each.label, time.time()))

@@ -43,6 +43,7 @@ class Question:
     """What an answer teaches. The last is shown."""
     point: Point | None = field(default=None, repr=False)
     """On a new thing. Until that is outlined, its box holds all that changed, the hand too."""
+    track: int = field(default=0, repr=False)
 
     @property
     def box(self) -> Region:
@@ -58,7 +59,8 @@ class Question:
     def answered(self, label: str, part: Region | None = None) -> Correction:
         """`part` is a better box, in the pixels of `picture`."""
         if not part:
-            return Correction(self.views, label, self.guesses[0][0] if self.guesses else None)
+            taken_for = self.guesses[0][0] if self.guesses else None
+            return Correction(self.views, label, taken_for, self.track)
         (left, top, *_), shown = _surroundings(self.box), self.views[-1]
         x, y, width, height = clip(self.picture, part)
         view = View(shown.frame, (left + x, top + y, width, height), shown.time)

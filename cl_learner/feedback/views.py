@@ -89,6 +89,8 @@ class Correction:
     label: str
     taken_for: str | None
     """The robot's own name for them. None if they are of no track."""
+    track: int = 0
+    """Its id, if that was reported."""
 
     def command(self, core: Core, take: str, robot: str = "") -> Learn:
         settings, encoder = core.settings, core.encoder

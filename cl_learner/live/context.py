@@ -8,6 +8,7 @@ from typing import Any
 from cl_learner.feedback import Watcher
 from cl_learner.live.depth_buffer import DepthBuffer
 from cl_learner.live.diagnostics import Diagnostics, Log
+from cl_learner.memory.ids import new_id
 from cl_learner.settings import PredictionSettings, Settings, part_of
 from cl_learner.settings.node import LiveOptions
 from cl_learner.vision.rotation import Rotation
@@ -77,6 +78,8 @@ class Context:
         """The settings that were asked for. They override a stored learner's own."""
         self.options = options
         self.robot = robot
+        self.run = new_id()
+        """Tells these objects' ids from those of an earlier start."""
         self.diagnostics = Diagnostics(log)
         self.backlog = Backlog(options.backlog_limit, self.diagnostics)
         self.depths = depths or DepthBuffer()

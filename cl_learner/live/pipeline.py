@@ -14,7 +14,7 @@ from cl_learner.detections import Detection, name_or_none
 from cl_learner.errors import InputError
 from cl_learner.feedback.questions import Question
 from cl_learner.feedback.views import Correction
-from cl_learner.inputs import Image, Region, class_name
+from cl_learner.inputs import Image, Point, Region, class_name
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
 from cl_learner.live.follower import Follower, Work
@@ -22,6 +22,7 @@ from cl_learner.live.intake import Boxes, BoxMatcher, Cameras, Decoder, Frame, b
 from cl_learner.live.perception import Classifying, LiveSample, Perception
 from cl_learner.live.queue import Job
 from cl_learner.live.searcher import MAX_WAITING_FRAMES, FindAnswer, Searcher, TrackedFrame
+from cl_learner.live.shapes import Segmented, Shapes, Up
 from cl_learner.live.sharing import Saved
 from cl_learner.live.takes import LiveTake, Questions
 from cl_learner.live.teacher import Edit, Recorder
@@ -94,7 +95,8 @@ class Pipeline:
         decoder = Decoder(MAX_WAITING_FRAMES + 1 if self.tracks else 0)
         on_prediction = partial(listener.on_prediction, self)
         self._perception = Perception(context, self._trainer, decoder, on_prediction, self._named)
-        searching = context, self._trainer, decoder, partial(listener.on_objects, self)
+        self._shapes = self.model.segmenter and Shapes(self.model.segmenter, context.rotation)
+        searching = context, self._trainer, decoder, self._tracked
         self._searcher = Searcher(*searching) if self.tracks else None
         segmenter = None if options.use_detections else self.model.segmenter
         pass_on = self._perception.enqueue
@@ -295,6 +297,11 @@ class Pipeline:
             raise InputError("find is off: start the learner with find:=true")
         return self._searcher.find(label, needs_position, timeout)
 
+    def segment(self, target: int | Point, up: Up) -> Future[Segmented]:
+        if not self._shapes:
+            raise InputError("outlines take find:=true")
+        return self._shapes.segment(target, up)
+
     def tick(self) -> None:
         """Call this several times a second."""
         self.pairer.expire(time.monotonic())
@@ -311,6 +318,8 @@ class Pipeline:
         if self._searcher:
             self._searcher.close(patience / 2)
         self._classifying.close()
+        if self._shapes:
+            self._shapes.close()
         if self._follower:
             self._follower.close(patience / 2)
         self._perception.close(patience)
@@ -385,6 +394,11 @@ class Pipeline:
                     "no box", f"Not learning: {take.waiting_for}. Move the object."
                 )
         self._perception.offer_boxes(boxes, samples)
+
+    def _tracked(self, tracked: TrackedFrame) -> None:
+        if self._shapes:
+            self._shapes.offer(tracked)
+        self._listener.on_objects(self, tracked)
 
     def _named(self, boxes: Boxes, namer: Classifier | None, picture: Callable[[], Image]) -> None:
         self._listener.on_boxes(self, boxes, picture)

@@ -1,7 +1,7 @@
 """Answers questions about what was taught. On the trainer's thread."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cl_learner.errors import InputError
@@ -10,7 +10,8 @@ from cl_learner.feedback.questions import Question
 from cl_learner.inputs import class_name
 from cl_learner.live.autosave import Autosave
 from cl_learner.memory.history import Take, take_of, tracked_take
-from cl_learner.memory.lessons import Lesson, by_take
+from cl_learner.memory.ids import LessonId
+from cl_learner.memory.lessons import Lesson, by_take, oldest_first
 from cl_learner.memory.tracked import TRACKED
 from cl_learner.review.health import ClassHealth
 from cl_learner.review.takes import TakeWarning
@@ -55,6 +56,26 @@ class Reviewing:
 
     def health(self, label: str) -> list[ClassHealth]:
         return self._autosave.core.reviewer.health(self._classes(label), self._watcher.doubts())
+
+    def trace(self, lessons: Sequence[str]) -> tuple[list[str | None], dict[str, str]]:
+        """Each lesson's class: None if it was removed, and empty if it was never held.
+
+        Also each class's oldest lesson, which is the least likely to be undone.
+        """
+        memory = self._autosave.core.memory
+
+        def class_of(text: str) -> str | None:
+            try:
+                lesson = LessonId.parse(text)
+            except ValueError:
+                raise InputError(f"{text!r:.80} is not a lesson's id") from None
+            if lesson in memory.lessons:
+                return memory.lessons[lesson].label
+            return None if lesson in memory.removed else ""
+
+        held = memory.by_class.items()
+        oldest = {label: str(oldest_first(each.values())[0].id) for label, each in held}
+        return list(map(class_of, lessons)), oldest
 
     def next_question(self) -> Question | None:
         return self._watcher.question(self._autosave.core)

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import cv2
 
@@ -19,7 +20,7 @@ from cl_learner.live.intake import Decoder, Frame
 from cl_learner.live.trainer import Trainer
 from cl_learner.spatial.camera import Pinhole, Size
 from cl_learner.spatial.depth import Depth
-from cl_learner.tracking.tracker import Finder, Model, Tracker
+from cl_learner.tracking.tracker import DepthSource, Finder, Model, Tracker
 
 MAX_WAITING_FRAMES = 15
 MAX_WAITING_CALLS = 64
@@ -42,6 +43,12 @@ class TrackedFrame:
     """The best first."""
     searched: bool
     optical_frame: str
+    depth: DepthSource
+    """It works for about a second, while the depth image is kept."""
+
+    @property
+    def size(self) -> Size:
+        return self.image.shape[1], self.image.shape[0]
 
 
 @dataclass(frozen=True)
@@ -175,6 +182,7 @@ class Searcher:
         context, options, header = self._context, self._context.options, frame.message.header
         size, failures = (image.shape[1], image.shape[0]), []
 
+        @cache
         def depth() -> tuple[Depth, Pinhole]:
             try:
                 values = context.depths.depth_for(header, frame.arrived, size, options)
@@ -185,13 +193,15 @@ class Searcher:
 
         self._check_camera(frame, size)
         now, threshold = frame.arrived, options.find_threshold
+        # A take learns more if it has the segmenter to itself.
+        outliner = None if context.following else self._trainer.model.segmenter
         if given is None:
             assert finder is not None
             search = is_newest and self._search_due(now, finder)
-            objects = self._tracker.update(image, now, finder, search, depth, threshold)
+            objects = self._tracker.update(image, now, finder, search, depth, threshold, outliner)
         else:
             search, inside = True, [replace(each, box=clip(image, each.region)) for each in given]
-            objects = self._tracker.follow(image, now, named_by, inside, depth, threshold)
+            objects = self._tracker.follow(image, now, named_by, inside, depth, threshold, outliner)
         self._diagnostics.count("frames_searched", search)
         unplaced = [each for each in objects if not each.placement]
         if not failures:
@@ -199,7 +209,7 @@ class Searcher:
         elif unplaced and context.depths.in_use:
             self._diagnostics.refuse("frames_without_depth", failures[0])
         optical_frame = context.depths.optical_frame(header, options)
-        return TrackedFrame(frame, image, objects, search, optical_frame)
+        return TrackedFrame(frame, image, objects, search, optical_frame, depth)
 
     def _watch(self, tracked: TrackedFrame) -> None:
         context, settings = self._context, self._trainer.model.settings

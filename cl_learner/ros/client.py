@@ -25,12 +25,14 @@ from cl_learner.errors import LearnerError, NoAnswerError
 from cl_learner.inputs import Region
 from cl_learner.ros import owner_socket, qos
 from cl_learner.ros.messages import byte_array, roi_message
+from cl_learner.ros.runner import map_node_of
 
 _SERVICES = {
     "answer": srv.Answer,
     "check_access": Trigger,
     "check_health": srv.CheckHealth,
     "check_take": srv.CheckTake,
+    "clear": Trigger,
     "correct": srv.Correct,
     "download_snapshot": srv.DownloadSnapshot,
     "find": srv.Find,
@@ -43,13 +45,16 @@ _SERVICES = {
     "load_snapshot": srv.LoadSnapshot,
     "mark": srv.Mark,
     "move_take": srv.MoveTake,
+    "remove": srv.RemoveObject,
     "rename": srv.Rename,
     "save_snapshot": srv.SaveSnapshot,
     "set_learning": SetBool,
     "set_parameters": SetParameters,
+    "trace_lessons": srv.TraceLessons,
     "undo": srv.Undo,
     "undo_take": srv.UndoTake,
     "upload_snapshot": srv.UploadSnapshot,
+    "where": srv.Where,
 }
 _TOPICS: dict[str, tuple[Any, Any]] = {
     "label_request": (msg.LabelRequest, 10),
@@ -114,8 +119,11 @@ class Teaching:
 class LearnerClient:
     """Any thread may use it. The work, and every listener, runs on the one that spins the node."""
 
-    def __init__(self, node: Node, learner: str, patience: float) -> None:
+    def __init__(
+        self, node: Node, learner: str, patience: float, title: str = "the learner"
+    ) -> None:
         """A call waits `patience` seconds for the learner to appear."""
+        self._title = title
         self._node = node
         self.learner = node.resolve_topic_name(learner)
         """The learner node's full name."""
@@ -136,7 +144,10 @@ class LearnerClient:
         request, answer = _SERVICES[name].Request(**fields), Future[Any]()
 
         def on_response(response: Any) -> None:
-            succeeded = getattr(response, "success", True)
+            # An empty map is an answer too, and only a failed call has no header.
+            succeeded = (
+                response.header.frame_id if name == "where" else getattr(response, "success", True)
+            )
             _settle(answer, response if succeeded else LearnerError(response.message))
 
         def call_as_owner(learner: Connection) -> None:
@@ -229,7 +240,7 @@ class LearnerClient:
             call.sent, call.since = True, time.monotonic()
             call.send()
         elif waited > self._patience:
-            return f"gave up waiting for the learner, {self.learner}"
+            return f"gave up waiting for {self._title}, {self.learner}"
         return ""
 
     def _soon(self, work: Callable[[], object]) -> None:
@@ -239,6 +250,11 @@ class LearnerClient:
     def _do_work(self) -> None:
         while not self._work.empty():
             self._work.get()()
+
+
+def map_client(node: Node, learner: str, patience: float) -> LearnerClient:
+    """For the services of that learner's object map."""
+    return LearnerClient(node, map_node_of(learner), patience, "the object map (map:=true)")
 
 
 def _settle(future: Future, outcome: object) -> None:

@@ -16,7 +16,7 @@ from launch.substitutions import TextSubstitution
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterFile, ParameterValue
 
-from cl_learner.ros.runner import LIST_PARAMETERS
+from cl_learner.ros.runner import LIST_PARAMETERS, map_node_of
 
 TOPICS = {
     "image": "The camera's topic, raw or compressed. Default: image.",
@@ -36,8 +36,13 @@ BRINGUP_ARGUMENTS = {
     "web_host": "The address that the page listens on. Default: 127.0.0.1. For a phone: 0.0.0.0.",
     "web_port": "The page's port. Default: 8080.",
     "web_token": "The secret in the page's link. Default: a new one at each start.",
+    "map": "true also remembers where each object was seen. It needs find, depth and a pose.",
+    "map_frame": "The TF frame of that map. Default: map.",
+    "camera_pose": "For the map, the optical frame's PoseStamped, if TF does not give it.",
     **TOPICS,
 }
+_SHARED_WITH_MAP = {"snapshot_dir", "autosave", "remote_access", "config"}
+_YES, _NO = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
 _RESPAWN_SECONDS = 2.0
 _substituted_files: list[ParameterFile] = []
 """Each deletes its file when it is dropped, and a respawned node reads that again."""
@@ -62,18 +67,37 @@ def learner_node(context: LaunchContext, settings: set[str], **more: Any) -> Nod
     """`settings` are the node's parameters that may be given as launch arguments."""
     given = context.launch_configurations
     parameters = given_parameters(context, settings)
-    if given["params_file"]:
-        # The node reads it itself: ROS would skip a section named `learner` in a namespace.
-        parameters["params_file"] = _text(str(_with_substitutions(given["params_file"], context)))
+    if given["map_frame"] and given["map"].lower() in _YES:
+        parameters.setdefault("gravity_frame", _text(given["map_frame"]))
     return Node(
         package="cl_learner",
         executable="learner",
         name=given["name"] or None,
-        parameters=[parameters],
+        parameters=[parameters | _params_file(context)],
         remappings=[(topic, given[topic]) for topic in TOPICS if given[topic]],
         **_common_arguments(given),
         **more,
     )
+
+
+def map_nodes(context: LaunchContext, settings: set[str]) -> list:
+    """The object map, if it was asked for. `settings` are as for `learner_node`."""
+    given = context.launch_configurations
+    if given["map"].lower() not in _YES:
+        # Nav2 has an argument of that name too, and launch files share theirs.
+        is_ours = given["map"].lower() in ("", *_NO)
+        return [] if is_ours else [LogInfo(msg="No object map, as map is not true or false.")]
+    learner = given["name"] or "learner"
+    parameters = given_parameters(context, {"map_frame", *settings & _SHARED_WITH_MAP})
+    node = Node(
+        package="cl_learner",
+        executable="object_map",
+        name=map_node_of(learner),
+        parameters=[parameters | _params_file(context) | {"learner": _text(learner)}],
+        remappings=[("camera_pose", given["camera_pose"])] if given["camera_pose"] else [],
+        **_common_arguments(given),
+    )
+    return [node]
 
 
 def web_nodes(context: LaunchContext) -> list[Node]:
@@ -92,6 +116,12 @@ def web_nodes(context: LaunchContext) -> list[Node]:
         **_common_arguments(given),
     )
     return [node]
+
+
+def _params_file(context: LaunchContext) -> dict[str, Any]:
+    """A node reads it itself: ROS would skip a section named `learner` in a namespace."""
+    file = context.launch_configurations["params_file"]
+    return {"params_file": _text(str(_with_substitutions(file, context)))} if file else {}
 
 
 def _common_arguments(given: dict[str, str]) -> dict[str, Any]:
@@ -137,9 +167,9 @@ def _text(value: str) -> ParameterValue:
 
 
 def _is_true(name: str, text: str) -> bool:
-    if text.lower() not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
+    if text.lower() not in (*_YES, *_NO):
         raise RuntimeError(f"{name} must be true or false, not {text!r}")
-    return text.lower() in ("true", "1", "yes", "on")
+    return text.lower() in _YES
 
 
 def _with_substitutions(file: str, context: LaunchContext) -> Path:

@@ -8,7 +8,7 @@ from cl_interfaces.msg import Outline as OutlineMessage
 from cl_interfaces.msg import Prediction as PredictionMessage
 from geometry_msgs.msg import Point32, Polygon
 from numpy.typing import NDArray
-from sensor_msgs.msg import CameraInfo, CompressedImage, RegionOfInterest
+from sensor_msgs.msg import CameraInfo, CompressedImage, PointCloud2, PointField, RegionOfInterest
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
@@ -53,6 +53,30 @@ def depth_message(millimetres: NDArray, header: Header) -> ImageMessage:
     data = byte_array(millimetres.astype("<u2").tobytes())
     return ImageMessage(
         header=header, height=height, width=width, encoding="16UC1", step=2 * width, data=data
+    )
+
+
+def mask_message(mask: NDArray, header: Header) -> ImageMessage:
+    (height, width), data = mask.shape, byte_array((255 * mask.astype("u1")).tobytes())
+    return ImageMessage(
+        header=header, height=height, width=width, encoding="mono8", step=width, data=data
+    )
+
+
+def cloud_message(points: NDArray, header: Header) -> PointCloud2:
+    fields = [
+        PointField(name=name, offset=4 * number, datatype=PointField.FLOAT32, count=1)
+        for number, name in enumerate("xyz")
+    ]
+    return PointCloud2(
+        header=header,
+        height=1,
+        width=len(points),
+        fields=fields,
+        point_step=12,
+        row_step=12 * len(points),
+        data=byte_array(points.astype("<f4").tobytes()),
+        is_dense=True,
     )
 
 

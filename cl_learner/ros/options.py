@@ -31,6 +31,25 @@ class CameraOptions(Options):
     image_topic: str = setting("", "The bag's image topic, if it has several.")
 
 
+class MapOptions(Options):
+    learner: str = setting("learner", "The learner node's name.")
+    map_frame: str = setting("map", "The TF frame that positions are kept in.", min_length=1)
+    base_frame: str = setting("base_link", "The robot's frame, for the poses to drive to.")
+    pose_timeout: float = setting(3.0, "Seconds that a frame waits for its pose.", gt=0, le=10)
+    snapshot_dir: str = setting("", "The learner's folder. The map lies in object_map there.")
+    autosave: bool = setting(True, "Store every change, and resume at start.")
+    remote_access: bool = setting(False, "Let any node read the map's pictures.")
+    params_file: str = setting(
+        "", "The learner's file. It gives the three above, and may have a section for this node."
+    )
+    config: str = setting("", "The learner's `config`, which may give those three too.")
+
+    @pydantic.field_validator("map_frame")
+    @classmethod
+    def _without_slash(cls, frame: str) -> str:
+        return frame.lstrip("/")
+
+
 class ConsoleOptions(Options):
     learner: str = setting("learner", "The learner node's name.")
     seconds: float = setting(0.0, "The length of a lesson. 0 leaves it to the learner.", ge=0)

@@ -17,7 +17,7 @@ from typing import Any
 from rclpy.node import Node
 
 _PRIVATE = ("check_access", "download_snapshot", "upload_snapshot")
-_LISTS = ("list_takes", "list_outlines")
+_LISTS = ("list_takes", "list_outlines", "where")
 _CREDENTIALS = struct.Struct("iII")
 
 

@@ -6,13 +6,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
+import pydantic
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from cl_learner.errors import SettingsError
-from cl_learner.settings import Options
-from cl_learner.settings.config import own_parameters
+from cl_learner.errors import SettingsError, Warn
+from cl_learner.ros.options import MapOptions
+from cl_learner.settings import Options, part_of
+from cl_learner.settings.config import own_parameters, read_node_config, read_parameters
 from cl_learner.settings.files import Section, read_document, sections_for, sections_of, values_in
 
 O = TypeVar("O", bound=Options)  # noqa: E741
@@ -27,6 +29,25 @@ def given_values(node: Node, *groups: type[Options]) -> dict[str, Any]:
     # rclpy has no public way to list overrides that are not yet declared.
     values = {name: plain(each.value) for name, each in node._parameter_overrides.items()}
     return own_parameters(values, known, _shared_names(node), node.get_logger().warning)
+
+
+def with_files(values: dict[str, Any], learner: str, warn: Warn) -> dict[str, Any]:
+    """A learner's single parameters override `params_file`, and both override `config`."""
+    if file := values.get("params_file"):
+        values = {**read_parameters(Path(str(file)).expanduser(), learner, warn), **values}
+    if config := values.get("config"):
+        values = {**read_node_config(str(config), learner, warn), **values}
+    return values
+
+
+def follow_sim_time(node: Node, from_file: object) -> None:
+    if from_file is None or "use_sim_time" in node._parameter_overrides:
+        return
+    try:
+        value = pydantic.TypeAdapter(bool).validate_python(from_file)
+    except pydantic.ValidationError:
+        raise SettingsError(f"use_sim_time must be true or false, not {from_file!r}") from None
+    node.set_parameters([Parameter("use_sim_time", value=value)])
 
 
 def _shared_names(node: Node) -> set[str]:
@@ -78,6 +99,26 @@ def show(node: Node, values: dict[str, Any]) -> None:
     """Change what read-only parameters report, for which rclpy has no public way."""
     for name, value in values.items():
         node._parameters[name] = Parameter(name, value=None if value == [] else value)
+
+
+def read_map_options(node: Node) -> MapOptions:
+    """It stores and guards its pictures as the learner does, so it reads the learner's files too."""
+    values = given_values(node, MapOptions)
+    if (file := values.get("params_file")) and list(
+        sections_of(read_document(path := Path(str(file)).expanduser()))
+    ):
+        name, known = node.get_fully_qualified_name(), MapOptions.model_fields
+        values = {**read_parameters(path, name, _said_by_learner, known=known), **values}
+    learner = node.resolve_topic_name(str(values.get("learner", "learner")))
+    learners = with_files(values, learner, _said_by_learner)
+    follow_sim_time(node, learners.get("use_sim_time"))
+    options = MapOptions(**part_of(learners, MapOptions))
+    declare(node, options)
+    return options
+
+
+def _said_by_learner(_warning: str) -> None:
+    pass
 
 
 def read_options(node: Node, group: type[O]) -> O:

@@ -6,6 +6,7 @@ IMAGE_DEPTH = 30
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 STATIC_TRANSFORMS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+POSES = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
 LABELS = QoSProfile(depth=1000)
 RESULTS = QoSProfile(depth=100)
 SERVICES = QoSProfile(depth=2000)

@@ -74,6 +74,12 @@ def run(module: str, *groups: str) -> None:
     os._exit(status)
 
 
+def map_node_of(learner: str) -> str:
+    """The name of the object map that belongs to the learner of that name."""
+    is_usual = learner.rpartition("/")[2] == "learner"
+    return f"{learner.removesuffix('learner')}object_map" if is_usual else f"{learner}_map"
+
+
 def explain_import(error: ImportError) -> str:
     package = (error.name or "").partition(".")[0]
     return _FIXES.get(package) or (

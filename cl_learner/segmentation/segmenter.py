@@ -71,9 +71,12 @@ class Segmenter:
 
     def in_box(self, image: Image, box: Region) -> Outline:
         """Where nothing in it stands out, the box itself: someone said that this is the object."""
+        return self.standing_out(image, box) or Outline.of_box(box, image.shape)
+
+    def standing_out(self, image: Image, box: Region) -> Outline | None:
+        """The object that the box is drawn around, if one can be told."""
         found = self._best_in(image, box) if min(box[2:]) >= _LEAST_SIDE else None
-        fits = found and overlap(found.box, box) > _LEAST_FIT
-        return found if found and fits else Outline.of_box(box, image.shape)
+        return found if found and overlap(found.box, box) > _LEAST_FIT else None
 
     def corrected(self, image: Image, outline: Outline, tap: Point) -> Outline:
         """A tap inside the outline takes that part away, and one beside it adds a part.

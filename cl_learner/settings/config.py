@@ -44,7 +44,11 @@ def read_node_config(source: str | Path, node: str, warn: Warn) -> dict[str, Any
 
 
 def read_parameters(
-    path: Path, node: str, warn: Warn, only_section_fits: bool = False
+    path: Path,
+    node: str,
+    warn: Warn,
+    only_section_fits: bool = False,
+    known: Collection[str] = _NODE_PARAMETERS,
 ) -> dict[str, Any]:
     """What the file gives the node of that full name; with no name, its one learner."""
     document = read_document(path)
@@ -55,7 +59,7 @@ def read_parameters(
     values: dict[str, Any] = {}
     for section in fitting:
         given = values_in(section.parameters, path)
-        values |= own_parameters(given, _NODE_PARAMETERS, given if section.shared else (), warn)
+        values |= own_parameters(given, known, given if section.shared else (), warn)
     if not values.keys() - {"use_sim_time"} and all(section.shared for section in fitting):
         names = ", ".join(section.name for section in sections)
         warn(f"{path} has no settings for {node}. Its sections are: {names:.300}.")

@@ -68,6 +68,9 @@ class LiveOptions(Options):
     optical_frame: str = setting(
         "", "The TF frame of positions, if the images' own frame does not have z forward."
     )
+    gravity_frame: str = setting(
+        "", "A TF frame with z up, for upright boxes. Empty tries odom, map, world and the base."
+    )
 
     @pydantic.field_validator("rotation")
     @classmethod

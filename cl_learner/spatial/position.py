@@ -1,5 +1,6 @@
 """Where in 3D the object in a box is, from an aligned depth image."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -11,6 +12,7 @@ from cl_learner.errors import PositionError
 from cl_learner.inputs import Box
 from cl_learner.spatial.camera import Pinhole, Size
 from cl_learner.spatial.depth import Depth, on_largest_plane
+from cl_learner.vision.outline import Outline, filled
 
 Vector = tuple[float, float, float]
 Mask = NDArray[np.bool_]
@@ -29,7 +31,9 @@ _CLEAR_LEAD = 1.5
 _STEP = 0.018
 _STICKING_OUT = 0.1
 _PLANE_TOLERANCE = 0.01
-_STILL_FITTING = 0.8
+_STILL_FITTING, _STILL_OUTLINED = 0.8, 0.3
+"""Of the spots. A box that shifts by a few pixels takes most of them off a pen."""
+_LEAST_OUTLINED = 0.5
 _FLAT_SHARE = 0.6
 _LEAST_SPAN = 0.75
 _CLEAR_GAP = 0.04
@@ -57,6 +61,11 @@ class Placement:
     """Width and height, and the depth of that surface."""
     spots: NDArray = field(compare=False, repr=False)
     """Where in its box that surface was read: across and down, from -1 to 1."""
+    by_outline: bool = False
+
+
+class _Ambiguous(PositionError):
+    """Several things lie in the box, and an outline would tell which is meant."""
 
 
 @dataclass(frozen=True)
@@ -77,26 +86,34 @@ _CENTRE, _BOX, _BAND = _REACH < 0.2, _REACH < 1, _REACH > 1.15
 _INSIDE = np.abs(_ACROSS) ** 3 + np.abs(_DOWN) ** 3 < 1
 
 
+def pixels_of(box: Box, across: NDArray, down: NDArray) -> tuple[NDArray, NDArray]:
+    """Of places in the box, which run from -1 to 1."""
+    x, y, width, height = map(float, box)
+    return x + (1 + across) * width / 2, y + (1 + down) * height / 2
+
+
 def locate(
-    box: Box, depth: Depth, camera: Pinhole, frame_size: Size, earlier: Placement | None = None
+    box: Box,
+    depth: Depth,
+    camera: Pinhole,
+    frame_size: Size,
+    earlier: Placement | None = None,
+    outline: Callable[[], Outline | None] | None = None,
 ) -> Placement:
     """`frame_size` is the colour image's. The depth image may be that at another scale.
 
     `earlier` is the same object's placement a moment ago. Where it still fits, it saves much time.
+    `outline` is slow, and is called only if depth alone does not tell which thing the box means.
     Raises PositionError if the depth does not tell where the object is.
     """
-    x, y, width, height = map(float, box)
-
-    def pixels(across: NDArray, down: NDArray) -> tuple[NDArray, NDArray]:
-        return x + (1 + across) * width / 2, y + (1 + down) * height / 2
 
     def distances_at(across: NDArray, down: NDArray) -> NDArray:
-        columns, rows = pixels(across, down)
+        columns, rows = pixels_of(box, across, down)
         return depth.at(columns / frame_size[0], rows / frame_size[1])
 
     def rays(spots: NDArray) -> NDArray:
         # A pixel's index is its middle, half a pixel past the corner that boxes are counted from.
-        if np.isnan(found := camera.rays(*np.subtract(pixels(*spots), 0.5))).any():
+        if np.isnan(found := camera.rays(*np.subtract(pixels_of(box, *spots), 0.5))).any():
             raise PositionError(_LENS)
         return found
 
@@ -107,8 +124,8 @@ def locate(
         rim = len(z) // 20
         thickness = float(points[2, -1 - rim] - points[2, rim])
         # A found box is often a little loose, and the readings show by how much.
-        filled = (np.ptp(directions, axis=1) / extents + _WINDOW / _SAMPLES).clip(_LEAST_SPAN, 1)
-        wide, high = (filled * extents * middle).tolist()
+        shares = (np.ptp(directions, axis=1) / extents + _WINDOW / _SAMPLES).clip(_LEAST_SPAN, 1)
+        wide, high = (shares * extents * middle).tolist()
         return Placement((sideways[0], sideways[1], middle), (wide, high, thickness), spots)
 
     across, down = rays(np.array([[-1, 1, 0, 0], [0, 0, -1, 1]]))
@@ -116,12 +133,47 @@ def locate(
     if earlier:
         z, before = distances_at(*earlier.spots), earlier.position[2]
         near = np.abs(z - before) < earlier.size[2] + _NOISE * before
-        if near.mean() > _STILL_FITTING:
-            return replace(placed(earlier.spots[:, near], z[near]), spots=earlier.spots)
+        if near.mean() > (_STILL_OUTLINED if earlier.by_outline else _STILL_FITTING):
+            now = placed(earlier.spots[:, near], z[near])
+            return replace(now, spots=earlier.spots, by_outline=earlier.by_outline)
     distances = distances_at(_ACROSS, _DOWN)
     tolerance = max(_THICKNESS * extents.prod() ** 0.5, _NOISE)
-    chosen = _object_readings(distances, tolerance, (width, height))
+    try:
+        chosen = _object_readings(distances, tolerance, box[2:])
+    except _Ambiguous:
+        if not (outline and (found := outline())):
+            raise
+        *pixels, z = readings_in(found, depth, _SAMPLES**2 // 4)
+        spots = 2 * (np.transpose(pixels) - box[:2]) / box[2:] - 1
+        return replace(placed(spots.T, z), by_outline=True)
     return placed(np.stack([_ACROSS[chosen], _DOWN[chosen]]), distances[chosen])
+
+
+def readings_in(
+    outline: Outline, depth: Depth, most: int = 100_000
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Columns, rows and distances of the object's own surface. Raises PositionError."""
+    x, y, width, height = outline.box
+    mask = filled(outline.polygons, outline.box) > 0
+    step = max(1, round((mask.sum() / most) ** 0.5))
+    rows, columns = np.mgrid[y : y + height : step, x : x + width : step] + 0.5
+    mask = mask[::step, ::step]
+    distances = np.where(
+        mask, depth.at(columns / outline.shape[1], rows / outline.shape[0]), np.nan
+    )
+    known, patch = np.isfinite(distances), np.ones((3, 3), np.uint8)
+    if known.sum() < max(_LEAST_READINGS, _LEAST_OUTLINED * mask.sum()):
+        raise PositionError(_TOO_LITTLE)
+    # Depth cameras put stray points between an edge and what lies behind it.
+    nearest = cv2.erode(np.where(known, distances, np.inf).astype(np.float32), patch)
+    smooth = distances - nearest < _STEP * step * distances
+    values = np.sort(distances[smooth])
+    groups = np.split(values, 1 + np.flatnonzero(values[1:] > values[:-1] * (1 + _STEP)))
+    own = max(groups, key=len)
+    if len(own) < max(_LEAST_READINGS, _LEAST_OUTLINED * known.sum()):
+        raise PositionError(_SEVERAL)
+    chosen = smooth & (distances >= own[0]) & (distances <= own[-1])
+    return columns[chosen], rows[chosen], distances[chosen]
 
 
 def _layers(distances: NDArray, plane: Mask, tolerance: float) -> list[_Layer]:
@@ -160,9 +212,9 @@ def _object_readings(distances: NDArray, tolerance: float, sides: tuple[float, f
             _check_not_background(plane, distances, sides)
             return plane & _INSIDE
     if not (likely := likely or apart):
-        raise PositionError(_TOO_LITTLE if known[_INSIDE].mean() < 0.75 else _SEVERAL)
+        raise _Ambiguous(_TOO_LITTLE if known[_INSIDE].mean() < 0.75 else _SEVERAL)
     if len(likely) > 1 and likely[0].contrast < _CLEAR_LEAD * likely[1].contrast:
-        raise PositionError(_SEVERAL)
+        raise _Ambiguous(_SEVERAL)
     members = likely[0].members
     if not sure:
         _check_not_background(members, distances, sides)
@@ -194,9 +246,7 @@ def _check_not_background(surface: Mask, distances: NDArray, sides: tuple[float,
     front = distances < np.percentile(distances[surface & _INSIDE], 10) * (1 - _CLEAR_GAP)
     # A pen in a hand continues outside its box, just as a rod in front of a poster does.
     if _crosses_centre(shaped(front, cv2.MORPH_TOPHAT)):
-        raise PositionError(
-            "something thin lies in front of a surface, and either may be the object"
-        )
+        raise _Ambiguous("something thin lies in front of a surface, and either may be the object")
     # Stereo often gives a thin object no readings. An edge's shadow has the surface on one side.
     if _crosses_centre(np.isnan(distances) & shaped(surface, cv2.MORPH_CLOSE)):
         raise PositionError("a streak without depth crosses the box, and may be a thin object")

@@ -31,6 +31,7 @@ MAX_NAME_BYTES = 200
 MAX_SNAPSHOTS = 200
 MAX_REPLACED = 20
 AUTOSAVE = "autosave"
+MAP_FOLDER = "object_map"
 
 _STAMP = "[0-9]" * 8 + "-" + "[0-9]" * 6 + "-" + "[0-9a-f]" * 4
 _REPLACED = f"replaced-{_STAMP}{SUFFIX}"
@@ -74,7 +75,7 @@ class Folder:
         autosaves = list(map(self.autosave_path, get_args(StrategyName)))
         for folder in (self.path, *autosaves):
             remove_abandoned_partials(folder)
-        own = {*self.own_files(), self.path / AUTOSAVE, *autosaves}
+        own = {*self.own_files(), self.path / AUTOSAVE, self.path / MAP_FOLDER, *autosaves}
         # A folder that has other uses too is left as its owner set it.
         for path in own | ({self.path} if own.issuperset(self.path.iterdir()) else set()):
             make_private(path)
@@ -152,7 +153,8 @@ class Folder:
         with storage_errors(f"erase in {self.path}"):
             for path in files:
                 path.unlink()
-        for folder in (*map(self.autosave_path, get_args(StrategyName)), self.path / AUTOSAVE):
+        autosaves = map(self.autosave_path, get_args(StrategyName))
+        for folder in (*autosaves, self.path / AUTOSAVE, self.path / MAP_FOLDER):
             with suppress(OSError):
                 folder.rmdir()
 

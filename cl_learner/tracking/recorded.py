@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.detections import Detection
-from cl_learner.errors import InputError, NoDepthAtThatTime, PositionError
-from cl_learner.inputs import Image, check_image, same_shape
+from cl_learner.errors import InputError, NoDepthAtThatTime
+from cl_learner.inputs import Image, check_image
 from cl_learner.settings.node import LiveOptions
+from cl_learner.spatial.arrays import camera_of_matrix, check_depth, depth_of, numbers_in
 from cl_learner.spatial.camera import Pinhole
 from cl_learner.spatial.depth import Depth
-from cl_learner.tracking.tracker import Finder, Tracker
+from cl_learner.tracking.tracker import Finder, Outliner, Tracker
 
 _END = object()
-_UNITS = "uint16 millimetres or float metres"
 
 
 def track_frames(
@@ -27,13 +27,14 @@ def track_frames(
     times: Any,
     depths: Any,
     matrix: Any,
+    outliner: Outliner | None = None,
     on_search: Callable[[Image, Tracker, list[Detection]], None] | None = None,
 ) -> tuple[list[list[Detection]], Tracker]:
     """The objects in each frame, and the tracker after them. `earlier` itself does not change."""
     seconds, rate = _checked_times(times), LiveOptions().search_rate
     if depths is not None and matrix is None:
         raise InputError("depths give positions only with a camera_matrix")
-    camera = None if matrix is None else _camera_of(matrix)
+    camera = None if matrix is None else camera_of_matrix(matrix)
     images = _each(frames, "frames", 3, len(seconds))
     depths = repeat(None, len(seconds)) if depths is None else depths
     goes_on = earlier and (not seconds or seconds[0] > earlier.time)
@@ -41,9 +42,9 @@ def track_frames(
     for image, depth, time in zip(
         images, _each(depths, "depths", 2, len(seconds)), seconds, strict=True
     ):
-        _check_depth(depth, check_image(image))
-        search = tracker.search_due(time, rate, finder)
-        tracked.append(tracker.update(image, time, finder, search, partial(_depth, depth, camera)))
+        check_depth(depth, check_image(image))
+        search, source = tracker.search_due(time, rate, finder), partial(_depth, depth, camera)
+        tracked.append(tracker.update(image, time, finder, search, source, outliner=outliner))
         if search and on_search:
             on_search(image, tracker, tracked[-1])
     return tracked, tracker
@@ -65,7 +66,7 @@ def _each(items: Any, name: str, dimensions: int, count: int) -> Iterator[Any]:
 
 
 def _checked_times(times: Any) -> list[float]:
-    seconds = _numbers(list(times) if isinstance(times, Iterator) else times)
+    seconds = numbers_in(list(times) if isinstance(times, Iterator) else times)
     if seconds is None or seconds.ndim != 1:
         raise InputError("times must be a list of finite numbers: the seconds of each frame")
     if len(back := np.flatnonzero(np.diff(seconds) < 0)):
@@ -74,44 +75,7 @@ def _checked_times(times: Any) -> list[float]:
     return seconds.tolist()
 
 
-def _camera_of(matrix: Any) -> Pinhole:
-    values = _numbers(matrix)
-    if values is not None and values.shape in ((3, 3), (9,)):
-        fx, _, cx, _, fy, cy, *last_row = values.ravel().tolist()
-        if fx > 0 and fy > 0 and last_row == [0, 0, 1]:
-            return Pinhole(fx, fy, cx, cy)
-    raise InputError(
-        "camera_matrix must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] in pixels, or those 9 "
-        f"numbers, not {matrix!r:.120}"
-    )
-
-
-def _numbers(values: Any) -> NDArray | None:
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        return None
-    return array.astype(float) if array.dtype.kind in "iuf" and np.isfinite(array).all() else None
-
-
-def _check_depth(depth: Any, image: Image) -> None:
-    if depth is None:
-        return
-    if not isinstance(depth, np.ndarray):
-        raise InputError(f"a depth image must be a NumPy array or None, not {type(depth).__name__}")
-    if depth.ndim != 2 or not (depth.dtype.kind == "f" or depth.dtype.name == "uint16"):
-        raise InputError(f"a depth image must be H x W {_UNITS}, not {depth.shape} {depth.dtype}")
-    if not same_shape(depth.shape, image.shape[:2]):
-        raise InputError(
-            f"a depth image has the shape {depth.shape}, and its frame {image.shape[:2]}: give "
-            "depth that is aligned to colour"
-        )
-
-
 def _depth(values: NDArray | None, camera: Pinhole | None) -> tuple[Depth, Pinhole]:
     if values is None or camera is None:
         raise NoDepthAtThatTime("no depth image was given for this frame")
-    try:
-        return Depth.of(values), camera
-    except PositionError:
-        raise PositionError(f"the depths cannot be true: give {_UNITS}") from None
+    return depth_of(values), camera

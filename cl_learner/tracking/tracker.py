@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -12,12 +13,21 @@ from scipy.optimize import linear_sum_assignment
 
 from cl_learner.detections import THRESHOLD, Detection
 from cl_learner.errors import NoDepthAtThatTime, PositionError
-from cl_learner.inputs import Image
+from cl_learner.inputs import Box, Image, Region, clip
 from cl_learner.spatial.camera import Pinhole
 from cl_learner.spatial.depth import Depth
 from cl_learner.spatial.position import Placement, locate
 from cl_learner.tracking.flow import GreyFrame, alike, camera_motion, carried, followed
-from cl_learner.vision.boxes import Corners, box_of, centres, corners_of, overlaps, sizes
+from cl_learner.vision.boxes import (
+    Corners,
+    box_of,
+    centres,
+    corners_of,
+    overlaps,
+    region_of_box,
+    sizes,
+)
+from cl_learner.vision.outline import Outline
 from cl_learner.vision.rotation import Rotation
 
 KEEPING_SHARE = 0.6
@@ -57,6 +67,10 @@ _STILL_SHIFT = 0.003
 _STILL_GROWTH = 0.01
 _STILL_OVERLAP = 0.6
 
+_OUTLINE_SECONDS, _PLACELESS_SECONDS, _MOST_OUTLINE_SECONDS = 1.0, 0.5, 16.0
+"""An outline takes as long as a search. So there is one a second at most, for a track that has
+had no position for a while; and each that does not help doubles that track's wait."""
+
 _EARLY_SHARE = 0.1
 """Of the period, so that a camera at just the search rate has every frame searched."""
 
@@ -75,6 +89,10 @@ class Finder(Model, Protocol):
     @property
     def detectable(self) -> Sequence[str]: ...
     def search(self, image: Image, min_score: float) -> list[Detection]: ...
+
+
+class Outliner(Protocol):
+    def standing_out(self, image: Image, box: Region) -> Outline | None: ...
 
 
 @dataclass(frozen=True)
@@ -137,6 +155,8 @@ class _Track:
     """When and in which box that was measured."""
     drift: Corners = field(default_factory=lambda: np.zeros(4))
     """How far the optical flow has moved each edge since. A search's jitter is no motion."""
+    outline_due: float = -math.inf
+    outline_wait: float = _OUTLINE_SECONDS
 
     @property
     def hidden(self) -> bool:
@@ -165,7 +185,7 @@ class Tracker:
         self._tracks: list[_Track] = []
         self._last_id = 0
         self._grey: GreyFrame | None = None
-        self._last_search = self._next_search = -math.inf
+        self._last_search = self._next_search = self._last_outline = -math.inf
 
     def copy(self) -> "Tracker":
         twin = copy(self)
@@ -194,10 +214,11 @@ class Tracker:
         search: bool,
         depth: DepthSource,
         threshold: float = THRESHOLD,
+        outliner: Outliner | None = None,
     ) -> list[Detection]:
         """The objects in the next frame, the best first. Without `search`, flow moves the boxes."""
         found = self._search(image, finder, threshold) if search else None
-        return self.follow(image, time, finder, found, depth, threshold)
+        return self.follow(image, time, finder, found, depth, threshold, outliner)
 
     def follow(
         self,
@@ -207,6 +228,7 @@ class Tracker:
         found: list[Detection] | None,
         depth: DepthSource,
         threshold: float,
+        outliner: Outliner | None = None,
     ) -> list[Detection]:
         """The same, from the boxes that `model` has named in the frame, whoever proposed them."""
         before, grey = self._grey, GreyFrame(image)
@@ -220,7 +242,8 @@ class Tracker:
                 track.outdated |= model is not self.model
             self.model, self.found = model, found
             self._correct(found, grey, threshold)
-        return self._report(model.labels if model else (), grey, depth, found is not None)
+        outline = partial(self._outline, outliner, image)
+        return self._report(model.labels if model else (), grey, depth, found is not None, outline)
 
     def _move(self, before: GreyFrame, after: GreyFrame) -> None:
         motion = camera_motion(before, after)
@@ -333,7 +356,12 @@ class Tracker:
         return np.where(nearest < reach, costs + _UNCONFIRMED_COST * (not track.id), np.inf)
 
     def _report(
-        self, labels: Collection[str], grey: GreyFrame, source: DepthSource, searched: bool
+        self,
+        labels: Collection[str],
+        grey: GreyFrame,
+        source: DepthSource,
+        searched: bool,
+        outline: Callable[[_Track, Box], Outline | None],
     ) -> list[Detection]:
         shown = {}
         for track in self._tracks:
@@ -354,8 +382,13 @@ class Tracker:
         else:
             for track, box in shown.items():
                 try:
-                    earlier = None if searched else track.placement
-                    track.placement = locate(box, depth, camera, grey.size, earlier)
+                    earlier, its_outline = track.placement, partial(outline, track, box)
+                    if searched and earlier and not earlier.by_outline:
+                        earlier = None
+                    track.placement = locate(box, depth, camera, grey.size, earlier, its_outline)
+                    track.outline_wait = _OUTLINE_SECONDS
+                    if not track.placement.by_outline:
+                        track.outline_due = self.time + _PLACELESS_SECONDS
                     track.placed, track.drift = (self.time, corners_of(box)[0]), np.zeros(4)
                 except PositionError as error:
                     track.placement, track.placed, reasons[track] = None, None, str(error)
@@ -372,6 +405,18 @@ class Tracker:
             for track, box in shown.items()
         ]
         return sorted(objects, key=lambda each: (-each.score, each.id))
+
+    def _outline(
+        self, outliner: Outliner | None, image: Image, track: _Track, box: Box
+    ) -> Outline | None:
+        now = self.time
+        if not outliner or now < max(track.outline_due, self._last_outline + _OUTLINE_SECONDS):
+            return None
+        self._last_outline, track.outline_due = now, now + track.outline_wait
+        track.outline_wait = min(2 * track.outline_wait, _MOST_OUTLINE_SECONDS)
+        x, y, width, height = region_of_box(box)
+        inside = min(x, image.shape[1] - 1), min(y, image.shape[0] - 1), width, height
+        return outliner.standing_out(image, clip(image, inside))
 
     def _is_still(self, track: _Track, grey: GreyFrame) -> bool:
         """Whether it has kept its place and size in the picture since it was placed, just now."""

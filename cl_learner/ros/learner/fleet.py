@@ -18,8 +18,8 @@ from cl_learner.errors import LearnerError
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.sharing import Sharing
 from cl_learner.memory.ids import new_id
-from cl_learner.ros.learner.server import Mailbox
 from cl_learner.ros.messages import byte_array
+from cl_learner.ros.server import Mailbox
 from cl_learner.settings.node import LiveOptions
 
 MAX_PEERS = 256

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pydantic
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType, JumpThreshold
 from rclpy.duration import Duration
@@ -21,15 +20,15 @@ from cl_learner.live.depth_buffer import DepthBuffer
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.ros import parameters
 from cl_learner.ros.learner.fleet import Fleet
+from cl_learner.ros.learner.geometry import Gravity
 from cl_learner.ros.learner.inputs import Inputs, is_remapped
 from cl_learner.ros.learner.outputs import Outputs
-from cl_learner.ros.learner.server import Mailbox, Server
 from cl_learner.ros.learner.services import Services, TeachAction, release_memory
 from cl_learner.ros.learner.status import Bond, Reporter
 from cl_learner.ros.runner import explain_import, spin
+from cl_learner.ros.server import Mailbox, Server
 from cl_learner.segmentation.network import unload
 from cl_learner.settings import PredictionSettings, Settings, part_of, resolve, unused_settings_note
-from cl_learner.settings.config import read_node_config, read_parameters
 from cl_learner.settings.node import LiveOptions
 from cl_learner.storage.folder import default_folder
 
@@ -42,8 +41,11 @@ class Configuration:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._shown: Settings | None = None
-        values = self._read()
-        self._follow_sim_time(values.pop("use_sim_time", None))
+        given = parameters.given_values(node, Settings, LiveOptions)
+        values = parameters.with_files(
+            given, node.get_fully_qualified_name(), node.get_logger().warning
+        )
+        parameters.follow_sim_time(node, values.pop("use_sim_time", None))
         self.options = LiveOptions(**part_of(values, LiveOptions))
         self.given = {k: value for k, value in values.items() if k not in LiveOptions.model_fields}
         """The learner's settings that were asked for."""
@@ -66,25 +68,6 @@ class Configuration:
             values = settings.model_dump(mode="json", exclude=set(PredictionSettings.model_fields))
             parameters.show(self._node, values)
 
-    def _read(self) -> dict[str, Any]:
-        """Single parameters override `params_file`, and both override `config`."""
-        name, warn = self._node.get_fully_qualified_name(), self._node.get_logger().warning
-        values = parameters.given_values(self._node, Settings, LiveOptions)
-        if file := values.get("params_file"):
-            values = {**read_parameters(Path(str(file)).expanduser(), name, warn), **values}
-        if config := values.get("config"):
-            values = {**read_node_config(str(config), name, warn), **values}
-        return values
-
-    def _follow_sim_time(self, from_file: object) -> None:
-        if from_file is None or "use_sim_time" in self._node._parameter_overrides:
-            return
-        try:
-            value = pydantic.TypeAdapter(bool).validate_python(from_file)
-        except pydantic.ValidationError:
-            raise SettingsError(f"use_sim_time must be true or false, not {from_file!r}") from None
-        self._node.set_parameters([Parameter("use_sim_time", value=value)])
-
 
 class LearnerNode(LifecycleNode):
     """Configuring loads the model and resumes. Only an active node takes frames and labels."""
@@ -102,7 +85,8 @@ class LearnerNode(LifecycleNode):
         late_frames = self.options.frame_buffer if self.options.use_detections else 0
         self._depths = DepthBuffer(image, depth, late_frames)
         """It outlasts a cleanup, as the CameraInfo may have been sent only once."""
-        self._outputs = Outputs(self)
+        self._gravity = Gravity(self, self.options.gravity_frame)
+        self._outputs = Outputs(self, self._gravity)
         self._reporter = Reporter(self)
         is_managed = not self.options.autostart and importlib.util.find_spec("bond")
         self._bond = Bond(self) if is_managed else None
@@ -216,8 +200,8 @@ class LearnerNode(LifecycleNode):
             self._outputs.vision if self.options.use_detections else None,
         )
         self._tickers.append(TeachAction(self, self._live_active, mailbox).tick)
-        server = Server(self, self._live, mailbox, self.options.remote_access)
-        Services(server, self._live_active)
+        server = Server(self, mailbox, self.options.remote_access)
+        Services(server, self._live, self._live_active, self._gravity)
         if self.options.fleet:
             self._tickers.append(Fleet(self, self.options, self._live, mailbox).tick)
 
@@ -259,6 +243,8 @@ class LearnerNode(LifecycleNode):
             return
         live.tick()
         self._inputs.tick(live)
+        if (vision := self._outputs.vision) and vision.wants_3d:
+            self._gravity.listen()
         self._configuration.show(live.model.settings)
         for tick in self._tickers:
             tick()

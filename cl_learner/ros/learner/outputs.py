@@ -27,6 +27,7 @@ from cl_learner.live.searcher import TrackedFrame
 from cl_learner.live.takes import FrameQuestion
 from cl_learner.prediction import Prediction
 from cl_learner.ros import qos
+from cl_learner.ros.learner.geometry import Gravity, Observations, OrientedBoxes
 from cl_learner.ros.learner.markers import Transforms, marker_array
 from cl_learner.ros.messages import (
     image_message,
@@ -47,7 +48,7 @@ _VIEW_PERIOD = 0.09
 
 
 class Outputs:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, gravity: Gravity) -> None:
         self._prediction = node.create_publisher(PredictionMessage, "~/prediction", qos.RESULTS)
         self._debug = node.create_publisher(ImageMessage, "~/debug_image", 1)
         self._request = node.create_publisher(LabelRequest, "~/label_request", 10)
@@ -56,6 +57,8 @@ class Outputs:
         self._objects: Publisher | None = None
         self._markers: Publisher | None = None
         self._transforms: Transforms | None = None
+        self._observations: Observations | None = None
+        self._oriented = OrientedBoxes(gravity)
         self._last_boxes = -math.inf
         self.vision = None
         if importlib.util.find_spec("vision_msgs"):
@@ -69,6 +72,7 @@ class Outputs:
             return
         self._objects = self._node.create_publisher(Objects, "~/objects", qos.RESULTS)
         self._markers = self._node.create_publisher(MarkerArray, "~/markers", 10)
+        self._observations = Observations(self._node)
         if importlib.util.find_spec("tf2_msgs"):
             self._transforms = Transforms(self._node, optical_frames)
 
@@ -122,9 +126,13 @@ class Outputs:
             self._markers.publish(marker_array(message, live.context.rotation.up))
         if self._transforms:
             self._transforms.publish(message)
-        if self.vision:
-            # Behind a detector, ~/detections carries that detector's boxes.
-            self.vision.publish_objects(message, in_2d=not behind_detector)
+        # Behind a detector, ~/detections carries that detector's boxes.
+        if self.vision and not behind_detector:
+            self.vision.publish_2d(message)
+        if self.vision and self.vision.wants_3d:
+            self.vision.publish_3d(message, self._oriented.of(tracked, message.header))
+        if self._observations:
+            self._observations.publish(live, tracked, message)
         if behind_detector:
             return
         header, rotation = tracked.frame.message.header, live.context.rotation
@@ -172,10 +180,13 @@ class Outputs:
         live.diagnostics.count("labels_requested")
 
 
+def optical_header(tracked: TrackedFrame) -> Header:
+    return Header(stamp=tracked.frame.message.header.stamp, frame_id=tracked.optical_frame)
+
+
 def objects_message(tracked: TrackedFrame) -> Objects:
     objects = [_object_message(each) for each in tracked.objects]
-    header = Header(stamp=tracked.frame.message.header.stamp, frame_id=tracked.optical_frame)
-    return Objects(header=header, searched=tracked.searched, objects=objects)
+    return Objects(header=optical_header(tracked), searched=tracked.searched, objects=objects)
 
 
 def _object_message(seen: Detection) -> Object:

@@ -9,13 +9,15 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from cl_interfaces import msg, srv
 from cl_interfaces.action import Teach
+from geometry_msgs.msg import Vector3
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
+from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
@@ -24,21 +26,27 @@ from cl_learner.errors import InputError, LearnerError
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.reviewing import ListedTake
 from cl_learner.live.takes import LiveTake
+from cl_learner.live.trainer import Trainer
 from cl_learner.memory.commands import Forget, Move, Rename, Undo
 from cl_learner.review.health import ClassHealth
 from cl_learner.review.takes import TakeWarning
-from cl_learner.ros.learner.outputs import objects_message
-from cl_learner.ros.learner.server import Mailbox, Server
+from cl_learner.ros.learner.geometry import Gravity
+from cl_learner.ros.learner.outputs import objects_message, optical_header
 from cl_learner.ros.messages import (
     byte_array,
+    cloud_message,
+    mask_message,
     outline_message,
     prediction_message,
     region_from,
     roi_message,
     sendable,
 )
+from cl_learner.ros.server import Mailbox, Server
+from cl_learner.ros.transforms import pose_message, xyz
 from cl_learner.storage.transfers import Piece
 
+T = TypeVar("T")
 _Change = Callable[[Pipeline, Any], Future[str]]
 
 _OLD_FRAME_SECONDS = 2.0
@@ -62,11 +70,18 @@ _CHANGES: dict[str, tuple[Any, _Change]] = {
 
 
 class Services:
-    def __init__(self, server: Server, active: Callable[[], Pipeline]) -> None:
-        """`active` raises while the node is not active."""
+    def __init__(
+        self,
+        server: Server,
+        live: Callable[[], Pipeline],
+        active: Callable[[], Pipeline],
+        gravity: Gravity,
+    ) -> None:
+        """`live` raises while the node is not configured, and `active` while it is not active."""
+        self._live = live
+        self._gravity = gravity
         self._server = server
         self._active = active
-        self._ask = server.ask_trainer
         for name, (service, _) in _CHANGES.items():
             server.serve(name, service, partial(self._change, name))
         server.serve("save_snapshot", srv.SaveSnapshot, self._save)
@@ -74,11 +89,13 @@ class Services:
         server.serve("correct", srv.Correct, self._correct)
         server.serve("classify", srv.Classify, self._classify)
         server.serve("find", srv.Find, self._find)
+        server.serve("segment", srv.Segment, self._segment)
         server.serve("mark", srv.Mark, self._mark)
         server.serve("set_learning", SetBool, self._set_learning)
         server.serve_plainly("list_classes", srv.ListClasses, self._list_classes)
         server.serve("list_takes", srv.ListTakes, self._list_takes)
         server.serve("list_outlines", srv.ListOutlines, self._list_outlines)
+        server.serve("trace_lessons", srv.TraceLessons, self._trace_lessons)
         server.serve("check_take", srv.CheckTake, self._check_take)
         server.serve("check_health", srv.CheckHealth, self._check_health)
         server.serve("check_access", Trigger, self._confirm_access)
@@ -86,14 +103,17 @@ class Services:
         server.serve("download_snapshot", srv.DownloadSnapshot, self._download)
         server.serve("upload_snapshot", srv.UploadSnapshot, self._upload)
 
+    async def _ask(self, work: Callable[[Trainer], T]) -> T:
+        return await self._server.result_of(self._live().on_trainer(work))
+
     async def _change(self, name: str, request: Any, response: Any) -> None:
         _, start = _CHANGES[name]
-        response.message = await self._server.result_of(start(self._server.live(), request))
+        response.message = await self._server.result_of(start(self._live(), request))
         if name in ("load_snapshot", "reset"):
             release_memory()
 
     async def _save(self, request: srv.SaveSnapshot.Request, response: Any) -> None:
-        saved = await self._server.result_of(self._server.live().save(request.name))
+        saved = await self._server.result_of(self._live().save(request.name))
         response.path, response.message = str(saved.path), saved.message
 
     async def _answer(self, request: srv.Answer.Request, response: srv.Answer.Response) -> None:
@@ -118,28 +138,47 @@ class Services:
             response.message = f"The camera's newest frame is {age:.0f} s old."
 
     async def _find(self, request: srv.Find.Request, response: srv.Find.Response) -> None:
-        asked = self._server.live().find(request.label, request.need_position, request.timeout)
+        asked = self._live().find(request.label, request.need_position, request.timeout)
         answer = await self._server.result_of(asked)
         response.success, response.message = answer.found, answer.message
         if answer.tracked:
             seen = objects_message(answer.tracked)
             response.header, response.objects = seen.header, seen.objects
 
+    async def _segment(self, request: srv.Segment.Request, response: srv.Segment.Response) -> None:
+        point = request.point.x, request.point.y
+        if bool(request.id) == any(point):
+            raise InputError("give either an object's id or a point")
+        self._gravity.listen()
+        asked = self._active().segment(
+            request.id or point, lambda tracked: self._gravity.await_up(optical_header(tracked))
+        )
+        found = await self._server.result_of(asked)
+        response.header = header = optical_header(found.tracked)
+        response.mask = mask_message(found.outline.mask, header)
+        if found.points is None or not found.box:
+            response.success, response.message = False, found.no_points_reason
+            return
+        response.points, response.upright = cloud_message(found.points, header), found.is_upright
+        response.pose = pose_message(found.box.centre, Rotation.from_matrix(found.box.axes))
+        response.size = xyz(Vector3, found.box.size)
+        response.message = f"It has {len(found.points)} points."
+
     async def _mark(self, request: srv.Mark.Request, response: srv.Mark.Response) -> None:
         if request.clear:
-            self._server.live().clear_mark()
+            self._live().clear_mark()
             return
         frame, answer = self._active().mark(region_from(request.roi), request.correct)
         outline = await self._server.result_of(answer)
         response.outline = outline_message(outline, frame.message.header)
 
     async def _set_learning(self, request: SetBool.Request, response: SetBool.Response) -> None:
-        self._server.live().context.learning = request.data
+        self._live().context.learning = request.data
         response.message = f"Learning is {'on' if request.data else 'off'}."
 
     def _list_classes(self, _: Any, response: srv.ListClasses.Response) -> Any:
         with suppress(LearnerError):
-            classes = self._server.live().model.classes
+            classes = self._live().model.classes
             response.labels, response.counts = list(classes), list(classes.values())
         return response
 
@@ -158,6 +197,12 @@ class Services:
     async def _takes_for(self, request: Any) -> list[ListedTake]:
         asked = request.label, request.take_id, request.newest, request.pictures
         return await self._ask(lambda trainer: trainer.reviewing.list_takes(*asked))
+
+    async def _trace_lessons(self, request: srv.TraceLessons.Request, response: Any) -> None:
+        fates, classes = await self._ask(lambda trainer: trainer.reviewing.trace(request.lessons))
+        response.labels = [label or "" for label in fates]
+        response.removed = [label is None for label in fates]
+        response.classes, response.class_lessons = list(classes), list(classes.values())
 
     async def _check_take(self, request: srv.CheckTake.Request, response: Any) -> None:
         warnings = await self._ask(lambda trainer: trainer.reviewing.check_take(request.take_id))

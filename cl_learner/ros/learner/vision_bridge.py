@@ -3,7 +3,9 @@
 import math
 
 from cl_interfaces.msg import Object, Objects
+from geometry_msgs.msg import Vector3
 from rclpy.node import Node
+from scipy.spatial.transform import Rotation
 from std_msgs.msg import Header
 from vision_msgs.msg import (
     BoundingBox2D,
@@ -20,6 +22,8 @@ from cl_learner.inputs import Region
 from cl_learner.live.intake import Boxes
 from cl_learner.prediction import Prediction
 from cl_learner.ros import qos
+from cl_learner.ros.transforms import pose_message, xyz
+from cl_learner.spatial.shape import OrientedBox
 
 _NO_BOX = (0, 0, 0, 0)
 
@@ -45,14 +49,21 @@ class VisionBridge:
             ]
         self._detections.publish(boxes.message)
 
-    def publish_objects(self, message: Objects, in_2d: bool) -> None:
+    def publish_2d(self, message: Objects) -> None:
+        if self._detections.get_subscription_count():
+            flat = [_detection_2d(each, message.header) for each in message.objects]
+            self._detections.publish(Detection2DArray(header=message.header, detections=flat))
+
+    @property
+    def wants_3d(self) -> bool:
+        return bool(self._placed.get_subscription_count())
+
+    def publish_3d(self, message: Objects, boxes: dict[int, OrientedBox]) -> None:
         header, objects = message.header, message.objects
-        if in_2d and self._detections.get_subscription_count():
-            flat = [_detection_2d(each, header) for each in objects]
-            self._detections.publish(Detection2DArray(header=header, detections=flat))
-        if self._placed.get_subscription_count():
-            placed = [_detection_3d(each, header) for each in objects if each.has_position]
-            self._placed.publish(Detection3DArray(header=header, detections=placed))
+        placed = [
+            _detection_3d(each, boxes[each.id], header) for each in objects if each.id in boxes
+        ]
+        self._placed.publish(Detection3DArray(header=header, detections=placed))
 
     @staticmethod
     def regions(message: Detection2DArray) -> list[Region]:
@@ -67,9 +78,11 @@ def _detection_2d(seen: Object, header: Header) -> Detection2D:
     return detection
 
 
-def _detection_3d(seen: Object, header: Header) -> Detection3D:
+def _detection_3d(seen: Object, box: OrientedBox, header: Header) -> Detection3D:
     detection = Detection3D(header=header, id=str(seen.id), results=[_result(seen)])
-    detection.bbox.center.position, detection.bbox.size = seen.position, seen.size
+    pose = pose_message(box.centre, Rotation.from_matrix(box.axes))
+    detection.bbox.center = detection.results[0].pose.pose = pose
+    detection.bbox.size = xyz(Vector3, box.size)
     return detection
 
 

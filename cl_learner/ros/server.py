@@ -1,4 +1,4 @@
-"""What all of the learner's services share, and who may call them."""
+"""What all of a node's services share, and who may call them."""
 
 import concurrent.futures
 from collections.abc import Awaitable, Callable
@@ -11,8 +11,6 @@ from rclpy.node import Node
 from rclpy.serialization import deserialize_message, serialize_message
 from rclpy.task import Future
 
-from cl_learner.live.pipeline import Pipeline
-from cl_learner.live.trainer import Trainer
 from cl_learner.ros import qos
 from cl_learner.ros.messages import sendable
 from cl_learner.ros.owner_socket import OwnerSocket, address_of, is_private
@@ -67,11 +65,7 @@ class Mailbox:
 
 
 class Server:
-    def __init__(
-        self, node: Node, live: Callable[[], Pipeline], mailbox: Mailbox, remote_access: bool
-    ) -> None:
-        """`live` raises while the node is not configured."""
-        self.live = live
+    def __init__(self, node: Node, mailbox: Mailbox, remote_access: bool) -> None:
         self.result_of = mailbox.result_of
         self._node = node
         self._mailbox = mailbox
@@ -84,8 +78,8 @@ class Server:
             OwnerSocket(address_of(node, name), self._answer_owner)
         except OSError as error:
             node.get_logger().warning(
-                f"The web page cannot reach this learner's pictures and snapshots "
-                f"({error.strerror}). Is another learner on this computer named {name} too?"
+                f"The web page cannot reach this node's pictures and snapshots "
+                f"({error.strerror}). Is another node on this computer named {name} too?"
             )
 
     def serve(self, name: str, service: Any, fill: Fill) -> None:
@@ -103,9 +97,6 @@ class Server:
         self._node.create_service(
             service, f"~/{name}", callback, qos_profile=qos.SERVICES, callback_group=self._group
         )
-
-    async def ask_trainer(self, work: Callable[[Trainer], T]) -> T:
-        return await self.result_of(self.live().on_trainer(work))
 
     def _answer_owner(self, name: str, data: bytes) -> bytes:
         service, fill = self._served[name]

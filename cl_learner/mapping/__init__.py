@@ -1,0 +1,1 @@
+"""A map of objects: where each was last seen."""
