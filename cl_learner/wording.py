@@ -33,7 +33,7 @@ def take_lines(takes: Sequence[TakeFacts]) -> list[str]:
     return [
         line("take", "taught", "frames", "pictures", "robot", "class"),
         *(
-            line(t.id or "-", _date(t.time), t.frames, t.picture_count, t.robot, t.label)
+            line(t.id or "-", date_of(t.time), t.frames, t.picture_count, t.robot, t.label)
             for t in takes
         ),
     ]
@@ -44,7 +44,7 @@ def health_lines(label: str, summary: str, warnings: Iterable[tuple[str, str]]) 
     return [f"{label}: {summary}", *(f"    {take}: {message}" for take, message in warnings)]
 
 
-def _date(seconds: float) -> str:
+def date_of(seconds: float) -> str:
     # A peer's clock may give any number.
     known = 0 < seconds < 2**33
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds)) if known else "-"

@@ -4,7 +4,7 @@ import json
 from typing import get_args
 
 from cl_learner.live.context import LIVE_OPTIONS
-from cl_learner.ros.options import CameraOptions, PlayerOptions, WebOptions
+from cl_learner.ros.options import CameraOptions, MapOptions, PlayerOptions, WebOptions
 from cl_learner.settings import (
     FindSettings,
     MachineSettings,
@@ -47,6 +47,9 @@ def table(group: type[Options]) -> str:
 
 if __name__ == "__main__":
     print(
-        *map(table, (LiveOptions, *LEARNER_GROUPS, PlayerOptions, CameraOptions, WebOptions)),
+        *map(
+            table,
+            (LiveOptions, *LEARNER_GROUPS, MapOptions, PlayerOptions, CameraOptions, WebOptions),
+        ),
         sep="\n\n",
     )

@@ -132,9 +132,10 @@ class Detectors:
         kept += varied(pictures.extra, _MOST_EXTRAS)
         yield
         if tracked := varied(pictures.tracked, _MOST_EXTRAS):
-            # Together they fill at most half of the scenes, and a lone one no more than it would
-            # among others: it may have been missed because its box took in a hand.
-            kept = kept * math.ceil((2 * _MOST_EXTRAS - len(tracked)) / len(kept)) + tracked
+            # Together they fill at most half of the scenes. A lone one fills an eighth: it may
+            # have been missed because its box took in a hand, but with less it is not learned.
+            taught = min(2 * _MOST_EXTRAS - len(tracked), 7 * len(tracked))
+            kept = kept * math.ceil(taught / len(kept)) + tracked
         sources = [source_of(picture, self._settings.find_size, kept) for picture in kept]
         detector = yield from fitting(self._engine, sources, scenes)
         # From its record, so that a restart finds exactly the same.

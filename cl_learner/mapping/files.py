@@ -50,7 +50,7 @@ class StoredEntry(_Record):
     seen_from: _Vector
     merit: float
     picture_name: str = pydantic.Field(pattern=r"^([0-9a-f]{24}\.jpg)?$")
-    picture: bytes = pydantic.Field(b"", exclude=True)
+    picture: bytes = pydantic.Field(default=b"", exclude=True)
 
     @classmethod
     def of(cls, entry: Entry) -> "StoredEntry":
@@ -62,7 +62,8 @@ class StoredEntry(_Record):
     def entry(self) -> Entry:
         values = {name: value for name, value in self if name != "picture_name"}
         arrays = (name for name in ("position", "size", "elsewhere") if values[name])
-        return Entry(**values | {name: np.array(values[name]) for name in arrays})
+        values.update({name: np.array(values[name]) for name in arrays})
+        return Entry(**values)
 
 
 class StoredMap(_Record):
@@ -71,7 +72,7 @@ class StoredMap(_Record):
     """A node's map_frame."""
     lessons: dict[str, str] = {}
     """For each name, a lesson of that class, by which a node follows renames."""
-    last_id: int = pydantic.Field(0, ge=0, lt=2**31)
+    last_id: int = pydantic.Field(default=0, ge=0, lt=2**31)
     clock: float = 0.0
     entries: list[StoredEntry] = []
 

@@ -35,6 +35,8 @@ _CONFUSIONS_SAID = 3
 
 @dataclass(frozen=True)
 class ClassHealth:
+    """How one class is doing."""
+
     label: str
     takes: int
     summary: str

@@ -1,4 +1,4 @@
-"""Runs the real nodes on synthetic scenes, on this machine alone: finding, and then a benchmark."""
+"""Runs the real nodes on synthetic scenes, on this machine alone: a benchmark, and then finding."""
 
 import os
 import signal
@@ -35,11 +35,11 @@ def main() -> int:
     stay_on_this_machine()
     # Ctrl-C reaches the nodes too, and they end by themselves.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if not parameters.keys() & {"strategy", "config", "keep_pictures", "find"}:
-        finding = [sys.executable, "-c", _FINDING, *sys.argv[1:]]
-        if status := subprocess.run(finding).returncode:
-            return status
-    return _play_stream(parameters)
+    status = _play_stream(parameters)
+    if status or parameters.keys() & {"strategy", "config", "keep_pictures", "find"}:
+        return status
+    print("\nNow it learns three objects, and looks for them in a drawn room.", flush=True)
+    return subprocess.run([sys.executable, "-c", _FINDING, *sys.argv[1:]]).returncode
 
 
 if __name__ == "__main__":

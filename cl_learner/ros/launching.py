@@ -73,7 +73,7 @@ def learner_node(context: LaunchContext, settings: set[str], **more: Any) -> Nod
         package="cl_learner",
         executable="learner",
         name=given["name"] or None,
-        parameters=[parameters | _params_file(context)],
+        parameters=[{**parameters, **_params_file(context)}],
         remappings=[(topic, given[topic]) for topic in TOPICS if given[topic]],
         **_common_arguments(given),
         **more,
@@ -93,7 +93,7 @@ def map_nodes(context: LaunchContext, settings: set[str]) -> list:
         package="cl_learner",
         executable="object_map",
         name=map_node_of(learner),
-        parameters=[parameters | _params_file(context) | {"learner": _text(learner)}],
+        parameters=[{**parameters, **_params_file(context), "learner": _text(learner)}],
         remappings=[("camera_pose", given["camera_pose"])] if given["camera_pose"] else [],
         **_common_arguments(given),
     )

@@ -102,13 +102,13 @@ def show(node: Node, values: dict[str, Any]) -> None:
 
 
 def read_map_options(node: Node) -> MapOptions:
-    """It stores and guards its pictures as the learner does, so it reads the learner's files too."""
-    values = given_values(node, MapOptions)
-    if (file := values.get("params_file")) and list(
-        sections_of(read_document(path := Path(str(file)).expanduser()))
-    ):
-        name, known = node.get_fully_qualified_name(), MapOptions.model_fields
-        values = {**read_parameters(path, name, _said_by_learner, known=known), **values}
+    """The map stores and guards its pictures as the learner does, so it reads the same files."""
+    values, name = given_values(node, MapOptions), node.get_fully_qualified_name()
+    file = Path(str(values.get("params_file"))).expanduser()
+    # A file without sections is the learner's alone.
+    if values.get("params_file") and any(sections_of(read_document(file))):
+        own = read_parameters(file, name, _said_by_learner, known=MapOptions.model_fields)
+        values = own | values
     learner = node.resolve_topic_name(str(values.get("learner", "learner")))
     learners = with_files(values, learner, _said_by_learner)
     follow_sim_time(node, learners.get("use_sim_time"))

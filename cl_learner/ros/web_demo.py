@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import tempfile
+from contextlib import nullcontext
 
 from cl_learner.ros.runner import running, stay_on_this_machine
 
@@ -18,6 +19,7 @@ def main() -> int:
     page = {name: given.pop(name) for name in _PAGE if name in given}
     source = given.pop("source", "synthetic:room/display")
     finds = not given.keys() & {"strategy", "config", "keep_pictures"}
+    has_pose = finds and source.startswith("synthetic:room")
     stay_on_this_machine()
     # A handler, so that the nodes are ended in order. Ctrl-C reaches them too.
     signal.signal(signal.SIGINT, lambda *_: None)
@@ -31,6 +33,9 @@ def main() -> int:
             running("learner_node", **settings) as learner,
             running("camera_node", source=source) as camera,
             running("web_node", **page) as web,
+            running("object_map_node", snapshot_dir=settings["snapshot_dir"])
+            if has_pose
+            else nullcontext(),
         ):
             os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
     nodes = {"learner": learner, "camera": camera, "web node": web}

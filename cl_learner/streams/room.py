@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -24,6 +25,8 @@ _WIDTH, _HEIGHT, _PAN = 640, 480, 30
 _RADIUS = 0.1
 _WALL_MM, _SHELF_MM = 2400, 2100
 _PLACES = ((-0.3, 0.17, 0.95), (0.42, -0.28, 1.3), (0.24, 0.2, 0.8), (-0.45, -0.32, 1.6))
+_POSE = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 1], [0, 0, 0, 1]], float)
+_TOUR_SECONDS, _TOUR_METRES = (0, 6, 10, 16, 20), (0, 0, 2.2, 2.2, 0)
 _DISPLAY = {
     "yellow star": (0.0, 0.0, 0.85),
     "green square": (-0.38, -0.2, 1.0),
@@ -44,6 +47,8 @@ class RoomFrame:
     depth: NDArray[np.uint16]
     """In millimetres."""
     things: list[Thing]
+    camera_to_world: NDArray
+    """The world has z up, and the wall ahead in x."""
 
 
 def is_room(source: str) -> bool:
@@ -53,11 +58,14 @@ def is_room(source: str) -> bool:
 def open_room(source: str, gap: float) -> Iterator[RoomFrame]:
     """synthetic:room has several objects; with /LABEL one is held up, and /empty has none.
 
-    With /display three turn on the spot, so that there is time to draw a box around each.
+    With /display three turn on the spot, so that there is time to draw a box around each. With
+    /tour the objects stand still, and the camera slides away from them and back.
     """
     shown = source.partition("/")[2]
     if shown == "display":
         return on_display(gap)
+    if shown == "tour":
+        return on_tour(gap)
     if shown in ("", "empty"):
         return room_frames(() if shown else THINGS, gap)
     check_drawable(shown)
@@ -92,6 +100,17 @@ def on_display(gap: float = FRAME_SECONDS) -> Iterator[RoomFrame]:
         yield room.frame(time, list(_DISPLAY.items()), spin=0.9)
 
 
+def on_tour(gap: float = FRAME_SECONDS) -> Iterator[RoomFrame]:
+    for time in itertools.count(0, gap):
+        slide = np.interp(time % _TOUR_SECONDS[-1], _TOUR_SECONDS, _TOUR_METRES)
+        yield seen_from(float(slide), list(zip(THINGS, _PLACES, strict=True)))
+
+
+def seen_from(slide: float, placed: Sequence[tuple[str, Vector]]) -> RoomFrame:
+    """The camera has slid so many metres to the right of where the places were measured from."""
+    return _first_room().frame(0, placed, spin=0, slide=slide)
+
+
 class _Room:
     """Shelves of books and boxes in front of a wall."""
 
@@ -111,10 +130,16 @@ class _Room:
                 self._block((left + 3, top + 9, left + width - 3, top + 17), (225, 222, 210))
                 left += width + int(rng.choice([2, 2, 2, 30]))
 
-    def frame(self, time: float, placed: Sequence[tuple[str, Vector]], spin: float) -> RoomFrame:
-        view = np.s_[:, (left := round(_PAN * (1 + np.sin(0.4 * time)))) : left + _WIDTH]
-        image, depth, things = self._image[view].copy(), self._depth[view].copy(), []
+    def frame(
+        self, time: float, placed: Sequence[tuple[str, Vector]], spin: float, slide: float = 0.0
+    ) -> RoomFrame:
+        pan = _PAN * (1 + np.sin(0.4 * time)) + CAMERA.fx * slide * 1000 / _WALL_MM
+        columns = round(pan) + np.arange(_WIDTH)
+        image, depth = (each.take(columns, 1, mode="wrap") for each in (self._image, self._depth))
+        things, pose = [], _POSE.copy()
+        pose[1, 3] = -slide
         for label, (x, y, z) in sorted(placed, key=lambda each: -each[1][2]):
+            x -= slide
             stencil = PIL.Image.new("L", (_WIDTH, _HEIGHT))
             column, row = CAMERA.cx + CAMERA.fx * x / z, CAMERA.cy + CAMERA.fy * y / z
             pen = PIL.ImageDraw.Draw(stencil)
@@ -122,10 +147,16 @@ class _Room:
             left, top, width, height = cv2.boundingRect(mask := np.asarray(stencil))
             part = np.s_[top : top + height, left : left + width]
             image[part][mask[part] > 0], depth[part][mask[part] > 0] = colour_of(label), 1000 * z
-            things.append(Thing(label, (left, top, width, height), (x, y, z)))
-        return RoomFrame(np.asarray(cv2.GaussianBlur(image, (3, 3), 0), np.uint8), depth, things)
+            things += [Thing(label, (left, top, width, height), (x, y, z))] if width else []
+        image = np.asarray(cv2.GaussianBlur(image, (3, 3), 0), np.uint8)
+        return RoomFrame(image, depth, things, pose)
 
     def _block(self, corners: tuple[int, int, int, int], colour: Sequence[float] | NDArray) -> None:
         left, top, right, bottom = corners
         self._image[top:bottom, left:right] = colour
         self._depth[top:bottom, left:right] = _SHELF_MM
+
+
+@cache
+def _first_room() -> _Room:
+    return _Room(seed=1)

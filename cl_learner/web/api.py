@@ -1,4 +1,4 @@
-"""Passes a page's requests on to the learner's services."""
+"""Passes a page's requests on to the services of the learner and its object map."""
 
 import secrets
 from asyncio import IncompleteReadError, wrap_future
@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from cl_learner.errors import InputError, LearnerError
+from cl_learner.errors import InputError, LearnerError, NoAnswerError
 from cl_learner.inputs import Region
 from cl_learner.storage.transfers import PIECE_BYTES
 from cl_learner.vision.rotation import Rotation
@@ -127,6 +127,35 @@ class Api:
         body = await documents.read(request, _PASSED_ON[service])
         result = await ask(self._client, service, **body.model_dump())
         return web.json_response({"message": result.message})
+
+
+class MapApi:
+    def __init__(self, client: LearnerClient) -> None:
+        self._client = client
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/map", self._map),
+            web.post("/remove_object", self._remove),
+            web.post("/clear_map", self._clear),
+        ]
+
+    async def _map(self, _: web.Request) -> web.Response:
+        try:
+            answer = await ask(self._client, "where", pictures=True)
+        except NoAnswerError:
+            raise
+        except LearnerError:  # This node may not read its pictures.
+            answer = await ask(self._client, "where")
+        return web.json_response(documents.object_map(answer))
+
+    async def _remove(self, request: web.Request) -> web.Response:
+        asked = await documents.read(request, documents.ObjectId)
+        await ask(self._client, "remove", id=asked.id)
+        return web.json_response({"message": "It is off the map."})
+
+    async def _clear(self, _: web.Request) -> web.Response:
+        return web.json_response({"message": (await ask(self._client, "clear")).message})
 
 
 class SnapshotFiles:

@@ -42,8 +42,11 @@ class Answer(Class):
     question: Needed
 
 
-class Correction(Body):
+class ObjectId(Body):
     id: Annotated[int, pydantic.Field(ge=1, lt=1 << 31)]
+
+
+class Correction(ObjectId):
     label: Text = ""
 
 
@@ -158,6 +161,24 @@ def warning(message: Any) -> Document:
 
 def snapshot(message: Any) -> Document:
     return _fields(message, "name", "size", "time")
+
+
+def object_map(response: Any) -> Document:
+    objects = [_map_object(each, False) for each in response.objects]
+    objects += [_map_object(each, True) for each in response.gone]
+    return {"objects": objects, "problem": response.message.partition("\n")[2]}
+
+
+def _map_object(message: Any, gone: bool) -> Document:
+    at, origin = message.position, message.seen_from.pose.position
+    return {
+        **_fields(message, "id", "label", "confidence"),
+        "position": (at.x, at.y, at.z),
+        "seen_from": (origin.x, origin.y),
+        "last_seen": message.last_seen.sec,
+        "gone": gone,
+        "picture": _picture(message.picture) if message.picture.data else None,
+    }
 
 
 def _object(message: Any) -> Document:

@@ -15,7 +15,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from cl_learner.errors import LearnerError, NoAnswerError, SettingsError
-from cl_learner.web.api import Api, SnapshotFiles
+from cl_learner.web.api import Api, MapApi, SnapshotFiles
 from cl_learner.web.client import LearnerClient
 from cl_learner.web.links import Links
 
@@ -40,13 +40,15 @@ _TYPES = {
 
 
 @contextmanager
-def serving(client: LearnerClient, host: str, port: int, token: str) -> Iterator[Links]:
+def serving(
+    client: LearnerClient, object_map: LearnerClient, host: str, port: int, token: str
+) -> Iterator[Links]:
     listener = _listen(host, port)
     address, port, *_ = listener.getsockname()
     links = Links.of(address, port, token)
     loop = asyncio.new_event_loop()
     # No access log: every path holds the token.
-    app = _application(client, links, token)
+    app = _application(client, object_map, links, token)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=_CLOSING_SECONDS)
     loop.run_until_complete(runner.setup())
     loop.run_until_complete(web.SockSite(runner, listener).start())
@@ -67,10 +69,12 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from error
 
 
-def _application(client: LearnerClient, links: Links, token: str) -> web.Application:
+def _application(
+    client: LearnerClient, object_map: LearnerClient, links: Links, token: str
+) -> web.Application:
     app = web.Application(middlewares=[_guard(token), _explain], client_max_size=_MAX_JSON_BYTES)
     api = Api(client, links)
-    for route in (*api.routes(), *SnapshotFiles(client).routes()):
+    for route in (*api.routes(), *SnapshotFiles(client).routes(), *MapApi(object_map).routes()):
         app.add_routes([web.route(route.method, f"/{token}/api{route.path}", route.handler)])
     for file in files(__package__).joinpath("page").iterdir():
         if kind := _TYPES.get(PurePath(file.name).suffix):

@@ -10,9 +10,10 @@ import PIL.Image
 import pytest
 import typer
 
-from cl_learner import Learner, Prediction, learner
+from cl_learner import Learner, ObjectMap, Prediction, learner
 from cl_learner.cli.main import app
 from cl_learner.detections import Detection
+from cl_learner.mapping.entry import MapObject
 from cl_learner.memory.history import Take
 from cl_learner.review import ClassHealth, TakeWarning
 from harness.cli import run
@@ -60,7 +61,9 @@ def test_each_command_and_option_exists(page):
         assert set(re.findall(r"--[a-z-]+", line)) <= {*options, "--help"}, line
 
 
-@pytest.mark.parametrize("public", [Learner, Prediction, Detection, Take, TakeWarning, ClassHealth])
+@pytest.mark.parametrize(
+    "public", [Learner, Prediction, Detection, Take, TakeWarning, ClassHealth, ObjectMap, MapObject]
+)
 def test_the_public_api_has_docstrings(public):
     def is_code(member):
         return inspect.isroutine(member) or isinstance(member, property)

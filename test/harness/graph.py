@@ -48,12 +48,16 @@ _SERVICES = {
     "mark": srv.Mark,
     "list_outlines": srv.ListOutlines,
     "find": srv.Find,
+    "segment": srv.Segment,
     "undo": srv.Undo,
     "forget": srv.Forget,
     "rename": srv.Rename,
     "set_learning": SetBool,
     "end_session": Trigger,
     "reset": Trigger,
+    "object_map/where": srv.Where,
+    "object_map/remove": srv.RemoveObject,
+    "object_map/clear": Trigger,
 }
 _numbers = itertools.count()
 
@@ -242,8 +246,9 @@ class Graph:
         return self.result(done).result
 
     def call(self, service: str, kind: Any = None, /, **fields: Any) -> Any:
+        """The learner's, unless another node is named."""
         kind = kind or _SERVICES[service]
-        client = self.node.create_client(kind, f"learner/{service}")
+        client = self.node.create_client(kind, service if "/" in service else f"learner/{service}")
         self.until(client.service_is_ready)
         response = self.result(client.call_async(kind.Request(**fields)))
         self.node.destroy_client(client)

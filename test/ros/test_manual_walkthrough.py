@@ -63,7 +63,7 @@ def test_the_tutorials_first_lessons_on_a_phone(tmp_path):
             nodes = psutil.Process(demo.pid).children()
         finally:
             demo.terminate()
-    assert len(nodes) == 3 and not any(each.is_running() for each in nodes)
+    assert len(nodes) == 4 and not any(each.is_running() for each in nodes)
 
 
 def test_the_tutorials_console(graph):

@@ -123,7 +123,7 @@ class Observations:
 
 @lru_cache(maxsize=1)
 def _without_distortion(camera: Pinhole, size: Size) -> tuple[NDArray, NDArray]:
-    """Where each pixel of a small, rectified picture lies in the real one, as shares of its size."""
+    """Where each pixel of a small, rectified picture is in the real one, in shares of its size."""
     counts = (max(1, round(side * min(1, _DEPTH_SIDE / max(size)))) for side in size)
     steps = ((np.arange(n) + 0.5) * side / n - 0.5 for n, side in zip(counts, size, strict=True))
     rays = replace(camera, distortion=(), fisheye=False).rays(*np.meshgrid(*steps))

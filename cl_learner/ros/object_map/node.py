@@ -187,7 +187,7 @@ class MapNode(Node):
             message = f"No {name} is where it was last seen: that place is empty now."
         else:
             message = f"No {name} is on the map."
-        response.success, response.message = bool(present), f"{message} {self._problem()}".strip()
+        response.success, response.message = bool(present), f"{message}\n{self._problem()}".strip()
         response.header = self._outputs.header()
         response.objects = [self._outputs.message(each, request.pictures) for each in present]
         response.gone = [self._outputs.message(each, request.pictures) for each in gone]

@@ -1,6 +1,7 @@
 """The map as messages, as RViz markers and as TF frames."""
 
 import importlib.util
+from typing import Any
 
 from cl_interfaces import msg
 from geometry_msgs.msg import Point, Pose, PoseStamped, Transform, TransformStamped, Vector3
@@ -29,7 +30,7 @@ class Outputs:
         self._markers = node.create_publisher(MarkerArray, "~/markers", 1)
         self._made: dict[MapObject, msg.MapObject] = {}
         """Few change from one time to the next, and messages are slow to make."""
-        self._tf = None
+        self._tf: Any = None
         if importlib.util.find_spec("tf2_msgs"):
             from tf2_msgs.msg import TFMessage
 

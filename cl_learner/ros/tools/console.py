@@ -10,23 +10,25 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
 
-from cl_interfaces.msg import Object, Prediction
+from cl_interfaces.msg import MapObject, Object, Prediction
 from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
 
 from cl_learner.errors import InputError, LearnerError, NoAnswerError
 from cl_learner.memory.tracked import TRACKED
-from cl_learner.ros.client import LearnerClient
+from cl_learner.ros.client import LearnerClient, map_client
 from cl_learner.ros.messages import prediction_of
 from cl_learner.ros.options import ConsoleOptions
 from cl_learner.ros.parameters import read_options
 from cl_learner.ros.runner import spin, spin_pending, stopping
-from cl_learner.wording import health_lines, take_lines
+from cl_learner.ros.transforms import seconds_of
+from cl_learner.wording import date_of, health_lines, take_lines
 
 HELP = """\
 teach NAME             learn what the camera sees, for a few seconds; Ctrl-C ends it early
 what                   say what the camera sees
 find [NAME]            say where it is, or where everything is; it needs find:=true or a detector
+where [NAME]           say where it was last seen; it needs map:=true
 correct ID [NAME]      give a found object its right name, or none if it is no taught object
 list                   list the classes
 takes [NAME]           list the takes; below, the first 4 letters of an id will do
@@ -39,7 +41,7 @@ rename OLD NEW         rename or join classes; here and in move, quote names wit
 save [FILE]            write a snapshot
 quit"""
 
-_PATIENCE = 30.0
+_PATIENCE, _MAP_PATIENCE = 30.0, 10.0
 _LOOKING_SECONDS = 3.0
 _SHORTEST_ID = 4
 
@@ -49,6 +51,7 @@ class Console:
         self._node = node
         self._options = options
         self._client = LearnerClient(node, options.learner, _PATIENCE)
+        self._map = map_client(node, options.learner, _MAP_PATIENCE)
 
     def obey(self, command: str, words: list[str]) -> str:
         name = " ".join(words)
@@ -59,6 +62,8 @@ class Console:
                 return self.what()
             case "find", _:
                 return self.find(name)
+            case "where", _:
+                return self.where(name)
             case "correct", [number, *label] if re.fullmatch(r"#?[0-9]{1,9}", number):
                 done = self._call("correct", id=int(number.lstrip("#")), label=" ".join(label))
                 return f"{done.message} Take: {done.take_id}"
@@ -126,6 +131,15 @@ class Console:
         fields = {"label": label, "timeout": _LOOKING_SECONDS, "need_position": need_position}
         return "\n".join(map(_whereabouts, self._call("find", **fields).objects))
 
+    def where(self, label: str) -> str:
+        answer = self._wait(self._map.call("where", label=label))
+        now = seconds_of(answer.header.stamp)
+        lines = [_last_seen(each, now) for each in (*answer.objects, *answer.gone)]
+        text = "\n".join([answer.message, *lines])
+        if not answer.success:
+            raise LearnerError(text)
+        return text
+
     def health(self, label: str) -> str:
         lines = []
         for each in self._call("check_health", label=label).classes:
@@ -164,6 +178,16 @@ def _whereabouts(seen: Object) -> str:
     if not seen.has_position:
         place = f"no position: {seen.no_position_reason}"
     return f"{seen.label} #{seen.id}: {box}; {place}"
+
+
+def _last_seen(each: MapObject, now: float) -> str:
+    at, stamp = each.position, seconds_of(each.last_seen)
+    # A bag's stamps may be on another clock.
+    when = f"{abs(now - stamp):.0f} s ago" if -1 < now - stamp < 600 else f"at {date_of(stamp)}"
+    state = f"{each.confidence:.0%} sure" if each.confidence else "gone"
+    return (
+        f"{each.label} {each.id}: x {at.x:.2f}, y {at.y:.2f}, z {at.z:.2f} m; seen {when}; {state}"
+    )
 
 
 def _typed_lines() -> Iterator[str]:

@@ -1,13 +1,14 @@
-"""Teaches the real node three objects in the synthetic room, and asks it where they are."""
+"""Teaches the real node three objects in the synthetic room, and asks where they are and were."""
 
 import sys
 import tempfile
 import time
+from collections import deque
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
-from cl_interfaces.msg import Status
+from cl_interfaces.msg import MapObjects, Objects, Status
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
@@ -20,17 +21,37 @@ from cl_learner.streams.room import THINGS
 from cl_learner.vision.decode import decode
 
 _TAUGHT = THINGS[:3]
+_PATIENCE = 90.0
 _MID_TAKE = 20
 """Frames since the goal was sent."""
 
 
 class _Viewer:
-    """Keeps the learner's debug images."""
+    """Keeps the learner's debug images, and counts what it sees and what the map holds."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
         self.images: list[Image] = []
         node.create_subscription(Image, "learner/debug_image", self.images.append, 1)
+        self._seen, self._mapped = deque[Objects](maxlen=1), deque[MapObjects](maxlen=1)
+        node.create_subscription(Objects, "learner/objects", self._seen.append, 1)
+        node.create_subscription(MapObjects, "object_map/objects", self._mapped.append, qos.LATCHED)
+
+    def await_objects(self, count: int) -> None:
+        self._await(self._seen, count, f"{count} objects were in view")
+
+    def await_map(self, count: int) -> None:
+        self._await(self._mapped, count, f"{count} objects were on the map")
+
+    def _await(self, heard: deque, count: int, what: str) -> None:
+        deadline = time.monotonic() + _PATIENCE
+
+        def has_come() -> bool:
+            return bool(heard) and len({each.label for each in heard[0].objects}) == count
+
+        spin(self._node, lambda: has_come() or time.monotonic() > deadline)
+        if not has_come():
+            raise LearnerError(f"the demo ended before {what}")
 
     def await_new_camera(self) -> None:
         now, deadline = self._node.get_clock().now().to_msg(), time.monotonic() + 30
@@ -66,11 +87,20 @@ def run() -> int:
                 print(console.teach(label), flush=True)
         teaching = viewer.images[:_MID_TAKE][-1]
         print(f"Elsewhere in the room are those three, and an untaught {THINGS[3]}.", flush=True)
-        with running("camera_node", source="synthetic:room", reliable=True):
+        with (
+            running("object_map_node", snapshot_dir=folder),
+            running("camera_node", source="synthetic:room/tour", reliable=True),
+        ):
             viewer.await_new_camera()
+            viewer.await_objects(len(_TAUGHT))
             print(f"> find\n{console.find('', need_position=True)}")
+            finding = viewer.images[-1]
+            viewer.await_map(len(_TAUGHT))
+            viewer.await_objects(0)
+            print(f"The camera has moved on, and sees none of them.\n> where {_TAUGHT[0]}")
+            print(console.where(_TAUGHT[0]))
     picture.parent.mkdir(parents=True, exist_ok=True)
-    before, after = decode(teaching), decode(viewer.images[-1])
+    before, after = decode(teaching), decode(finding)
     PIL.Image.fromarray(np.hstack([before, np.full_like(before[:, :8], 255), after])).save(picture)
-    print(f"What it saw: {picture}\n", flush=True)
+    print(f"What it saw: {picture}", flush=True)
     return 0
