@@ -6,7 +6,7 @@ from itertools import islice
 import cv2
 
 from cl_learner.inputs import crop
-from cl_learner.streams.room import THINGS, held_up, room_frames
+from cl_learner.streams.room import THINGS, held_up, room_frames, seen_from
 from cl_learner.vision.boxes import overlap
 
 QUICK = {"find": True, "find_size": 256, "find_scenes": 6}
@@ -48,3 +48,16 @@ def rightly_found(found, boxes):
         each.label if overlap(each.box, boxes.get(each.label, (0, 0, 1, 1))) > 0.5 else "misplaced"
         for each in found
     )
+
+
+def view_of(slide, placed, screen=None):
+    """The picture, depth and pose of `seen_from`. A `screen` at so many millimetres hides it all."""
+    frame = seen_from(slide, placed)
+    if screen is not None:
+        frame.image[60:420, 60:580], frame.depth[60:420, 60:580] = 150, screen
+    return frame.image, frame.depth, frame.camera_to_world
+
+
+def in_world(place):
+    """Of a place that `view_of` was given."""
+    return (seen_from(0, []).camera_to_world @ [*place, 1])[:3]
