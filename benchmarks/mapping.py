@@ -4,6 +4,7 @@ python benchmarks/mapping.py nodes WALK [--no-tf]
 python benchmarks/mapping.py gone WALK
 python benchmarks/mapping.py speed WALK
 python benchmarks/mapping.py solids
+python benchmarks/mapping.py sizes WALK
 
 `--taught FILE` keeps the taught learner for the next run.
 """
@@ -12,6 +13,7 @@ import copy
 import signal
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from finding_walk import read_walk, teach_walk
 from scipy.spatial.transform import Rotation
 
 from cl_learner import Learner, ObjectMap
+from cl_learner.errors import PositionError
 from cl_learner.spatial.camera import Pinhole
 from cl_learner.spatial.depth import Depth
 from cl_learner.spatial.position import locate
@@ -200,6 +203,29 @@ def solids(count: int = 25) -> None:
             print(
                 f"{kind}, {name}: {((metres < 0.01) & (degrees < 10)).sum()} of {count} within "
                 f"1 cm and 10 degrees; the worst {100 * metres.max():.1f} cm, {degrees.max():.0f}"
+            )
+
+
+@app.command()
+def sizes(folder: Path, taught: Path | None = None) -> None:
+    """The true sizes are not known, so this shows how steady a real object's box is."""
+    walk, found = Walk(folder, taught), {}
+    for index, objects in enumerate(walk.tracked()):
+        seen = Depth(walk.depths[index], 0.001), walk.camera
+        up = walk.poses[index][2, :3]
+        for each in (each for each in objects if each.placement):
+            with suppress(PositionError):
+                box = shape_in_box(each.box, each.placement, *seen, (640, 480), up)
+                found.setdefault("~/detections_3d", {}).setdefault(each.label, []).append(box.size)
+                (outline,) = walk.learner.segment([walk.images[index]], each.region)
+                box = shape_in_outline(outline, *seen, up)[1]
+                found.setdefault("~/segment", {}).setdefault(each.label, []).append(box.size)
+    for source, boxes in found.items():
+        for label, sides in boxes.items():
+            off = np.abs(sides - (usual := np.median(sides, 0))).max(1)
+            print(
+                f"{source}, {label}: usually {(100 * usual).round()} cm; of {len(off)}, "
+                f"{(off < 0.02).sum()} within 2 cm of that, and {(off > 0.05).sum()} over 5 cm off"
             )
 
 

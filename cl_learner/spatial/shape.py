@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from cl_learner.errors import PositionError
@@ -16,7 +17,7 @@ from cl_learner.spatial.position import Placement, pixels_of, readings_in
 from cl_learner.vision.outline import Outline
 
 _LEAST_POINTS, _FITTED_POINTS = 8, 600
-_OUTLIERS = 0.005
+_OUTLIERS, _STRAY_SHARE = 0.005, 0.1
 _YAWS = np.radians(np.arange(90))
 _TURNS = np.array([[np.cos(_YAWS), np.sin(_YAWS)], [-np.sin(_YAWS), np.cos(_YAWS)]])
 _PERIMETER_WEIGHT = 0.1
@@ -63,7 +64,7 @@ def shape_in_outline(
     columns, rows, distances = readings_in(outline, depth)
     points = _points(camera, columns, rows, distances)
     support = _plane_around(outline.box, depth, camera, size)
-    points = _above(support, points)
+    points = _without_strays(_above(support, points))
 
     def hides(point: NDArray) -> bool:
         column, row = camera.pixels(point[:2] / point[2]).round().clip(0, np.subtract(size, 1))
@@ -125,8 +126,20 @@ def _above(support: _Plane | None, points: NDArray) -> NDArray:
     """Without the bits of table that an outline takes in, unless the object is flat."""
     if not support:
         return points
-    above = support.heights(points) > _PLANE_NOISE * points[:, 2]
+    heights = support.heights(points) / points[:, 2]
+    above = heights > np.clip(np.median(heights) / 4, _PLANE_NOISE, _PLANE_TOLERANCE)
     return points[above] if above.mean() > 0.5 else points
+
+
+def _without_strays(points: NDArray) -> NDArray:
+    """Depth is never aligned exactly, so an outline's rim reads specks far behind the object."""
+    side = max(_PLANE_TOLERANCE * np.median(points[:, 2]), np.ptp(points, axis=0).max() / 64)
+    cells = ((points - points.min(0)) / side).astype(int).T
+    is_filled = np.zeros(cells.max(1) + 1, bool)
+    is_filled[tuple(cells)] = True
+    pieces = ndimage.label(is_filled, np.ones((3, 3, 3)))[0][tuple(cells)]
+    counts = np.bincount(pieces)
+    return points[counts[pieces] > _STRAY_SHARE * counts.max()]
 
 
 def _fitted(

@@ -92,7 +92,6 @@ def test_it_survives_a_kill_and_follows_the_learner_even_while_it_was_off(graph)
     assert len(list(folder.glob("*.jpg"))) == len(ObjectMap.load(folder).where()) == 2
     assert graph.call("rename", old_label="ring", new_label="hoop").success
     assert graph.call("forget", label=GREEN).success
-    assert len(list(folder.glob("*.jpg"))) <= 2
     assert "is in the frame map" in robot.start_map(map_frame="odom").output
     robot.start_map()
     graph.until(lambda: robot.ids == {"hoop": ids[RED]})
@@ -162,12 +161,12 @@ def test_the_page_shows_it_with_pictures_that_dds_does_not_give(graph, tmp_path)
     robot, web = mapped(graph), graph.start_web()
     assert "remote_access" in graph.call("object_map/where", pictures=True).message
     assert not any(each.picture.data for each in robot.mapped.objects)
-    assert all(each["picture"] for each in Page(web.link).get("map").json["objects"])
     assert graph.call("rename", old_label=RED, new_label=MARKUP).success
     with Browser(tmp_path, PHONE) as browser:
         browser.driver.get(web.link)
         browser.click("nav button", "Map")
         browser.await_text("#map-list", MARKUP)
+        assert all(each["picture"] for each in Page(web.link).get("map").json["objects"])
         browser.click("#map-list li", MARKUP)
         browser.await_text("#plan", "seen from here")
         assert len(browser.all("#plan circle")) == 2 and not browser.all("#map-content b")

@@ -49,6 +49,15 @@ def test_an_outline_that_is_too_wide_takes_in_no_table():
     assert len(points) > 0.9 * mask.sum() and (np.abs(own) < np.divide(BLOCK.size, 2) + 0.003).all()
 
 
+def test_specks_behind_it_do_not_stretch_the_box():
+    crumbs = Solid("block", (0.3, 0.02, 0.02), (0, 0.14))
+    _, millimetres, (mask, behind) = drawn([BLOCK, crumbs], ABOVE)
+    wide = cv2.dilate(mask.astype(np.uint8), np.ones((13, 13))) > 0
+    assert (wide & behind).sum() > 0.01 * mask.sum()
+    found = shape_in_outline(outline_of(wide), Depth(millimetres, 0.001), CAMERA, ABOVE[2, :3])
+    assert_fits(BLOCK, ABOVE, found[1])
+
+
 def test_from_straight_above_the_table_tells_the_height():
     pose = looking_at(BLOCK.centre, 0.7, 90)
     _, millimetres, (mask,) = drawn([BLOCK], pose)
