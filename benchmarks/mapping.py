@@ -15,12 +15,14 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import replace
+from math import dist
 from pathlib import Path
 
 import cv2
 import numpy as np
 import typer
 from finding_walk import read_walk, teach_walk
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from cl_learner import Learner, ObjectMap
@@ -63,7 +65,9 @@ class Walk:
     def tracked(self) -> list:
         return self.learner.track(self.images, self.times, self.depths, self.matrix)
 
-    def lap(self, world: ObjectMap, tracked: list, depths=None, shift=(0, 0, 0)) -> ObjectMap:
+    def lap(
+        self, world: ObjectMap, tracked: list, depths: list | None = None, shift: ArrayLike = 0
+    ) -> ObjectMap:
         world = copy.deepcopy(world)
         frames = zip(tracked, self.poses, self.times, depths or self.depths, strict=True)
         for objects, pose, seconds, depth in frames:
@@ -102,7 +106,7 @@ def nodes(folder: Path, tf: bool = True, taught: Path | None = None) -> None:
         def report(when: str) -> None:
             answer = graph.call("object_map/where")
             entries = (
-                f"{e.id} {e.label} {100 * np.linalg.norm(vector(e.position) - walk.places[e.label]):.1f} cm"
+                f"{e.id} {e.label} {100 * dist(vector(e.position), walk.places[e.label]):.1f} cm"
                 for e in sorted(answer.objects, key=lambda each: each.id)
             )
             print(f"{when}: {', '.join(entries)}; {len(answer.gone)} gone", flush=True)

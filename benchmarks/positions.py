@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
+from cl_learner.segmentation.segmenter import Segmenter
 from harness.depth import PENS, pen_errors, real_backgrounds, ycb_errors
 
 
@@ -17,7 +18,7 @@ def main(ycb_depth: Path, walk: Path) -> None:
     print(f"{len(errors)} boxes: median {median:.1f} cm, 90th percentile {high:.1f} cm, ", end="")
     print(f"{(errors == 1).sum()} without a position")
     for how in PENS:
-        errors = pen_errors(real_backgrounds(walk), how, count=300, seed=2)
+        errors = pen_errors(real_backgrounds(walk), how, count=300, seed=2, segmenter=Segmenter(0))
         right, wrong = (errors <= 0.05).mean(), (errors > 0.05).mean()
         print(f"A pen {how}: {right:.1%} right, {1 - right - wrong:.1%} none, {wrong:.1%} wrong")
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cl_learner.spatial.camera import Pinhole, Size
 from cl_learner.spatial.depth import Depth, on_largest_plane
 
-_POSE_ERROR, _RANGE_ERROR = 0.03, 0.015
+_POSE_ERROR, _RANGE_ERROR = 0.05, 0.015
 """How far a still object may seem to be from its entry: in metres, and as a share of the range."""
 _PLANE_TOLERANCE = 0.012
 _LEAST_PIXELS = 3

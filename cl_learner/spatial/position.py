@@ -144,6 +144,9 @@ def locate(
         if not (outline and (found := outline())):
             raise
         *pixels, z = readings_in(found, depth, _SAMPLES**2 // 4)
+        # The segmenter may have taken what lies behind a thin object.
+        if (distances[_REACH < 0.5] < np.median(z) * (1 - 2 * _CLEAR_GAP)).sum() > 3:
+            raise
         spots = 2 * (np.transpose(pixels) - box[:2]) / box[2:] - 1
         return replace(placed(spots.T, z), by_outline=True)
     return placed(np.stack([_ACROSS[chosen], _DOWN[chosen]]), distances[chosen])

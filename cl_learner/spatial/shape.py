@@ -81,7 +81,7 @@ def shape_in_box(
     distances = depth.at(columns / size[0], rows / size[1])
     grid = np.dstack([*camera.rays(columns - 0.5, rows - 0.5) * distances, distances])
     support = _plane_around(box, depth, camera, size)
-    reach = 1.3 * max(box[2:]) / camera.fx * placement.position[2]
+    reach = 1.8 * max(box[2:]) / camera.fx * placement.position[2]
     free = np.linalg.norm(grid - placement.position, axis=2) < reach
     if support:
         free &= support.heights(grid) > _PLANE_TOLERANCE * distances

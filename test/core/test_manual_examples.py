@@ -26,10 +26,15 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_python_page_and_the_learners_docstring():
-    page = doctest.testfile(str(ROOT / "docs" / "python.md"), module_relative=False)
-    docstring = doctest.testmod(learner)
-    assert page.attempted and docstring.attempted and not (page.failed or docstring.failed)
+@pytest.mark.parametrize("page", ["python.md", "map.md"])
+def test_the_python_examples(page):
+    result = doctest.testfile(str(ROOT / "docs" / page), module_relative=False)
+    assert result.attempted and not result.failed
+
+
+def test_the_learners_docstring():
+    result = doctest.testmod(learner)
+    assert result.attempted and not result.failed
 
 
 def test_scoring_from_python():

@@ -4,6 +4,7 @@ import json
 import math
 import struct
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 
 import cv2
@@ -11,6 +12,7 @@ import numpy as np
 import PIL.Image
 
 from cl_learner.errors import PositionError
+from cl_learner.inputs import clip
 from cl_learner.spatial.camera import Pinhole
 from cl_learner.spatial.depth import Depth
 from cl_learner.spatial.position import locate
@@ -151,28 +153,42 @@ def ycb_errors(folder, pattern="**/*.json"):
 
 
 def real_backgrounds(folder):
-    """For `pen_errors`: any depth image of a set that has a frames.json."""
+    """For `pen_errors`: any frame of a set that has a frames.json."""
     frames = json.loads((folder / "frames.json").read_text())["frames"]
-    return lambda random: np.array(PIL.Image.open(folder / random.choice(frames)["depth"]))
+
+    def background(random):
+        frame = random.choice(frames)
+        return [np.array(PIL.Image.open(folder / frame[part])) for part in ("image", "depth")]
+
+    return background
 
 
-def pen_errors(background, how, count, distances=(0.3, 0.55), seed=1):
+def wall_at(millimetres):
+    return lambda _: (np.full((480, 640, 3), 190, "u1"), np.full((480, 640), millimetres, "u2"))
+
+
+def pen_errors(background, how, count, distances=(0.3, 0.55), seed=1, segmenter=None):
     """In metres of depth, for drawn pens 15 cm long at any angle. NaN is no position."""
     random, errors = np.random.default_rng(seed), []
     for _ in range(count):
-        millimetres, z, angle = background(random), random.uniform(*distances), random.uniform(0, 4)
+        image, millimetres = background(random)
+        z, angle = random.uniform(*distances), random.uniform(0, 4)
         middle, length = random.uniform((150, 150), (490, 330)), 0.15 * CAMERA.fx / z
         half = np.array([np.cos(angle), np.sin(angle)]) * length / 2
         ends, mask = np.int32([middle - half, middle + half]), np.zeros((480, 640), np.uint8)
         cv2.line(mask, *ends, 1, int(length / random.uniform(12, 30)))
         millimetres[mask > 0] = 0 if how == "without readings" else 1000 * z
+        image[mask > 0] = 25, 60, 190
         if how == "in a hand":
             elbow = np.int32(ends[1] + half + random.normal(0, 150, 2))
             cv2.line(millimetres, ends[1], elbow, 1000 * z + 10, 60)
+            cv2.line(image, ends[1], elbow, (205, 150, 125), 60)
         margin = random.uniform(10, 30) if how == "in a loose box" else random.uniform(0, 12)
         box = np.add(cv2.boundingRect(mask), [-margin, -margin, 2 * margin, 2 * margin])
+        region = clip(image, tuple(box.round().astype(int).clip(0).tolist()))
+        outline = segmenter and partial(segmenter.standing_out, image, region)
         try:
-            place = locate(box, Depth(millimetres, 0.001), CAMERA, (640, 480))
+            place = locate(box, Depth(millimetres, 0.001), CAMERA, (640, 480), outline=outline)
             errors.append(abs(place.position[2] - z))
         except PositionError:
             errors.append(math.nan)

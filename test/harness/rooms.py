@@ -51,7 +51,7 @@ def rightly_found(found, boxes):
 
 
 def view_of(slide, placed, screen=None):
-    """The picture, depth and pose of `seen_from`. A `screen` at so many millimetres hides it all."""
+    """The picture, depth and pose of `seen_from`. A `screen` so many millimetres off hides all."""
     frame = seen_from(slide, placed)
     if screen is not None:
         frame.image[60:420, 60:580], frame.depth[60:420, 60:580] = 150, screen

@@ -31,10 +31,11 @@ def frame(things, bearing):
         pose = looking_at(np.zeros(3), 0.9, 40, bearing)
         image, depth, masks = drawn([solid for _, solid in things], pose, noise=0.002)
         boxes = [cv2.boundingRect(each.astype(np.uint8)) for each in masks]
+        places = [locate(box, Depth(depth, 0.001), CAMERA, (640, 480)) for box in boxes]
         objects = [
-            Detection(box, name, 0.95, id=n, placement=locate(box, Depth(depth, 0.001), CAMERA, (640, 480)))
-            for n, ((name, _), box) in enumerate(zip(things, boxes, strict=True), 1)
-        ]  # fmt: skip
+            Detection(boxes[n], name, 0.95, id=n + 1, placement=places[n])
+            for n, (name, _) in enumerate(things)
+        ]
         _frames[things, bearing] = objects, pose, depth, image
     return _frames[things, bearing]
 

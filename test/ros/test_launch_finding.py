@@ -22,19 +22,24 @@ def generate_test_description():
     arguments = {name: str(value).lower() for name, value in QUICK.items()}
     arguments |= {name: f"/depth_camera/{name}" for name in ("image", "depth", "camera_info")}
     arguments |= {"namespace": "finding", "snapshot_dir": folder.name}
+    arguments |= {"map": "true", "camera_pose": "/depth_camera/camera_pose"}
     learner = IncludeLaunchDescription(str(LAUNCH_FILE), launch_arguments=arguments.items())
     return LaunchDescription([learner, launch_testing.actions.ReadyToTest()]), {"folder": folder}
 
 
 class TestFinding(unittest.TestCase):
-    def test_it_places_an_object_from_the_given_topics(self, folder):
+    def test_it_places_and_maps_an_object_from_the_given_topics(self, folder):
         home = Path(folder.name)
         with Graph(home, "/depth_camera") as camera, Graph(home, "/finding") as graph:
-            camera.start("camera_node", source=f"synthetic:room/{RED}")
+            held = camera.start("camera_node", source=f"synthetic:room/{RED}")
             graph.until(lambda: graph.predictions)
             assert graph.result(graph.send_goal(RED, frames=12).get_result_async()).result.success
             answer = graph.call("find", label=RED, timeout=30.0, need_position=True)
             assert answer.success and 0.64 < answer.objects[0].position.z < 0.96
+            held.stop()
+            camera.start("camera_node", source="synthetic:room/tour")
+            graph.until(lambda: graph.call("object_map/where", label=RED).success)
+            assert Path(home, "object_map").is_dir()
 
 
 @launch_testing.post_shutdown_test()

@@ -66,6 +66,14 @@ def test_the_tutorials_first_lessons_on_a_phone(tmp_path):
     assert len(nodes) == 4 and not any(each.is_running() for each in nodes)
 
 
+def test_the_demo_ends_by_telling_where_an_object_out_of_view_is(tmp_path):
+    settings = [f"{name}={QUICK[name]}" for name in ("find_size", "find_scenes")]
+    command = [sys.executable, "-m", "cl_learner.ros.demo", *settings, "teach_seconds=1.5"]
+    demo = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=400)
+    assert demo.returncode == 0, demo.stdout + demo.stderr
+    assert re.search(r"sees none of them.*red ring \d: x 0\.95, y 0\.[23]", demo.stdout, re.DOTALL)
+
+
 def test_the_tutorials_console(graph):
     graph.start_learner(**QUICK)
     graph.start("camera_node", source="synthetic:room/display")

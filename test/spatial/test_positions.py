@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from cl_learner.errors import PositionError
+from cl_learner.segmentation.segmenter import Segmenter
 from cl_learner.spatial.camera import Pinhole
 from cl_learner.spatial.depth import Depth
 from cl_learner.spatial.position import locate
-from harness.depth import PENS, pen_errors, real_backgrounds, ycb_errors
+from harness.depth import PENS, pen_errors, real_backgrounds, wall_at, ycb_errors
 from harness.tiny import SHARED_DATA
 
 SIZE, CAMERA, BOX = (320, 240), Pinhole(300, 300, 159.5, 119.5), (190, 60, 60, 60)
@@ -89,9 +90,17 @@ def test_true_boxes_on_ycb():
 
 @pytest.mark.parametrize("how", PENS)
 def test_a_pen_is_never_placed_at_the_wall_behind_it(how):
-    errors = pen_errors(lambda _: np.full((480, 640), 2000, np.uint16), how, count=60)
+    errors = pen_errors(wall_at(2000), how, count=60)
     assert not (errors > 0.05).any()
     assert how != "alone" or (errors < 0.005).all()
+
+
+def test_an_outline_places_a_pen_in_a_hand_where_its_box_does_not():
+    boxed, outlined = (
+        pen_errors(wall_at(2000), "in a hand", count=10, segmenter=each)
+        for each in (None, Segmenter(threads=1))
+    )
+    assert (outlined < 0.02).sum() >= 8 and np.isnan(boxed).sum() >= 5
 
 
 def test_a_pen_in_front_of_a_real_kitchen():
@@ -113,5 +122,5 @@ def test_a_pen_in_front_of_a_larger_object_does_not_take_its_position():
 
 
 def test_a_pen_that_lies_on_a_table_is_placed_there():
-    errors = pen_errors(lambda _: np.full((480, 640), 410, np.uint16), "alone", 30, (0.4, 0.4))
+    errors = pen_errors(wall_at(410), "alone", 30, (0.4, 0.4))
     assert (errors < 0.011).all()

@@ -3,7 +3,6 @@
 import sys
 import tempfile
 import time
-from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +32,7 @@ class _Viewer:
         self._node = node
         self.images: list[Image] = []
         node.create_subscription(Image, "learner/debug_image", self.images.append, 1)
-        self._seen, self._mapped = deque[Objects](maxlen=1), deque[MapObjects](maxlen=1)
+        self._seen, self._mapped = list[Objects](), list[MapObjects]()
         node.create_subscription(Objects, "learner/objects", self._seen.append, 1)
         node.create_subscription(MapObjects, "object_map/objects", self._mapped.append, qos.LATCHED)
 
@@ -43,11 +42,11 @@ class _Viewer:
     def await_map(self, count: int) -> None:
         self._await(self._mapped, count, f"{count} objects were on the map")
 
-    def _await(self, heard: deque, count: int, what: str) -> None:
+    def _await(self, heard: list, count: int, what: str) -> None:
         deadline = time.monotonic() + _PATIENCE
 
         def has_come() -> bool:
-            return bool(heard) and len({each.label for each in heard[0].objects}) == count
+            return bool(heard) and len({each.label for each in heard[-1].objects}) == count
 
         spin(self._node, lambda: has_come() or time.monotonic() > deadline)
         if not has_come():
