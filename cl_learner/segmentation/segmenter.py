@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.ndimage import binary_fill_holes
 
 from cl_learner.errors import NoObjectError
 from cl_learner.inputs import Image, Point, Region, check_inside, clip
@@ -35,8 +36,9 @@ _AREA_WEIGHT, _STABILITY_WEIGHT, _EDGE_WEIGHT = 0.15, 0.3, 0.15
 """Beside the quality. People mean the whole object, and the network is surer of a part."""
 _MOST_RIM = 0.2
 """What covers more of a window's rim is a table or a wall."""
-_NEAR_MIDDLE = 0.1 * np.array([[np.cos(a), np.sin(a)] for a in np.arange(6) * np.pi / 3])
-_SURE_QUALITY = 0.85
+_ANGLES = np.arange(12) * np.pi / 6
+_NEAR_MIDDLE = np.transpose([np.cos(_ANGLES), np.sin(_ANGLES)] * np.tile([0.1, 0.05], 6))
+_FAIR_QUALITY, _SURE_QUALITY = 0.75, 0.85
 _KEPT_POINTS = 3
 
 
@@ -102,11 +104,13 @@ class Segmenter:
     def _in_the_middle(self, image: Image) -> Outline:
         middle = np.array(image.shape[1::-1]) / 2
         windows = self._tap_windows(image, middle)
+        readings = list(_readings(windows, [middle], [IT]))
         # Other points come second, as they may lie on the person who holds the object.
-        if not (readings := list(_readings(windows, [middle], [IT]))):
+        if not any(each.quality > _FAIR_QUALITY for each in readings):
             nearby = middle + side_of(clip(image, None)) * _NEAR_MIDDLE
             others = (e for point in nearby for e in _readings(windows, [point], [IT]))
-            readings = [each for each in others if each.quality > _SURE_QUALITY and not each.edges]
+            sure = [each for each in others if each.quality > _SURE_QUALITY and not each.edges]
+            readings = [e for e in sure if _has_hole_at(e.outline, middle)] or readings or sure
         if not readings:
             raise NoObjectError(
                 "no object stands out in the middle of the picture: hold it there, tap it, or "
@@ -136,6 +140,12 @@ class Segmenter:
 def _contains(outline: Outline, point: ArrayLike) -> bool:
     x, y = np.floor(point).astype(int)
     return bool(filled(outline.polygons, (x, y, 1, 1)).any())
+
+
+def _has_hole_at(outline: Outline, point: NDArray) -> bool:
+    """As a ring has, through which a bit of the room shows."""
+    x, y = point.astype(int)
+    return bool(binary_fill_holes(outline.mask)[y, x]) and not _contains(outline, point)
 
 
 def _readings(

@@ -163,3 +163,10 @@ def test_any_mask_survives_turning_and_storing():
         )
         for each in (picture, picture.object_alone()):
             assert Picture.checked(each.record()) == each and each.outline
+
+
+def test_a_ring_in_the_middle_is_not_taken_for_what_shows_through_it(learner):
+    frames = list(islice(held_up(RED), 55))
+    for frame in (frames[0], frames[36], frames[52]):
+        (outline,) = learner.segment([frame.image])
+        assert overlap(outline.box, frame.things[0].box) > 0.8
