@@ -113,12 +113,12 @@ class Entry:
         return now - self.judged >= VIEW_SECONDS
 
     def follows(self, seen: Observed) -> bool:
-        """Its track is far from it. Once, that is bad depth; again, the object has moved."""
+        """A candidate's track is far from it. Once, that is bad depth; again, the object has moved."""
         self.strays += 1
         if self.strays >= _STRAYS_TO_MOVE:
             self.move_to(seen.position)
-            # A candidate must come to rest before it is confirmed.
-            self.views = 0
+            # It must come to rest before it is confirmed.
+            self.views, self.evidence = 0, 0.0
         return self.strays >= _STRAYS_TO_MOVE
 
     def move_to(self, position: NDArray) -> None:

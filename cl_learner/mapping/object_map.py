@@ -281,9 +281,7 @@ class ObjectMap:
             entry.strays = 0
         elif entry.elsewhere is not None and _offset(seen, entry) < 1:
             entry.move_to(seen.position)
-        elif entry.follows(seen):
-            self.revision += bool(entry.id)
-        else:
+        elif not entry.follows(seen):
             return
         assert self._stamp is not None
         entry.note_sighting(seen, self._clock, self._stamp)
@@ -331,7 +329,8 @@ class ObjectMap:
 
     def _confirm(self, entry: Entry) -> None:
         self.revision += 1
-        missing = (each for each in self._entries if each.gone and _may_follow(entry, each))
+        left = (e for e in self._entries if e.id and (e.gone or e.tracks[-1:] == entry.tracks[:1]))
+        missing = (each for each in left if _may_follow(entry, each))
         if moved := max(missing, key=lambda each: each.seen, default=None):
             self._inherit(entry, moved)
             return
@@ -385,7 +384,8 @@ def _cost(seen: Observed, entry: Entry) -> float:
     offset, is_tracked = _offset(seen, entry), entry.tracks[-1:] == [seen.track]
     is_named_alike = seen.label == entry.label
     if is_tracked and offset >= 1:
-        return _STRAY_COST if is_named_alike else _NO_MATCH
+        # A track may slip onto a look-alike, so a new place needs the proof of a new object.
+        return _STRAY_COST if is_named_alike and not entry.id else _NO_MATCH
     if not (is_named_alike or is_tracked):
         is_as_large = size_ratio(seen.size, entry.size) < _OTHER_NAME_SIZE
         if entry.gone or offset > _OTHER_NAME_GATE or not is_as_large:

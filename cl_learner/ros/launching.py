@@ -118,7 +118,7 @@ def web_nodes(context: LaunchContext) -> list[Node]:
     return [node]
 
 
-def _params_file(context: LaunchContext) -> dict[str, Any]:
+def _params_file(context: LaunchContext) -> dict[Any, Any]:
     """A node reads it itself: ROS would skip a section named `learner` in a namespace."""
     file = context.launch_configurations["params_file"]
     return {"params_file": _text(str(_with_substitutions(file, context)))} if file else {}
@@ -142,7 +142,7 @@ def parameter_names(executable: str) -> set[str]:
     return set(answer.stdout.split())
 
 
-def given_parameters(context: LaunchContext, known: set[str]) -> dict[str, Any]:
+def given_parameters(context: LaunchContext, known: set[str]) -> dict[Any, Any]:
     """Every launch argument that names a setting. The node validates and converts the text."""
     given = {name: text for name, text in context.launch_configurations.items() if text != ""}
     parameters: dict[str, Any] = {name: _text(given[name]) for name in given.keys() & known}

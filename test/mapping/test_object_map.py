@@ -94,6 +94,23 @@ def test_a_wrong_name_for_a_moment_is_no_second_object(world):
     assert ids(world.look()) == {"mug": 1, "tin": 2}
 
 
+def test_a_track_that_slips_onto_a_lookalike_takes_no_entry_along(world):
+    def slipped(both):
+        return [replace(both[1], id=1, label="mug", score=0.55)]
+
+    world.remove(2)
+    (mug,) = world.look(frames=4, found=slipped).where()
+    assert math.dist(mug.position, MUG.centre) < 0.04
+
+
+def test_an_object_that_is_carried_off_in_view_keeps_its_id(world):
+    for step in range(1, 5):
+        world.look((("mug", replace(MUG, place=(-0.12, -0.07 * step))), TABLE[1]), frames=1)
+    world.look((("mug", replace(MUG, place=(-0.12, -0.28))), TABLE[1]))
+    (mug,) = world.where("mug")
+    assert mug.id == 1 and mug.position[1] < -0.24 and not ids(world, gone=True)
+
+
 def test_a_jump_of_the_localisation_is_told_and_doubles_nothing(world):
     world.look(shift=(1, 0, 0), found=lambda both: both[:1])
     assert "jumped by 1.0 m" in world.doubt and "1 object was" in world.doubt
