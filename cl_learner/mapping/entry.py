@@ -113,7 +113,7 @@ class Entry:
         return now - self.judged >= VIEW_SECONDS
 
     def follows(self, seen: Observed) -> bool:
-        """A candidate's track is far from it. Once, that is bad depth; again, the object has moved."""
+        """A candidate's track is far from it. Once, that is bad depth; again, it has moved."""
         self.strays += 1
         if self.strays >= _STRAYS_TO_MOVE:
             self.move_to(seen.position)
