@@ -129,7 +129,9 @@ class Detectors:
         pictures, varied = self._used[label], self._outlines.most_varied
         if not (kept := varied(pictures.main, most_pictures)):
             raise ValueError("no object stands out in their middle. Teach it with a tap or a box")
-        kept += varied(pictures.extra, _MOST_EXTRAS)
+        if extra := varied(pictures.extra, _MOST_EXTRAS):
+            # They are here because they were missed, so they fill at least a fifth of the scenes.
+            kept += extra * (len(kept) // (4 * len(extra)) + 1)
         yield
         if tracked := varied(pictures.tracked, _MOST_EXTRAS):
             # Together they fill at most half of the scenes. A lone one fills an eighth: it may

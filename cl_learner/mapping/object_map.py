@@ -211,6 +211,7 @@ class ObjectMap:
         write_map(Path(folder).expanduser(), self.stored())
 
     def stored(self) -> StoredMap:
+        """A copy of what `save` writes, for `restore`."""
         entries = [StoredEntry.of(each) for each in self._entries if each.id]
         return StoredMap(last_id=self._last_id, clock=self._clock, entries=entries)
 
@@ -221,6 +222,7 @@ class ObjectMap:
 
     @classmethod
     def restore(cls, stored: StoredMap) -> "ObjectMap":
+        """A new map from what `stored` gave."""
         world = cls()
         world._last_id = stored.last_id
         world._clock = world._opened_at = stored.clock + 1

@@ -1,6 +1,7 @@
 """Poses as matrices and as messages, and the TF tree that tf2 keeps."""
 
 import importlib.util
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,10 @@ from rclpy.time import Time
 from scipy.spatial.transform import Rotation
 
 from cl_learner.errors import PositionError
+
+LOOP_SECONDS = 1.0
+"""A stamp that goes back by more belongs to a bag that has begun again."""
+_RECOVERY_SECONDS = 4.0
 
 
 def seconds_of(stamp: Stamp) -> float:
@@ -56,6 +61,8 @@ class TfTree:
         self._buffer = tf2_ros.Buffer()
         self._listener = tf2_ros.TransformListener(self._buffer, node)
         self._failure = tf2_ros.TransformException
+        self._last_frame, self._cleared = -math.inf, math.inf
+        """Stamps. The second is infinite again once a pose has been found."""
 
     def pose(self, frame: str, within: str, stamp: Stamp, slack: float = 0.0) -> NDArray:
         """With `slack`, the newest will do if it is no farther from the stamp, in seconds."""
@@ -67,8 +74,14 @@ class TfTree:
                 newest = self._buffer.lookup_transform(*frames, Time.from_msg(stamp))
         except self._failure as error:
             raise PositionError(f"TF does not give {frame} in {within}: {error}".strip()) from None
+        if seconds_of(stamp) <= self._last_frame:
+            self._cleared = math.inf
         return matrix_of(newest.transform.translation, newest.transform.rotation)
 
-    def clear(self) -> None:
-        """Once time has gone back, tf2 would refuse all that comes as too old."""
-        self._buffer.clear()
+    def note_frame(self, stamp: Stamp) -> None:
+        """Once time has gone back, tf2 refuses all that comes as too old, until it is cleared."""
+        earlier, self._last_frame = self._last_frame, seconds_of(stamp)
+        # A transform from before may still have been on its way at the last clearing.
+        if not earlier - LOOP_SECONDS < self._last_frame < self._cleared + _RECOVERY_SECONDS:
+            self._buffer.clear()
+            self._cleared = self._last_frame

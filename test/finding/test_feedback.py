@@ -4,6 +4,7 @@ import json
 import time
 from itertools import islice
 
+import cv2
 import numpy as np
 import pytest
 
@@ -16,7 +17,7 @@ from cl_learner.memory.pictures import Picture
 from cl_learner.memory.tracked import MOST_TRACKED_PICTURES
 from cl_learner.streams.room import held_up
 from cl_learner.upgrade import upgrade
-from cl_learner.vision.boxes import corners_of, overlap, shares_inside
+from cl_learner.vision.boxes import overlap
 from cl_learner.vision.files import read_image
 from cl_learner.vision.outline import Outline
 from harness.rooms import (
@@ -281,6 +282,7 @@ def test_it_learns_the_views_of_a_real_can_that_it_missed():
     before = missed()
     learner.track(images[:73:2], np.arange(37) / 7.5)
     (own,) = (take for take in learner.history if take.tracked)
-    # A true box also covers what a leaf hides.
-    assert (shares_inside(corners_of(own.boxes), corners_of(truths[:73])).max(1) > 0.8).all()
+    for picture, box in zip(own.pictures, own.boxes, strict=True):
+        frame = np.argmin([cv2.norm(each, picture, cv2.NORM_L1) for each in images])
+        assert overlap(box, truths[frame]) > 0.5
     assert missed() <= 2 / 3 * before

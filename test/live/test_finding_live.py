@@ -121,7 +121,9 @@ def test_it_learns_a_missed_view_at_rest_and_an_undo_erases_it_in_the_copies(tmp
     # As if it were turned edge on.
     poses = [np.array([[e, 0, middle * (1 - e)], [0, 1, 0]]) for e in (1, 0.7, 0.45, 0.3, 0.3, 0.6)]
     turning = [cv2.warpAffine(images[0], each, (320, 240)) for each in poses]
-    with Rig(tmp_path, {**QUICK, "learn_from_tracks": True}, search_rate=0) as rig:
+    # A lone view fills an eighth of the scenes, and so may be in none of six.
+    settings = {**QUICK, "find_scenes": 16, "learn_from_tracks": True}
+    with Rig(tmp_path, settings, search_rate=0) as rig:
         rig.teach(RED, images[:1], boxes[0])
         wait_for(lambda: rig.search(images[0]).objects)
         assert not rig.search(turning[3]).objects

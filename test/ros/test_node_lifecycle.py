@@ -155,7 +155,7 @@ def test_a_failed_update_turns_diagnostics_to_error(graph, tiny):
     graph.start_learner(**tiny("cwr", head_lr=1e38, clip_norm=0, stage_weights=[]))
     graph.await_camera(PICTURE)
     assert "rolled back" in graph.teach(RED, pictures(RED, 10)).message
-    graph.until(lambda: reports[-1].status[0].level == DiagnosticStatus.ERROR)
+    graph.until(lambda: reports and reports[-1].status[0].level == DiagnosticStatus.ERROR)
     assert graph.classes() == {}
 
 
@@ -173,7 +173,7 @@ def test_the_reference_lists_exactly_the_nodes_interface(graph, tiny):
     graph.plug_camera()
     graph.start_learner(**tiny(find=True))
     graph.await_camera(pictures(THINGS[0], 1)[0])
-    page = (Path(__file__).parents[2] / "docs" / "ros.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "ros.md").read_text().partition("## The other")[0]
     names = r"~/\w+|image|label|depth[/\w]*|camera_info|/diagnostics|/tf\w*"
     documented = set(re.findall(rf"^\| `({names})` \| (\w+/\w+)", page, re.M))
     node, where, found = graph.node, ("learner", graph.namespace), set()

@@ -168,7 +168,7 @@ def test_the_page_shows_it_with_pictures_that_dds_does_not_give(graph, tmp_path)
         browser.await_text("#map-list", MARKUP)
         assert all(each["picture"] for each in Page(web.link).get("map").json["objects"])
         browser.click("#map-list li", MARKUP)
-        browser.await_text("#plan", "seen from here")
+        browser.await_text("#map-content", "seen from here")
         assert len(browser.all("#plan circle")) == 2 and not browser.all("#map-content b")
         browser.click("#map-list button", "Remove")
         browser.confirm("Remove it")
@@ -187,7 +187,7 @@ def test_segment_gives_the_box_of_a_solid_that_was_never_taught(graph, by_tf):
     robot, middle = Robot(graph, by_tf), Point(x=320.0, y=240.0)
     graph.start_learner(**QUICK)
     assert "no frame" in graph.call("segment", point=middle).message
-    robot.show_until((image, depth, pose), lambda: len(robot.seen) > 3)
+    robot.show_until((image, depth, pose), lambda: graph.call("segment", point=middle).success)
     assert "id 7" in graph.call("segment", id=7).message
     assert "either" in graph.call("segment").message
     assert not graph.call("segment", point=Point(x=700.0, y=math.nan)).success

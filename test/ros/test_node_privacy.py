@@ -184,7 +184,7 @@ print(len(listener.accept()[0].recv(100)))
     ) as other:
         try:
             other.stdout.readline()
-            assert "cannot reach this learner's pictures" in graph.start_learner(**tiny()).output
+            assert "cannot reach this node's pictures" in graph.start_learner(**tiny()).output
             assert owner_socket.connect(address) is None
             assert int(other.stdout.read()) == 0
         finally:

@@ -172,6 +172,7 @@ def test_the_gallery_and_snapshots(graph, opened, tiny):
     opened.click(".class button", "Rename")
     opened.type("#dialog-name", "hoop")
     opened.confirm("Rename")
+    opened.await_text("#gallery", "hoop")
     opened.click("summary", MARKUP)
     opened.click(".class button", "Join")
     opened.click("#dialog-choices button", "bbb")

@@ -42,6 +42,10 @@ class Gravity:
         if not self._tree and has_tf2():
             self._tree, self._since = TfTree(self._node), time.monotonic()
 
+    def note_frame(self, header: Header) -> None:
+        if self._tree:
+            self._tree.note_frame(header.stamp)
+
     def up(self, header: Header) -> NDArray | None:
         """In the header's frame."""
         for frame in self._frames:

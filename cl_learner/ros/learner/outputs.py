@@ -58,6 +58,7 @@ class Outputs:
         self._markers: Publisher | None = None
         self._transforms: Transforms | None = None
         self._observations: Observations | None = None
+        self._gravity = gravity
         self._oriented = OrientedBoxes(gravity)
         self._last_boxes = -math.inf
         self.vision = None
@@ -122,6 +123,7 @@ class Outputs:
         live.context.is_heard = not behind_detector and self._may_ask(live)
         if self._objects:
             self._objects.publish(message)
+        self._gravity.note_frame(message.header)
         if self._markers and self._markers.get_subscription_count():
             self._markers.publish(marker_array(message, live.context.rotation.up))
         if self._transforms:

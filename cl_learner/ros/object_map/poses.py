@@ -14,13 +14,12 @@ from std_msgs.msg import Header
 
 from cl_learner.errors import PositionError
 from cl_learner.ros import qos
-from cl_learner.ros.transforms import TfTree, has_tf2, matrix_of, seconds_of
+from cl_learner.ros.transforms import LOOP_SECONDS, TfTree, has_tf2, matrix_of, seconds_of
 from cl_learner.spatial.position import Vector
 
 _KEPT_POSES = 4096
 _SAME_MOMENT, _LONGEST_GAP = 0.002, 0.5
 """In seconds. Between poses that are farther apart, the camera may have been anywhere."""
-_LOOP_SECONDS = 1.0
 
 
 class Poses:
@@ -30,13 +29,11 @@ class Poses:
         self._topic = node.resolve_topic_name("camera_pose")
         self._given: deque[tuple[float, NDArray]] = deque(maxlen=_KEPT_POSES)
         self._refusal = ""
-        self._last_frame = -math.inf
         node.create_subscription(PoseStamped, "camera_pose", self._on_pose, qos.POSES)
 
     def note_frame(self, header: Header) -> None:
-        earlier, self._last_frame = self._last_frame, seconds_of(header.stamp)
-        if self._tree and self._last_frame < earlier - _LOOP_SECONDS:
-            self._tree.clear()
+        if self._tree:
+            self._tree.note_frame(header.stamp)
 
     def camera(self, header: Header) -> NDArray:
         """Raises PositionError while it is not known."""
@@ -69,7 +66,7 @@ class Poses:
         except PositionError as error:
             self._refusal = f"{self._topic} is not used: {error}"
             return
-        if given and stamp < given[-1][0] - _LOOP_SECONDS:
+        if given and stamp < given[-1][0] - LOOP_SECONDS:
             given.clear()
         if not given or stamp > given[-1][0]:
             given.append((stamp, pose))
