@@ -57,6 +57,7 @@ def mapped(graph, by_tf=False, **parameters):
 
 def test_the_manuals_example_asks_drives_finds_and_gets_the_points(graph):
     robot, markers = mapped(graph), graph.listen(MarkerArray, "object_map/markers")
+    robot.time += 10
     robot.show_until(view := AWAY, lambda: not robot.seen[-1].objects and markers)
     assert {each.text for each in markers[-1].markers} == {"", RED, GREEN}
     console = graph.start("teach_console", ["where", RED])
@@ -66,6 +67,7 @@ def test_the_manuals_example_asks_drives_finds_and_gets_the_points(graph):
     def drive_to(goal):
         nonlocal view
         assert goal.header.frame_id == "map" and goal.pose.position.z == 0
+        robot.time += 10
         view = view_of(-goal.pose.position.y, PLACED)
 
     (example,), names = blocks("map.md", "python"), {}
@@ -185,7 +187,7 @@ def test_segment_gives_the_box_of_a_solid_that_was_never_taught(graph, by_tf):
     solid = Solid("block", (0.16, 0.06, 0.1), yaw=35)
     image, depth, (mask,) = drawn([solid], pose := looking_at(solid.centre, 0.7, 40), noise=0.002)
     robot, middle = Robot(graph, by_tf), Point(x=320.0, y=240.0)
-    graph.start_learner(**QUICK)
+    graph.start_learner(**QUICK, gravity_frame="map")
     assert "no frame" in graph.call("segment", point=middle).message
     robot.show_until((image, depth, pose), lambda: graph.call("segment", point=middle).success)
     assert "id 7" in graph.call("segment", id=7).message
