@@ -2,8 +2,8 @@
 
 # The stamp of that frame, and its camera's optical frame.
 std_msgs/Header header
-# True if this frame was searched, by the learner or by another detector; false if the boxes were
-# followed from an earlier one.
+# True if the boxes are fresh from a search, by the learner or by another detector; false if they
+# were only followed. With a quick camera, that search began a few frames earlier.
 bool searched
 # The best first.
 Object[] objects

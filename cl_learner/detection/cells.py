@@ -1,8 +1,8 @@
 """A picture as a grid of cells with features, and the features of any box in it."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,6 +15,8 @@ Parts = NDArray[np.floating]
 
 QUARTERS = np.array([[x, y, x + 0.5, y + 0.5] for y in (0, 0.5) for x in (0, 0.5)])
 APPEARANCE = len(QUARTERS) * OWN
+BLOCK = np.mgrid[-1:2, -1:2].reshape(2, 1, -1)
+"""The rows and columns of a cell and its neighbours, counted from it."""
 
 _BANDS = ((-0.3, -0.1), (-0.1, 0.1), (0.1, 0.3))
 STRIPS_PER_EDGE = len(_BANDS)
@@ -56,17 +58,26 @@ class Cells:
         own = self.features[:, :OWN]
         return own - own.mean(0)
 
+    def release(self) -> None:
+        """Free what can be worked out again. A fit holds dozens of pictures' cells."""
+        del self.own
+
     def maps(self, weights: NDArray) -> NDArray[np.float32]:
         """Rows x columns for each row of weights, less the median: most of a frame is nothing."""
         values = weights @ self.features.T
-        values -= np.median(values, axis=1, keepdims=True)
+        values -= np.partition(values, middle := len(self.features) // 2)[:, [middle]]
         return values.reshape(len(weights), self.rows, self.columns)
 
     def pooled(self, corners: Corners, parts: Parts) -> NDArray[np.float32]:
         """Boxes x parts x `OWN`."""
         down, across = self._coverage(corners, parts)
-        weights = (down[..., :, None] * across[..., None, :]).reshape(-1, len(self.features))
-        return (weights @ self.own).reshape(len(corners), len(parts), OWN)
+        own = self.own.reshape(self.rows, self.columns, OWN)
+        pooled = np.empty((len(corners), len(parts), OWN), np.float32)
+        # A box covers few cells.
+        for box, (rows, columns) in enumerate(zip(_spans(down), _spans(across), strict=True)):
+            weights = down[box, :, rows, None] * across[box, :, None, columns]
+            pooled[box] = weights.reshape(len(parts), -1) @ own[rows, columns].reshape(-1, OWN)
+        return pooled
 
     def means(self, maps: NDArray, corners: Corners, parts: Parts) -> NDArray[np.float32]:
         """Boxes x parts. Each box has one map, or one for each part."""
@@ -85,10 +96,19 @@ class Cells:
         return _shares(bounds[..., 1::2], self.rows), _shares(bounds[..., ::2], self.columns)
 
 
-def peaks(heat: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """The cells of each map that are at least as hot as the eight around them."""
-    block = np.ones((3, 3), np.uint8)
-    return heat >= np.stack([cv2.dilate(each, block) for each in heat])
+def are_peaks(heat: NDArray[np.float32], places: NDArray) -> NDArray[np.bool_]:
+    """Which of these flat indices into the maps are at least as hot as the eight cells around."""
+    maps, rows, columns = (each[:, None] for each in np.unravel_index(places, heat.shape))
+    rows = (rows + BLOCK[0]).clip(0, heat.shape[1] - 1)
+    columns = (columns + BLOCK[1]).clip(0, heat.shape[2] - 1)
+    return heat.flat[places] >= heat[maps, rows, columns].max(1)
+
+
+def _spans(shares: NDArray) -> Iterator[slice]:
+    """For each box, the cells that its parts cover."""
+    is_covered = shares.max(1) > 0
+    ends = shares.shape[2] - is_covered[:, ::-1].argmax(1)
+    return map(slice, is_covered.argmax(1).tolist(), ends.tolist())
 
 
 def _shares(bounds: NDArray, cells: int) -> NDArray[np.float32]:

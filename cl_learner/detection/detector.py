@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
-from cl_learner.detection.cells import APPEARANCE, EDGE_STRIPS, STRIPS_PER_EDGE, Cells, peaks
+from cl_learner.detection.cells import (
+    APPEARANCE,
+    BLOCK,
+    EDGE_STRIPS,
+    STRIPS_PER_EDGE,
+    Cells,
+    are_peaks,
+)
 from cl_learner.memory.container import Tree
 from cl_learner.vision.boxes import Corners, around, centres, overlaps, sizes
 from cl_learner.vision.cell_layout import FEATURES, OWN, STRIDE
@@ -62,11 +69,11 @@ MOST_EDGE_MOVE = 0.3
 _EDGE_STEPS = 3
 _SHRINK = 0.95
 """A pasted copy's box is that of its hull, which is a little larger than people draw it."""
-_LEAST_HEAT = 0.1
+_LEAST_HEAT = 0.18
+"""Half of all peaks over 0.1 lie under it, and hardly any of those becomes an object."""
 _THIN, _TWIN_HEAT, _RIDGE_CELLS = 4.0, 0.4, 1.5
 _VALLEY, _RIDGE = 0.75, 0.7
 """As shares of the lower peak: the heat between twins, and so many cells along each."""
-_BLOCK = np.mgrid[-1:2, -1:2].reshape(2, 1, -1)
 
 
 @dataclass(frozen=True)
@@ -83,14 +90,18 @@ class Peaks:
 
 def propose(cells: Cells, detectors: Sequence[Detector], heat: NDArray, most: int) -> Peaks:
     """Boxes for the hottest peaks. `heat` has a map for each detector."""
-    places = np.flatnonzero(peaks(heat) & (heat > _LEAST_HEAT))
+    # Each map's highest cell is a peak, so only the hottest maps can have one of the hottest.
+    tops = heat.max((1, 2))
+    least = max(_LEAST_HEAT, np.sort(tops)[-most] if len(tops) >= most else 0)
+    places = np.flatnonzero(heat >= least)
+    places = places[are_peaks(heat, places)]
     places = np.sort(places[np.argsort(-heat.flat[places], kind="stable")[:most]])
     owners, rows, columns = np.unravel_index(places, heat.shape)
     if not len(places):
         return Peaks(owners, np.empty(0, np.float32), np.empty((0, 4)), np.empty(0, bool))
     spots = np.column_stack([rows, columns])
-    rows = (rows[:, None] + _BLOCK[0]).clip(0, cells.rows - 1)
-    columns = (columns[:, None] + _BLOCK[1]).clip(0, cells.columns - 1)
+    rows = (rows[:, None] + BLOCK[0]).clip(0, cells.rows - 1)
+    columns = (columns[:, None] + BLOCK[1]).clip(0, cells.columns - 1)
     voters, says = rows * cells.columns + columns, heat[owners[:, None], rows, columns].clip(0) ** 2
     present, which = np.unique(owners, return_inverse=True)
     votes = np.concatenate([_votes(cells, detectors[i], voters[owners == i]) for i in present])

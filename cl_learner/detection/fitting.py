@@ -99,18 +99,27 @@ def fitting(
     engine: Engine, sources: Sequence[Source], count: int
 ) -> Generator[None, None, Detector]:
     """On `count` practice scenes. It yields after each short step, so that it can be paused."""
-    scenes, sums = [], Sums(FEATURES, 2)
+    scenes, heats, votings = [], Sums(FEATURES, 2), Sums(FEATURES, 4)
+    misplaced, appearances, random = [], [], np.random.default_rng(0)
     for each in practice_scenes(sources, count):
-        scene = _scene(Cells(engine.run(each.image[None])[0]), each.corners, each.unpasted)
-        sums.add(scene.cells.features, np.column_stack([scene.heat, scene.cover]), scene.weights)
+        cells = Cells(engine.run(each.image[None])[0])
+        scene = _scene(cells, each.corners, each.unpasted)
+        heats.add(cells.features, np.column_stack([scene.heat, scene.cover]), scene.weights)
+        voting = scene.heat >= min(_LEAST_VOTING_HEAT, scene.heat.max())
+        weights = scene.heat * scene.weights
+        votings.add(cells.features[voting], scene.votes[voting], weights[voting])
+        misplaced.append(_misplaced_boxes(scene, random))
+        appearances.append(cells.appearances(scene.corners))
+        cells.release()
         scenes.append(scene)
         yield
-    heat, cover = sums.solve(_HEAT_RIDGE)[:-1].T
-    votes, random = _fit_votes(scenes), np.random.default_rng(0)
+    heat, cover = heats.solve(_HEAT_RIDGE)[:-1].T
+    votes = votings.solve(_VOTE_RIDGE)
     yield
-    edges = _fit_edges(scenes, random)
+    strips, moves = map(np.vstack, zip(*misplaced, strict=True))
+    by_edge = zip(strips.swapaxes(0, 1), moves.T, strict=True)
+    edges = np.stack([ridge(rows, move[:, None], _EDGE_RIDGE)[:, 0] for rows, move in by_edge])
     yield
-    appearances = np.vstack([scene.cells.appearances(scene.corners) for scene in scenes])
     return Detector(
         heat=heat,
         cover=cover,
@@ -118,7 +127,7 @@ def fitting(
         edges=edges[:, :-1].reshape(len(EDGE_STRIPS), OWN),
         edge_biases=edges[:, -1],
         quality=_fit_quality(scenes, heat, votes, random),
-        prototypes=_typical(appearances),
+        prototypes=_typical(np.vstack(appearances)),
         elongation=np.median([[each.cutout.elongation] for each in sources], 0),
     )
 
@@ -140,27 +149,14 @@ def _scene(cells: Cells, corners: Corners, unpasted: int) -> _Scene:
     )
 
 
-def _fit_votes(scenes: Sequence[_Scene]) -> NDArray:
-    sums = Sums(FEATURES, 4)
-    for scene in scenes:
-        voting = scene.heat >= min(_LEAST_VOTING_HEAT, scene.heat.max())
-        weights = scene.heat * scene.weights
-        sums.add(scene.cells.features[voting], scene.votes[voting], weights[voting])
-    return sums.solve(_VOTE_RIDGE)
-
-
-def _fit_edges(scenes: Sequence[_Scene], random: np.random.Generator) -> NDArray:
-    strips, moves = [], []
-    for scene in scenes:
-        weights = np.where(np.arange(len(scene.corners)) < scene.unpasted, _UNPASTED_WEIGHT, 1)
-        right = np.repeat(scene.corners, weights * _MISPLACED_BOXES, 0)
-        # Drawn as shares of the wrong box, so that on average no edge moves.
-        move = random.normal(0, _MISPLACEMENT, right.shape).clip(-MOST_EDGE_MOVE, MOST_EDGE_MOVE)
-        wrong = right - move * np.tile(sizes(right) / (1 + sizes(move)), 2)
-        strips.append(scene.cells.pooled(wrong, EDGE_STRIPS).reshape(len(wrong), 4, -1))
-        moves.append(move)
-    by_edge = zip(np.vstack(strips).swapaxes(0, 1), np.vstack(moves).T, strict=True)
-    return np.stack([ridge(rows, move[:, None], _EDGE_RIDGE)[:, 0] for rows, move in by_edge])
+def _misplaced_boxes(scene: _Scene, random: np.random.Generator) -> tuple[NDArray, NDArray]:
+    """The strips along their edges, and how far each edge should move."""
+    weights = np.where(np.arange(len(scene.corners)) < scene.unpasted, _UNPASTED_WEIGHT, 1)
+    right = np.repeat(scene.corners, weights * _MISPLACED_BOXES, 0)
+    # Drawn as shares of the wrong box, so that on average no edge moves.
+    move = random.normal(0, _MISPLACEMENT, right.shape).clip(-MOST_EDGE_MOVE, MOST_EDGE_MOVE)
+    wrong = right - move * np.tile(sizes(right) / (1 + sizes(move)), 2)
+    return scene.cells.pooled(wrong, EDGE_STRIPS).reshape(len(wrong), 4, -1), move
 
 
 def _fit_quality(
@@ -181,6 +177,7 @@ def _fit_quality(
         false = voted_boxes(cells.features[hot] @ votes[:-1] + votes[-1], cells.centres[hot])
         boxes = np.vstack([near, anywhere, false])
         rows.append(cells.appearances(boxes))
+        cells.release()
         targets.append(np.interp(overlaps(boxes, scene.corners).max(1), (0.25, 0.8), (0, 1)))
     return ridge(np.vstack(rows), np.concatenate(targets)[:, None], _QUALITY_RIDGE)[:, 0]
 

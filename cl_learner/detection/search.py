@@ -64,7 +64,7 @@ class Search:
                 free[same] = False
                 best = {self._labels[owners[each]]: float(scores[each]) for each in same[::-1]}
                 # Their mean fits better than the best of them.
-                box = box_of(np.average(corners[same], 0, scores[same]))
+                box = box_of(scores[same] @ corners[same] / scores[same].sum())
                 proposals.append(Detection(box, scores=best, has_twin=bool(twins[index])))
         return proposals
 

@@ -1,5 +1,7 @@
 """Counts, rates and problems, gathered from every thread."""
 
+import ctypes
+import gc
 import math
 import threading
 import time
@@ -173,3 +175,11 @@ class Diagnostics:
 
 def _recent(when: float, message: str, seconds: float) -> str:
     return message if time.monotonic() - when < seconds else ""
+
+
+def release_memory() -> None:
+    # A pipeline's parts refer to each other. Python looks for such cycles by the number of new
+    # objects, not by their size, so dozens of dropped networks would pile up first.
+    gc.collect()
+    # Each new thread gets a heap of its own, and glibc keeps what was freed in the others.
+    ctypes.CDLL(None).malloc_trim(0)

@@ -14,16 +14,20 @@ from cl_learner.detections import is_background
 from cl_learner.errors import ImageError, InputError, LearnerError, NoObjectError
 from cl_learner.inputs import Image, Point, Region, clip
 from cl_learner.live.context import Context
+from cl_learner.live.diagnostics import release_memory
 from cl_learner.live.intake import Decoder, Frame
 from cl_learner.live.perception import LiveSample
 from cl_learner.live.queue import Job
 from cl_learner.live.takes import LiveTake
+from cl_learner.segmentation import network
 from cl_learner.segmentation.following import Following
 from cl_learner.segmentation.segmenter import Segmenter
 from cl_learner.tracking.flow import CarriedOutline
 from cl_learner.vision.outline import Outline
 
 MARK_SECONDS = 120.0
+IDLE_SECONDS = 60.0
+"""After so long without use, the segmenter leaves the memory."""
 MAX_WAITING_MARKS = 4
 _MARK_PERIOD = 0.2
 """While a person types its name, a marked object is followed only this often."""
@@ -72,7 +76,8 @@ class Follower:
         self._rested_at = 0.0
         self._step_seconds = 0.1
         self._closing = False
-        segmenter.network.load()
+        self._expected_at = -math.inf
+        self._is_ready = False
         self._thread = threading.Thread(target=self._run, name="follower", daemon=True)
         self._thread.start()
 
@@ -80,6 +85,13 @@ class Follower:
         with self._wake:
             self._newest = frame
             if self._marked:
+                self._wake.notify()
+
+    def expect_marks(self) -> None:
+        """Someone may tap soon, and should not have to wait for the segmenter to load."""
+        with self._wake:
+            self._expected_at = time.monotonic()
+            if not self._is_ready:
                 self._wake.notify()
 
     def hold(self, items: Sequence[Work]) -> Sequence[Work]:
@@ -165,7 +177,15 @@ class Follower:
                 elif marked and newest and newest is not marked.last and now >= self._rested_at:
                     self._rested_at = now + max(_MARK_PERIOD, 2 * self._step_seconds)
                     return partial(self._keep_up, marked, newest)
-                self._wake.wait(_MARK_PERIOD if marked or self._taught else None)
+                is_expected = now - self._expected_at < IDLE_SECONDS
+                if is_expected and not self._is_ready:
+                    self._is_ready = True
+                    return self._segmenter.network.load
+                is_idle = not is_expected and now - self._segmenter.network.used_at > IDLE_SECONDS
+                if is_idle and network.is_loaded():
+                    self._is_ready = False
+                    return _unload
+                self._wake.wait(_MARK_PERIOD if marked or self._taught else IDLE_SECONDS / 4)
 
     def _pass_over_some(self) -> None:
         """So many that what is left takes no longer than the lag. The first frame has the mark."""
@@ -289,6 +309,11 @@ def _while_unchanged(flow: CarriedOutline, image: Image) -> Outline | None:
     """Once the box holds something else, that may be a taught object."""
     outline = flow.in_frame(math.inf, image)
     return None if flow.has_slipped else outline
+
+
+def _unload() -> None:
+    network.unload()
+    release_memory()
 
 
 def _is_followed(item: Work) -> bool:

@@ -108,6 +108,8 @@ class Pipeline:
             options.label_timeout,
         )
         self._boxes = BoxMatcher(self.pairer, self.diagnostics)
+        if not self.model.classes:
+            self.expect_marks()
 
     @property
     def model(self) -> Published:
@@ -188,6 +190,10 @@ class Pipeline:
         if not (frame := self.newest) or time.monotonic() - frame.arrived > _CAMERA_PATIENCE:
             raise InputError("no frame is arriving from the camera")
         return frame, self._follower.mark(frame, roi, corrects)
+
+    def expect_marks(self) -> None:
+        if self._follower:
+            self._follower.expect_marks()
 
     def clear_mark(self) -> None:
         if self._follower:

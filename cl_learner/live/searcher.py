@@ -17,6 +17,7 @@ from cl_learner.feedback import Wishes
 from cl_learner.inputs import Image, class_name, clip
 from cl_learner.live.context import Context
 from cl_learner.live.intake import Decoder, Frame
+from cl_learner.live.searches import Searches
 from cl_learner.live.trainer import Trainer
 from cl_learner.spatial.camera import Pinhole, Size
 from cl_learner.spatial.depth import Depth
@@ -26,8 +27,6 @@ MAX_WAITING_FRAMES = 15
 MAX_WAITING_CALLS = 64
 MAX_TIMEOUT = 3600.0
 _SECONDS_FOR_ONE_SEARCH = 2.0
-_PERIOD_WHILE_LEARNING = 1.0
-"""A new detector is ready sooner if the search leaves it the cores."""
 _WARNING_SECONDS = 2.0
 """A box may lack a position for a moment, as when an arm passes, without a warning."""
 _CHECK_SECONDS = 1.0
@@ -70,7 +69,7 @@ class _FindCall:
 
 
 class Searcher:
-    """Frames come out in order, so those that arrive during a search wait for its end."""
+    """Frames come out in order."""
 
     def __init__(
         self,
@@ -85,11 +84,12 @@ class Searcher:
         self._decoder = decoder
         self._listener = listener
         self._tracker = Tracker(context.rotation)
+        self._searches = Searches(context, trainer, self._tracker)
         self._frames: deque[_Work] = deque()
         self._calls: list[_FindCall] = []
         self._wake = threading.Condition()
         self._closing = False
-        self._last_search = self._last_check = -math.inf
+        self._last_check = -math.inf
         self._unplaced_since: dict[int, float] = {}
         # Optical flow costs half as much again on OpenCV's threads, and the search needs them.
         cv2.setNumThreads(1)
@@ -141,6 +141,7 @@ class Searcher:
             self._closing = True
             self._wake.notify()
         self._thread.join(seconds)
+        self._searches.close()
         self.expire(math.inf)
 
     def _run(self) -> None:
@@ -165,20 +166,10 @@ class Searcher:
             self._frames.clear()
             return frames
 
-    def _search_due(self, now: float, finder: Finder) -> bool:
-        learning = self._trainer.fitter.busy or bool(self._context.backlog)
-        # A correction must show at once, but a running take gives a new finder all the time.
-        corrected = finder is not self._tracker.finder and not self._context.backlog
-        if learning and not corrected and now < self._last_search + _PERIOD_WHILE_LEARNING:
-            return False
-        if due := self._tracker.search_due(now, self._context.options.search_rate, finder):
-            self._last_search = now
-        return due
-
     def _track(
         self, frame: Frame, given: list[Detection] | None, named_by: Model | None, is_newest: bool
     ) -> TrackedFrame:
-        image, finder = self._decoder.image(frame), self._trainer.model.finder
+        image, tracker = self._decoder.image(frame), self._tracker
         context, options, header = self._context, self._context.options, frame.message.header
         size, failures = (image.shape[1], image.shape[0]), []
 
@@ -196,12 +187,14 @@ class Searcher:
         # A take learns more if it has the segmenter to itself.
         outliner = None if context.following else self._trainer.model.segmenter
         if given is None:
-            assert finder is not None
-            search = is_newest and self._search_due(now, finder)
-            objects = self._tracker.update(image, now, finder, search, depth, threshold, outliner)
+            with self._wake:
+                is_awaited = any(not each.timeout and each.asked <= now for each in self._calls)
+            found = self._searches.result(image, now, is_newest, is_awaited)
+            named_by = self._trainer.model.finder if found is None else tracker.finder
         else:
-            search, inside = True, [replace(each, box=clip(image, each.region)) for each in given]
-            objects = self._tracker.follow(image, now, named_by, inside, depth, threshold, outliner)
+            found = [replace(each, box=clip(image, each.region)) for each in given]
+        objects = tracker.follow(image, now, named_by, found, depth, threshold, outliner)
+        search = found is not None
         self._diagnostics.count("frames_searched", search)
         unplaced = [each for each in objects if not each.placement]
         if not failures:

@@ -1,5 +1,7 @@
 """Runs SAM 2.1 on one window of a frame. With a cached export, it needs no torch."""
 
+import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -50,11 +52,17 @@ def unload() -> None:
     _session.cache_clear()
 
 
-@dataclass(frozen=True)
+def is_loaded() -> bool:
+    return bool(_session.cache_info().currsize)
+
+
+@dataclass(eq=False)
 class Network:
     """Any thread may use it. Each graph is loaded when it is first run."""
 
     threads: int
+    used_at: float = -math.inf
+    """By `time.monotonic`."""
 
     def load(self) -> None:
         """It takes a few seconds, which a person's first tap should not."""
@@ -77,6 +85,7 @@ class Network:
         return Window(self, window, image.shape, side, named)
 
     def run(self, side: int, graph: str, **inputs: NDArray) -> list[NDArray]:
+        self.used_at = time.monotonic()
         return _session(side, graph, self.threads).run(None, inputs)
 
 
@@ -134,7 +143,7 @@ def _masks(outputs: list[NDArray]) -> list[Mask]:
 @cache
 def _session(side: int, name: str, threads: int) -> Any:
     graph = cached_file(_key(side, name), ".onnx") or _export(side, [name])[name]
-    return open_session(graph, threads)
+    return open_session(graph, threads, arena=False)
 
 
 def _export(side: int, names: Sequence[str]) -> dict[str, bytes]:

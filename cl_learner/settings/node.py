@@ -49,7 +49,9 @@ class LiveOptions(Options):
     find_threshold: float = setting(
         0.5, "The least score of a found object. 0.5 is the calibrated threshold.", ge=0, le=1
     )
-    search_rate: float = setting(10.0, "The most searches a second. 0 is no limit.", ge=0)
+    search_rate: float = setting(
+        15.0, "The most searches a second. A still scene gets 2. 0 is no limit, even then.", ge=0
+    )
     rotation: int = setting(
         0, "Degrees clockwise that turn the camera's picture upright: 0, 90, 180 or 270."
     )

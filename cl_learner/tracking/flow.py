@@ -16,6 +16,7 @@ _LEAST_POINTS = 5
 _MOST_ROUND_TRIP_ERROR = 1.0
 _MOST_CHANGE = 20.0
 """In grey levels. A box whose content changes more no longer holds the same thing."""
+_LEAST_CHANGE = 10.0
 _FRAME_GRID = np.stack(np.meshgrid(np.linspace(0.05, 0.95, 10), np.linspace(0.06, 0.94, 8)), -1)
 _LEAST_CAMERA_POINTS = 10
 _LEAST_SPAN = 0.45
@@ -94,6 +95,14 @@ class CarriedOutline:
 def alike(first: NDArray, second: NDArray) -> bool:
     """Whether two patches may show the same thing."""
     return bool(np.abs(first - second).mean() < _MOST_CHANGE)
+
+
+def is_unchanged(before: GreyFrame, after: GreyFrame) -> bool:
+    """But for a sensor's noise, which averages out."""
+    if before.size != after.size:
+        return False
+    change = cv2.blur(cv2.subtract(after.grey, before.grey, dtype=cv2.CV_16S), (4, 4))
+    return cv2.norm(change, cv2.NORM_INF) < _LEAST_CHANGE
 
 
 def camera_motion(before: GreyFrame, after: GreyFrame) -> NDArray:

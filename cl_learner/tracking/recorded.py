@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from cl_learner.detections import Detection
 from cl_learner.errors import InputError, NoDepthAtThatTime
 from cl_learner.inputs import Image, check_image
-from cl_learner.settings.node import LiveOptions
 from cl_learner.spatial.arrays import camera_of_matrix, check_depth, depth_of, numbers_in
 from cl_learner.spatial.camera import Pinhole
 from cl_learner.spatial.depth import Depth
 from cl_learner.tracking.tracker import Finder, Outliner, Tracker
 
+_RATE = 10.0
+"""Searches for each second of the video."""
 _END = object()
 
 
@@ -31,7 +32,7 @@ def track_frames(
     on_search: Callable[[Image, Tracker, list[Detection]], None] | None = None,
 ) -> tuple[list[list[Detection]], Tracker]:
     """The objects in each frame, and the tracker after them. `earlier` itself does not change."""
-    seconds, rate = _checked_times(times), LiveOptions().search_rate
+    seconds = _checked_times(times)
     if depths is not None and matrix is None:
         raise InputError("depths give positions only with a camera_matrix")
     camera = None if matrix is None else camera_of_matrix(matrix)
@@ -43,7 +44,7 @@ def track_frames(
         images, _each(depths, "depths", 2, len(seconds)), seconds, strict=True
     ):
         check_depth(depth, check_image(image))
-        search, source = tracker.search_due(time, rate, finder), partial(_depth, depth, camera)
+        search, source = tracker.search_due(time, _RATE, finder), partial(_depth, depth, camera)
         tracked.append(tracker.update(image, time, finder, search, source, outliner=outliner))
         if search and on_search:
             on_search(image, tracker, tracked[-1])

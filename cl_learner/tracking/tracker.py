@@ -217,7 +217,9 @@ class Tracker:
         outliner: Outliner | None = None,
     ) -> list[Detection]:
         """The objects in the next frame, the best first. Without `search`, flow moves the boxes."""
-        found = self._search(image, finder, threshold) if search else None
+        found = None
+        if search:
+            found, self.finder = self.search(image, finder, threshold), finder
         return self.follow(image, time, finder, found, depth, threshold, outliner)
 
     def follow(
@@ -257,10 +259,10 @@ class Tracker:
             else:
                 track.drift, track.box = track.drift + box - old[track], box
 
-    def _search(self, image: Image, finder: Finder, threshold: float) -> list[Detection]:
+    def search(self, image: Image, finder: Finder, threshold: float) -> list[Detection]:
+        """The boxes for `follow`. It changes nothing, so any thread may call it."""
         upright = self._rotation.image(image)
         found = finder.search(upright, threshold * KEEPING_SHARE)
-        self.finder = finder
         return [
             replace(
                 each,

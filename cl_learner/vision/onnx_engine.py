@@ -46,12 +46,18 @@ class OnnxEngine:
         return self._session.run(None, {"pixels": pixels})[0]
 
 
-def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
-    """A session keeps a copy of the bytes that it is given, so a file is better."""
+def open_session(
+    graph: Path | bytes, threads: int, arena: bool = True
+) -> onnxruntime.InferenceSession:
+    """A session keeps a copy of the bytes that it is given, so a file is better.
+
+    With an `arena`, it also keeps the memory of its largest run.
+    """
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ERRORS_ONLY
     options.intra_op_num_threads = threads or min(4, len(os.sched_getaffinity(0)))
+    options.enable_cpu_mem_arena = arena
     # Spinning between frames would take a core from the solver and the rest of the robot.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(

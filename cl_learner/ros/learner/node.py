@@ -17,13 +17,14 @@ from rclpy.parameter import Parameter
 from cl_learner.errors import LearnerError, SettingsError
 from cl_learner.live.context import LIVE_OPTIONS, Context
 from cl_learner.live.depth_buffer import DepthBuffer
+from cl_learner.live.diagnostics import release_memory
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.ros import parameters
 from cl_learner.ros.learner.fleet import Fleet
 from cl_learner.ros.learner.geometry import Gravity
 from cl_learner.ros.learner.inputs import Inputs, is_remapped
 from cl_learner.ros.learner.outputs import Outputs
-from cl_learner.ros.learner.services import Services, TeachAction, release_memory
+from cl_learner.ros.learner.services import Services, TeachAction
 from cl_learner.ros.learner.status import Bond, Reporter
 from cl_learner.ros.runner import explain_import, spin
 from cl_learner.ros.server import Mailbox, Server

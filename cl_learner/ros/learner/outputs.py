@@ -237,6 +237,7 @@ class _ViewPublisher:
             view = View(header=header, has_objects=True, objects=list(map(copy, objects)))
             taught = _taught(live)
             if live.outlines:
+                live.expect_marks()
                 upright = outline and outline.turned(live.context.rotation)
                 self._outline.publish(outline_message(upright, header))
                 taught = outline.box if outline and live.take else None

@@ -1,7 +1,5 @@
 """The learner's services, and the ~/teach action. A change is answered once it is safe on disk."""
 
-import ctypes
-import gc
 import math
 import time
 from collections.abc import Callable
@@ -23,6 +21,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
 from cl_learner.errors import InputError, LearnerError
+from cl_learner.live.diagnostics import release_memory
 from cl_learner.live.pipeline import Pipeline
 from cl_learner.live.reviewing import ListedTake
 from cl_learner.live.takes import LiveTake
@@ -334,11 +333,3 @@ def _health_message(health: ClassHealth) -> msg.ClassHealth:
         summary=health.summary,
         warnings=list(map(_warning_message, health.warnings)),
     )
-
-
-def release_memory() -> None:
-    # A pipeline's parts refer to each other. Python looks for such cycles by the number of new
-    # objects, not by their size, so dozens of dropped networks would pile up first.
-    gc.collect()
-    # Each new thread gets a heap of its own, and glibc keeps what was freed in the others.
-    ctypes.CDLL(None).malloc_trim(0)
