@@ -1,11 +1,15 @@
 """A search of one frame beside its yardsticks, in one run, and its cost with many classes.
 
-python benchmarks/finding_speed.py SET     (a detection set of 640 x 480 frames)
+python benchmarks/finding_speed.py SET [--yolo FILE]     (a detection set of 640 x 480 frames)
+
+FILE is YOLO11n in float32 for 480 x 640, as Ultralytics exports it to ONNX. Random weights will do.
 """
 
 import itertools
 import time
+from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -21,6 +25,7 @@ from cl_learner.inputs import Image, crop
 from cl_learner.strategies.boxes import KernelClassifier
 from cl_learner.streams.detection import DetectionSet, open_detection_set, teach_boxes
 from cl_learner.vision.engines import open_engine
+from cl_learner.vision.onnx_engine import open_session
 
 
 class Sift:
@@ -70,13 +75,16 @@ def with_classes(kernel: KernelClassifier, count: int) -> KernelClassifier:
     return replace(kernel, labels=labels, points=points, classes=classes, shown=shown, gains=gains)
 
 
-def main(source: str) -> None:
+def main(source: str, yolo: Path | None = None) -> None:
     scenes, learner = open_detection_set(source), Learner(config="find")
     for label in scenes.labels:
         teach_boxes(learner, scenes.train, label)
-    start = time.perf_counter()
-    learner.find([])
-    print(f"Fitting a detector: {(time.perf_counter() - start) / len(scenes.labels):.1f} s")
+    finding, spent = learner._core.finding, Counter()
+    while due := finding.due():
+        start = time.perf_counter()
+        finding.run(due[0], print)
+        spent[due[0].kind] += (time.perf_counter() - start) / len(scenes.labels)
+    print("Seconds a class:", ", ".join(f"{kind} {each:.1f}" for kind, each in spent.items()))
     frames = itertools.cycle([scene.load()[0] for scene in scenes.test[::7]])
     usual, sift = usual_node(), Sift(scenes)
     jobs = {
@@ -84,6 +92,11 @@ def main(source: str) -> None:
         "torchvision, eager ResNet-18, 224 px": lambda: usual(next(frames)),
         "SIFT and a homography": lambda: sift.search(next(frames)),
     }
+    if yolo:
+        session = open_session(yolo, 0)
+        jobs["YOLO11n, without its NMS"] = lambda: session.run(
+            None, {"images": cv2.dnn.blobFromImage(next(frames), 1 / 255)}
+        )
     settings = learner.settings
     engine = open_engine(settings, settings, "cells")
     real = learner._finder()
@@ -93,7 +106,7 @@ def main(source: str) -> None:
         finder = Finder(search, real.encoder, with_classes(real.classifier, count))
         name = f"find, {count} classes"
         jobs[name] = lambda finder=finder: finder.search(next(frames), THRESHOLD)
-    show("Searching one frame", median_ms(jobs, rounds=6, burst=5))
+    show("Searching one frame", median_ms(jobs, rounds=6, burst=15))
 
 
 if __name__ == "__main__":
