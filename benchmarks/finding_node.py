@@ -25,6 +25,7 @@ from mapping import Walk
 from sensor_msgs.msg import CameraInfo, Image
 
 from cl_learner import Learner
+from cl_learner.live.follower import IDLE_SECONDS
 from cl_learner.pairing import key_of
 from cl_learner.ros import qos
 from cl_learner.ros.messages import camera_info_message, depth_message, image_message
@@ -162,8 +163,10 @@ def teaching() -> None:
         graph.until(graph.teacher.server_is_ready)
         for label in THINGS[:3]:
             teach(camera, label)
-        watch(camera, psutil.Process(learner.popen.pid), "While the final detectors are fitted")
-        print(f"Peak memory: {learner.peak_mb} MB")
+        watch(camera, process := psutil.Process(learner.popen.pid), "While detectors are fitted")
+        end = time.monotonic() + 1.3 * IDLE_SECONDS
+        camera.play(lambda: time.monotonic() > end)
+        print(f"Peak memory: {learner.peak_mb} MB; later {process.memory_info().rss >> 20} MB")
 
 
 if __name__ == "__main__":

@@ -102,7 +102,8 @@ def fitting(
     scenes, heats, votings = [], Sums(FEATURES, 2), Sums(FEATURES, 4)
     misplaced, appearances, random = [], [], np.random.default_rng(0)
     for each in practice_scenes(sources, count):
-        cells = Cells(engine.run(each.image[None])[0])
+        # A copy, as ONNX Runtime never gives back what its outputs have once taken.
+        cells = Cells(engine.run(each.image[None])[0].copy())
         scene = _scene(cells, each.corners, each.unpasted)
         heats.add(cells.features, np.column_stack([scene.heat, scene.cover]), scene.weights)
         voting = scene.heat >= min(_LEAST_VOTING_HEAT, scene.heat.max())
@@ -116,9 +117,8 @@ def fitting(
     heat, cover = heats.solve(_HEAT_RIDGE)[:-1].T
     votes = votings.solve(_VOTE_RIDGE)
     yield
-    strips, moves = map(np.vstack, zip(*misplaced, strict=True))
-    by_edge = zip(strips.swapaxes(0, 1), moves.T, strict=True)
-    edges = np.stack([ridge(rows, move[:, None], _EDGE_RIDGE)[:, 0] for rows, move in by_edge])
+    edges = np.stack([_fit_edge(misplaced, edge) for edge in range(4)])
+    del misplaced
     yield
     return Detector(
         heat=heat,
@@ -157,6 +157,11 @@ def _misplaced_boxes(scene: _Scene, random: np.random.Generator) -> tuple[NDArra
     move = random.normal(0, _MISPLACEMENT, right.shape).clip(-MOST_EDGE_MOVE, MOST_EDGE_MOVE)
     wrong = right - move * np.tile(sizes(right) / (1 + sizes(move)), 2)
     return scene.cells.pooled(wrong, EDGE_STRIPS).reshape(len(wrong), 4, -1), move
+
+
+def _fit_edge(misplaced: Sequence[tuple[NDArray, NDArray]], edge: int) -> NDArray:
+    strips, moves = (np.concatenate([each[part][:, edge] for each in misplaced]) for part in (0, 1))
+    return ridge(strips, moves[:, None], _EDGE_RIDGE)[:, 0]
 
 
 def _fit_quality(

@@ -6,6 +6,7 @@ from itertools import filterfalse
 from cl_learner.finding import Task
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
+from cl_learner.live.diagnostics import trim_heap
 from cl_learner.live.queue import WorkQueue
 
 _PERIOD = 15.0
@@ -56,6 +57,8 @@ class Fitter:
             self._diagnostics.fail(error)
         finally:
             self.busy = False
+        if task.kind in ("draft", "final"):
+            trim_heap()
 
     def _next(self) -> Task | None:
         """A class that has failed goes last, and waits, so that it holds up no other."""

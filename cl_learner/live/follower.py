@@ -14,7 +14,7 @@ from cl_learner.detections import is_background
 from cl_learner.errors import ImageError, InputError, LearnerError, NoObjectError
 from cl_learner.inputs import Image, Point, Region, clip
 from cl_learner.live.context import Context
-from cl_learner.live.diagnostics import release_memory
+from cl_learner.live.diagnostics import trim_heap
 from cl_learner.live.intake import Decoder, Frame
 from cl_learner.live.perception import LiveSample
 from cl_learner.live.queue import Job
@@ -313,7 +313,7 @@ def _while_unchanged(flow: CarriedOutline, image: Image) -> Outline | None:
 
 def _unload() -> None:
     network.unload()
-    release_memory()
+    trim_heap()
 
 
 def _is_followed(item: Work) -> bool:
