@@ -47,7 +47,7 @@ def check_optional_outputs(graph, seen):
 
 def test_from_teaching_to_a_position(graph):
     objects = graph.listen(Objects, "learner/objects", qos.RESULTS)
-    graph.start_learner(**QUICK)
+    graph.start_learner(**QUICK, search_rate=10)
     camera = graph.start("camera_node", source=f"synthetic:room/{RED}", reliable=True)
     graph.until(lambda: len(objects) > 5)
     assert graph.result(graph.send_goal(RED, frames=12).get_result_async()).result.success

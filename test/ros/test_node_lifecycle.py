@@ -79,6 +79,7 @@ from cl_learner.memory.memory import Memory
 from cl_learner.ros.client import LearnerClient
 from cl_learner.ros.learner.node import LearnerNode
 from cl_learner.ros.runner import spin
+from cl_learner.segmentation import network
 
 def report():
     kinds = [type(each) for each in gc.get_objects()]
@@ -93,6 +94,7 @@ for _ in range(2):
     for service in ("save_snapshot", "load_snapshot", "load_snapshot"):
         spin(node, (call := client.call(service)).done)
         call.result()
+    spin(node, lambda: network._session.cache_info().currsize == 6)
     report()
     node.trigger_cleanup()
     report()
