@@ -189,11 +189,15 @@ def test_segment_gives_the_box_of_a_solid_that_was_never_taught(graph, by_tf):
     robot, middle = Robot(graph, by_tf), Point(x=320.0, y=240.0)
     graph.start_learner(**QUICK, gravity_frame="map")
     assert "no frame" in graph.call("segment", point=middle).message
-    robot.show_until((image, depth, pose), lambda: graph.call("segment", point=middle).success)
+
+    def has_heard_all():
+        answer = graph.call("segment", point=middle)
+        return answer.success and answer.upright == by_tf
+
+    robot.show_until((image, depth, pose), has_heard_all)
     assert "id 7" in graph.call("segment", id=7).message
     assert "either" in graph.call("segment").message
     assert not graph.call("segment", point=Point(x=700.0, y=math.nan)).success
-    sender = graph.node.create_timer(0.1, lambda: robot.send(image, depth, pose, 0.1))
     shape = graph.call("segment", point=middle)
     assert shape.success and shape.upright == by_tf and shape.header.frame_id == "camera"
     found = np.reshape(shape.mask.data, mask.shape) > 0
@@ -201,7 +205,6 @@ def test_segment_gives_the_box_of_a_solid_that_was_never_taught(graph, by_tf):
     box = matrix_of(shape.pose)
     metres, degrees = box_errors(solid, pose, box[:3, 3], box[:3, :3], vector(shape.size))
     assert metres < 0.01 and degrees < 10
-    sender.cancel()
 
 
 def test_detections_3d_have_the_centre_and_the_whole_size(graph):
