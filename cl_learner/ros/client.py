@@ -15,6 +15,7 @@ from cl_interfaces import msg, srv
 from cl_interfaces.action import Teach
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.action import ActionClient
+from rclpy.action.client import ClientGoalHandle
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -97,9 +98,14 @@ class Teaching:
         self._soon(self._stop)
 
     def send(self, action: ActionClient, goal: Teach.Goal) -> None:
+        def on_feedback(news: Any) -> None:
+            self.feedback = news.feedback
+            # DDS drops the acceptance if the learner has yet to discover this client.
+            accepted = Teach.Impl.SendGoalService.Response(accepted=True)
+            self._follow(ClientGoalHandle(action, news.goal_id, accepted))
+
         self._sent = True
-        sent = action.send_goal_async(goal, lambda news: setattr(self, "feedback", news.feedback))
-        sent.add_done_callback(self._on_accepted)
+        action.send_goal_async(goal, on_feedback).add_done_callback(self._on_accepted)
 
     def _stop(self) -> None:
         self._stopped = True
@@ -109,7 +115,12 @@ class Teaching:
             _settle(self.result, NoAnswerError("stopped before the learner was found"))
 
     def _on_accepted(self, sent: Any) -> None:
-        self._handle = sent.result()
+        self._follow(sent.result())
+
+    def _follow(self, handle: ClientGoalHandle) -> None:
+        if self._handle:
+            return
+        self._handle = handle
         ended = self._handle.get_result_async()
         ended.add_done_callback(lambda done: _settle(self.result, done.result().result))
         if self._stopped:

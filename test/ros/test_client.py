@@ -26,3 +26,12 @@ def test_it_waits_longer_for_a_correction_than_for_a_question(running, monkeypat
         running.learner.popen.send_signal(signal.SIGCONT)
     assert running.result(moved).success
     assert running.classes() == {GREEN: 5}
+
+
+def test_a_lesson_ends_although_its_acceptance_is_lost(graph, tiny, monkeypatch):
+    monkeypatch.setattr(client.Teaching, "_on_accepted", lambda *_: None)
+    graph.start_learner(**tiny())
+    graph.start("camera_node", source="synthetic:red ring")
+    graph.until(lambda: graph.predictions)
+    teaching = client.LearnerClient(graph.node, "learner", 60).teach("ring", seconds=2.0)
+    assert graph.result(teaching.result).success
