@@ -15,8 +15,7 @@ Parts = NDArray[np.floating]
 
 QUARTERS = np.array([[x, y, x + 0.5, y + 0.5] for y in (0, 0.5) for x in (0, 0.5)])
 APPEARANCE = len(QUARTERS) * OWN
-BLOCK = np.mgrid[-1:2, -1:2].reshape(2, 1, -1)
-"""The rows and columns of a cell and its neighbours, counted from it."""
+_BLOCK = np.mgrid[-1:2, -1:2].reshape(2, 1, -1)
 
 _BANDS = ((-0.3, -0.1), (-0.1, 0.1), (0.1, 0.3))
 STRIPS_PER_EDGE = len(_BANDS)
@@ -96,12 +95,10 @@ class Cells:
         return _shares(bounds[..., 1::2], self.rows), _shares(bounds[..., ::2], self.columns)
 
 
-def are_peaks(heat: NDArray[np.float32], places: NDArray) -> NDArray[np.bool_]:
-    """Which of these flat indices into the maps are at least as hot as the eight cells around."""
-    maps, rows, columns = (each[:, None] for each in np.unravel_index(places, heat.shape))
-    rows = (rows + BLOCK[0]).clip(0, heat.shape[1] - 1)
-    columns = (columns + BLOCK[1]).clip(0, heat.shape[2] - 1)
-    return heat.flat[places] >= heat[maps, rows, columns].max(1)
+def blocks_around(places: NDArray, shape: tuple[int, ...]) -> NDArray:
+    """Each cell and the eight around it. Both are flat indices into maps of that shape."""
+    maps, rows, columns = (each[:, None] for each in np.unravel_index(places, shape))
+    return np.ravel_multi_index((maps, rows + _BLOCK[0], columns + _BLOCK[1]), shape, mode="clip")
 
 
 def _spans(shares: NDArray) -> Iterator[slice]:

@@ -9,11 +9,10 @@ from scipy.ndimage import map_coordinates
 
 from cl_learner.detection.cells import (
     APPEARANCE,
-    BLOCK,
     EDGE_STRIPS,
     STRIPS_PER_EDGE,
     Cells,
-    are_peaks,
+    blocks_around,
 )
 from cl_learner.memory.container import Tree
 from cl_learner.vision.boxes import Corners, around, centres, overlaps, sizes
@@ -94,15 +93,14 @@ def propose(cells: Cells, detectors: Sequence[Detector], heat: NDArray, most: in
     tops = heat.max((1, 2))
     least = max(_LEAST_HEAT, np.sort(tops)[-most] if len(tops) >= most else 0)
     places = np.flatnonzero(heat >= least)
-    places = places[are_peaks(heat, places)]
+    places = places[heat.take(places) >= heat.take(blocks_around(places, heat.shape)).max(1)]
     places = np.sort(places[np.argsort(-heat.flat[places], kind="stable")[:most]])
     owners, rows, columns = np.unravel_index(places, heat.shape)
     if not len(places):
         return Peaks(owners, np.empty(0, np.float32), np.empty((0, 4)), np.empty(0, bool))
     spots = np.column_stack([rows, columns])
-    rows = (rows[:, None] + BLOCK[0]).clip(0, cells.rows - 1)
-    columns = (columns[:, None] + BLOCK[1]).clip(0, cells.columns - 1)
-    voters, says = rows * cells.columns + columns, heat[owners[:, None], rows, columns].clip(0) ** 2
+    blocks = blocks_around(places, heat.shape)
+    voters, says = blocks % len(cells.features), heat.take(blocks).clip(0) ** 2
     present, which = np.unique(owners, return_inverse=True)
     votes = np.concatenate([_votes(cells, detectors[i], voters[owners == i]) for i in present])
     corners = np.einsum("bv,bvc->bc", says / says.sum(1, keepdims=True), votes)
