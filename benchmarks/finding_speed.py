@@ -17,6 +17,7 @@ import typer
 from speed import median_ms, show, usual_node
 
 from cl_learner import Learner
+from cl_learner.detection.cells import CellEncoder
 from cl_learner.detection.detector import Detector
 from cl_learner.detection.search import Search
 from cl_learner.detections import THRESHOLD
@@ -24,7 +25,6 @@ from cl_learner.finding.finder import Finder
 from cl_learner.inputs import Image, crop
 from cl_learner.strategies.boxes import KernelClassifier
 from cl_learner.streams.detection import DetectionSet, open_detection_set, teach_boxes
-from cl_learner.vision.engines import open_engine
 from cl_learner.vision.onnx_engine import open_session
 
 
@@ -98,11 +98,11 @@ def main(source: str, yolo: Path | None = None) -> None:
             None, {"images": cv2.dnn.blobFromImage(next(frames), 1 / 255)}
         )
     settings = learner.settings
-    engine = open_engine(settings, settings, "cells")
+    encoder = CellEncoder(settings)
     real = learner._finder()
     detectors = list(real.proposer.detectors.values())
     for count in (3, 30, 300):
-        search = Search(engine, multiplied(detectors, count), settings.find_size)
+        search = Search(encoder, multiplied(detectors, count), settings.find_size)
         finder = Finder(search, real.encoder, with_classes(real.classifier, count))
         name = f"find, {count} classes"
         jobs[name] = lambda finder=finder: finder.search(next(frames), THRESHOLD)

@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.inputs import Image, shrunk
+from cl_learner.settings import Settings
 from cl_learner.vision.boxes import Corners, sizes
 from cl_learner.vision.cell_layout import OWN, STRIDE
+from cl_learner.vision.engines import open_engine
+from cl_learner.vision.products import Products, products_on
 
 Parts = NDArray[np.floating]
 """Corners of smaller boxes, as shares of the box that they lie in or around."""
@@ -40,8 +43,20 @@ def in_whole_cells(image: Image, scale: float) -> tuple[Image, NDArray]:
     return shrunk(image, (int(width), int(height))), np.tile((width, height) / size, 2)
 
 
+class CellEncoder:
+    """Any thread may use it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._engine = open_engine(settings, settings, "cells")
+        self.products = products_on(settings.threads)
+
+    def encode(self, image: Image) -> "Cells":
+        return Cells(self._engine.run(image[None])[0], self.products)
+
+
 class Cells:
-    def __init__(self, features: NDArray[np.float32]) -> None:
+    def __init__(self, features: NDArray[np.float32], products: Products) -> None:
+        self._products = products
         self.rows, self.columns = features.shape[:2]
         self.features = features.reshape(self.rows * self.columns, -1)
 
@@ -63,9 +78,13 @@ class Cells:
 
     def maps(self, weights: NDArray) -> NDArray[np.float32]:
         """Rows x columns for each row of weights, less the median: most of a frame is nothing."""
-        values = weights @ self.features.T
+        values = self._products(weights, self.features)
         values -= np.partition(values, middle := len(self.features) // 2)[:, [middle]]
         return values.reshape(len(weights), self.rows, self.columns)
+
+    def own_maps(self, weights: NDArray) -> NDArray[np.float32]:
+        """Rows x columns for each row of weights, over `own`."""
+        return self._products(weights, self.own).reshape(len(weights), self.rows, self.columns)
 
     def pooled(self, corners: Corners, parts: Parts) -> NDArray[np.float32]:
         """Boxes x parts x `OWN`."""

@@ -102,7 +102,9 @@ def propose(cells: Cells, detectors: Sequence[Detector], heat: NDArray, most: in
     blocks = blocks_around(places, heat.shape)
     voters, says = blocks % len(cells.features), heat.take(blocks).clip(0) ** 2
     present, which = np.unique(owners, return_inverse=True)
-    votes = np.concatenate([_votes(cells, detectors[i], voters[owners == i]) for i in present])
+    weights = np.stack([detectors[i].votes for i in owners])
+    votes = cells.features[voters] @ weights[:, :-1] + weights[:, -1:]
+    votes = voted_boxes(votes, cells.centres[voters])
     corners = np.einsum("bv,bvc->bc", says / says.sum(1, keepdims=True), votes)
     refined = _refined(cells, [detectors[i] for i in present], which, corners)
     # Refining would stretch a twin's box over both.
@@ -137,14 +139,9 @@ def voted_boxes(votes: NDArray, places: NDArray) -> Corners:
     return around(places + votes[..., :2] * extents, extents)
 
 
-def _votes(cells: Cells, detector: Detector, voters: NDArray) -> Corners:
-    votes = cells.features[voters] @ detector.votes[:-1] + detector.votes[-1]
-    return voted_boxes(votes, cells.centres[voters])
-
-
 def _refined(cells: Cells, detectors: list[Detector], which: NDArray, corners: Corners) -> Corners:
     # Weighting before pooling gives the same as the other way round, for far less work.
-    maps = np.vstack([each.edges for each in detectors]) @ cells.own.T
+    maps = cells.own_maps(np.vstack([each.edges for each in detectors]))
     maps = maps.reshape(len(detectors), len(EDGE_STRIPS), cells.rows, cells.columns)[which]
     biases = np.stack([each.edge_biases for each in detectors])[which]
     for _ in range(_EDGE_STEPS):

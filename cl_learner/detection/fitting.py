@@ -3,34 +3,40 @@
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from cl_learner.detection.cells import APPEARANCE, EDGE_STRIPS, Cells
+from cl_learner.detection.cells import APPEARANCE, EDGE_STRIPS, CellEncoder, Cells
 from cl_learner.detection.detector import MOST_EDGE_MOVE, PROTOTYPES, Detector, voted_boxes
 from cl_learner.detection.scenes import Source, practice_scenes
 from cl_learner.vision.boxes import Corners, around, centres, overlaps, sizes
 from cl_learner.vision.cell_layout import FEATURES, OWN, STRIDE
-from cl_learner.vision.engines import Engine
+from cl_learner.vision.products import Products
+
+_BANDS = 4
 
 
 class Sums:
     """Weighted sums over rows, of which a least-squares fit needs nothing else."""
 
-    def __init__(self, features: int, targets: int) -> None:
+    def __init__(self, features: int, targets: int, products: Products) -> None:
+        self._products = products
         self.weight = 0.0
         self.rows = np.zeros(features)
         self.targets = np.zeros(targets)
-        self.gram = np.zeros((features, features), np.float32, order="F")
-        """Only its upper triangle is filled."""
+        self.gram = np.zeros((features, features), np.float32)
+        """Only its upper triangle is whole."""
         self.cross = np.zeros((features, targets))
 
     def add(self, rows: NDArray[np.float32], targets: NDArray, weights: NDArray) -> None:
         weights = weights.astype(np.float32)
-        scaled = rows * np.sqrt(weights)[:, None]
-        self.gram = scipy.linalg.blas.ssyrk(1.0, scaled.T, 1.0, self.gram, overwrite_c=True)
+        scaled = cv2.transpose(rows * np.sqrt(weights)[:, None])
+        for start in range(0, len(scaled), height := len(scaled) // _BANDS):
+            band = slice(start, start + height)
+            self.gram[band, start:] += self._products(scaled[band], scaled[start:])
         self.weight += float(weights.sum())
         self.rows += weights @ rows
         self.targets += weights @ targets
@@ -96,14 +102,15 @@ class _Scene:
 
 
 def fitting(
-    engine: Engine, sources: Sequence[Source], count: int
+    encoder: CellEncoder, sources: Sequence[Source], count: int
 ) -> Generator[None, None, Detector]:
     """On `count` practice scenes. It yields after each short step, so that it can be paused."""
-    scenes, heats, votings = [], Sums(FEATURES, 2), Sums(FEATURES, 4)
-    misplaced, appearances, random = [], [], np.random.default_rng(0)
+    heats, votings = (Sums(FEATURES, targets, encoder.products) for targets in (2, 4))
+    scenes, misplaced, appearances, random = [], [], [], np.random.default_rng(0)
     for each in practice_scenes(sources, count):
+        cells = encoder.encode(each.image)
         # A copy, as ONNX Runtime never gives back what its outputs have once taken.
-        cells = Cells(engine.run(each.image[None])[0].copy())
+        cells.features = cells.features.copy()
         scene = _scene(cells, each.corners, each.unpasted)
         heats.add(cells.features, np.column_stack([scene.heat, scene.cover]), scene.weights)
         voting = scene.heat >= min(_LEAST_VOTING_HEAT, scene.heat.max())

@@ -7,12 +7,11 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from cl_learner.blas_threads import one_blas_thread
-from cl_learner.detection.cells import Cells, in_whole_cells, search_scale
+from cl_learner.detection.cells import CellEncoder, Cells, in_whole_cells, search_scale
 from cl_learner.detection.detector import Detector, Peaks, propose
 from cl_learner.detections import Detection
 from cl_learner.inputs import Image
 from cl_learner.vision.boxes import box_of, intersections, overlaps, shares_inside, sizes
-from cl_learner.vision.engines import Engine
 
 _LEVELS = ((1.0, 1.0, 0), (0.5, 0.25, 28), (0.25, 0.06, 40))
 """The frame's scale, its share of the peaks, and a box's least size there."""
@@ -37,15 +36,15 @@ _HELD_SHARE, _ROW_WIDTH, _CLEAR_SCORE = 0.6, 0.7, 0.6
 class Search:
     """It never changes, so any thread may use it."""
 
-    def __init__(self, engine: Engine, detectors: Mapping[str, Detector], size: int) -> None:
+    def __init__(self, encoder: CellEncoder, detectors: Mapping[str, Detector], size: int) -> None:
         self.detectors = detectors
         self._labels, self._detectors = list(detectors), list(detectors.values())
         self._heat = np.array([each.heat for each in self._detectors])
-        self._engine = engine
+        self._encoder = encoder
         self._size = size
 
     def only(self, label: str) -> "Search":
-        return Search(self._engine, {label: self.detectors[label]}, self._size)
+        return Search(self._encoder, {label: self.detectors[label]}, self._size)
 
     @one_blas_thread()
     def propose(self, image: Image, least_score: float = _LEAST_SCORE) -> list[Detection]:
@@ -74,7 +73,7 @@ class Search:
         peaks = min(_LEAST_PEAKS + _PEAKS_A_CLASS * len(self._labels), _MOST_PEAKS)
         for share, of_peaks, least_size in _LEVELS:
             pixels, factors = in_whole_cells(image, scale * share)
-            cells = Cells(self._engine.run(pixels[None])[0])
+            cells = self._encoder.encode(pixels)
             found = propose(cells, self._detectors, cells.maps(self._heat), round(of_peaks * peaks))
             corners = (found.corners / factors).clip(0, (width, height) * 2)
             kept = (sizes(found.corners).prod(1) >= least_size**2) & (sizes(corners) >= 1).all(1)
@@ -102,11 +101,12 @@ class Search:
 
 def _on_several(owners: NDArray, corners: NDArray, scores: NDArray, twins: NDArray) -> NDArray:
     """The boxes that hold two objects of their class, which look like one at a smaller scale."""
-    extents, shared = sizes(corners), intersections(corners, corners)
+    held = np.flatnonzero(twins | (scores > _CLEAR_SCORE))
+    extents, shared = sizes(corners), intersections(corners, corners[held])
     areas = extents.prod(1)
-    holds = (shared > _HELD_SHARE * areas) & (owners[:, None] == owners)
+    holds = (shared > _HELD_SHARE * areas[held]) & (owners[:, None] == owners[held])
     # Unlike the parts of one object, objects in a row are each as long as the row is wide.
-    in_a_row = (extents / extents[:, None]).max(2) > _ROW_WIDTH
-    whole = holds & in_a_row & (areas < 0.6 * areas[:, None]) & (scores > _CLEAR_SCORE)
-    apart = shares_inside(corners, corners) < 0.3
-    return ~twins & (((holds & twins).sum(1) > 1) | (whole @ apart & whole).any(1))
+    in_a_row = (extents[held] / extents[:, None]).max(2) > _ROW_WIDTH
+    whole = holds & in_a_row & (areas[held] < 0.6 * areas[:, None]) & (scores[held] > _CLEAR_SCORE)
+    apart = shares_inside(corners[held], corners[held]) < 0.3
+    return ~twins & (((holds & twins[held]).sum(1) > 1) | (whole @ apart & whole).any(1))

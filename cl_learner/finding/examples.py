@@ -31,6 +31,7 @@ from cl_learner.strategies.boxes import Boxes, KernelClassifier, Negatives
 from cl_learner.vision.augmentation import box_views
 from cl_learner.vision.boxes import corners_of, shares_inside
 from cl_learner.vision.encoders import COLOURS, Encoder, Samples
+from cl_learner.vision.products import Products
 from cl_learner.vision.sample_photos import sample_photos
 from cl_learner.weights import cached_file, keep_in_cache, short_digest
 
@@ -63,7 +64,10 @@ _LESSONS_COMPARED = 9
 class Examples:
     """Each picture has a record of features: its box, and then the views of that."""
 
-    def __init__(self, memory: Memory, encoder: Encoder, outlines: KeptOutlines) -> None:
+    def __init__(
+        self, memory: Memory, encoder: Encoder, outlines: KeptOutlines, products: Products
+    ) -> None:
+        self._products = products
         self._memory = memory
         self._outlines = outlines
         self._encoder = encoder
@@ -269,7 +273,7 @@ class Examples:
         return overruled
 
     def _kernel(self, examples: list[Boxes]) -> KernelClassifier:
-        return KernelClassifier.of(examples, self.negatives)
+        return KernelClassifier.of(examples, self.negatives, self._products)
 
     def _taught(self, labels: Iterable[str], left_out: Container[str] = ()) -> list[Boxes]:
         """`left_out` names pictures."""

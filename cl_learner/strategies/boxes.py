@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from cl_learner.blas_threads import one_blas_thread
 from cl_learner.detections import is_background
 from cl_learner.vision.encoders import COLOURS, Samples
+from cl_learner.vision.products import Products
 
 if TYPE_CHECKING:
     from cl_learner.strategies.base import Classifier
@@ -100,10 +101,13 @@ class KernelClassifier:
     """False for a point that is only known not to be its class. It may be another taught object."""
     gains: NDArray
     """By class. They let one threshold suit classes with few pictures and with many."""
+    products: Products
 
     @classmethod
     @one_blas_thread()
-    def of(cls, examples: Sequence[Boxes], negatives: Negatives) -> "KernelClassifier":
+    def of(
+        cls, examples: Sequence[Boxes], negatives: Negatives, products: Products
+    ) -> "KernelClassifier":
         columns = {
             label: n for n, label in enumerate(sorted({e.label for e in examples if e.shown}))
         }
@@ -118,7 +122,8 @@ class KernelClassifier:
         damping = Damping(np.concatenate([points[:0], *(own - own.mean(0) for own in objects)]))
         pictures = Counter(each.label for each in examples if each.shown)
         gains = np.array([1.0 if is_background(e) else _gain(pictures[e]) for e in columns])
-        return cls(list(columns), negatives, damping, damping(points), classes, shown, gains)
+        points = damping(points)
+        return cls(list(columns), negatives, damping, points, classes, shown, gains, products)
 
     @one_blas_thread()
     def classify(self, samples: Samples) -> tuple[NDArray, NDArray]:
@@ -131,11 +136,12 @@ class KernelClassifier:
         outputs = np.zeros((len(samples), len(self.labels)))
         general = self.shown | (self.classes < 0)
         queries = self.damping(self.negatives.whitened(samples))
-        for cosines, output in zip(queries @ self.points.T, outputs, strict=True):
+        every = np.ascontiguousarray(self.products(self.points, queries).T)
+        for cosines, output in zip(every, outputs, strict=True):
             likeliest = self.classes[np.where(self.shown, cosines, -2).argmax()]
             usable = np.where(general | (self.classes == likeliest), cosines, -2)
             near = np.argpartition(-usable, _NEIGHBOURS)[:_NEIGHBOURS]
-            gram = _kernel((points := self.points[near]) @ points.T)
+            gram = _kernel(self.products(points := self.points[near], points))
             gram[np.diag_indices(_NEIGHBOURS)] += _RIDGE
             weights = np.linalg.solve(gram, _kernel(cosines[near]))
             np.add.at(output, self.classes[near], weights * self.shown[near])

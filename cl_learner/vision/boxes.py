@@ -42,9 +42,13 @@ def around(middles: NDArray, extents: NDArray) -> Corners:
 
 def intersections(first: Corners, second: Corners) -> NDArray:
     """The shared area of each pair."""
-    low = np.maximum(first[:, None, :2], second[:, :2])
-    high = np.minimum(first[:, None, 2:], second[:, 2:])
-    return np.maximum(high - low, 0).prod(-1)
+    # Axis by axis, as NumPy is slow over a last axis of two.
+    across, down = (
+        np.minimum(first[:, None, n + 2], second[:, n + 2])
+        - np.maximum(first[:, None, n], second[:, n])
+        for n in (0, 1)
+    )
+    return np.maximum(across, 0) * np.maximum(down, 0)
 
 
 def overlaps(first: Corners, second: Corners) -> NDArray:
