@@ -304,10 +304,12 @@ class Learner:
         """Give one take to the class `new`, as if it had been taught under that name.
 
         `label` is its present class, and is needed only if the take taught several. A gradient
-        strategy can move only its last take, and only on a frozen backbone.
+        strategy can move only its last take, and only on a frozen backbone. If the take has taught
+        `new` too, what is moved becomes the take `ID~moved1`, so that it can be moved back.
         """
         label = label and class_name(label, self.classes)
-        self._core.apply(Move(check_take(take), class_name(new, self.classes), label))
+        take = take if take in self.takes else check_take(take)
+        self._core.apply(Move(take, class_name(new, self.classes), label))
 
     def forget(self, name: str) -> None:
         """Remove a class, and erase its pictures."""

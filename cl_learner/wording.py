@@ -1,4 +1,4 @@
-"""Takes and health as lines of text, for the console and the command line."""
+"""Counts, takes and health as text for people."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -42,6 +42,10 @@ def take_lines(takes: Sequence[TakeFacts]) -> list[str]:
 def health_lines(label: str, summary: str, warnings: Iterable[tuple[str, str]]) -> list[str]:
     """`warnings` are each a take's id and a message."""
     return [f"{label}: {summary}", *(f"    {take}: {message}" for take, message in warnings)]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def date_of(seconds: float) -> str:

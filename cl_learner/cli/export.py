@@ -22,8 +22,9 @@ from cl_learner.memory.pictures import Picture
 from cl_learner.segmentation.kept import KeptOutlines
 from cl_learner.segmentation.segmenter import Segmenter
 from cl_learner.storage.folder import read_stored
-from cl_learner.streams.summary import counted, listed
+from cl_learner.streams.summary import listed
 from cl_learner.vision.boxes import corners_of
+from cl_learner.wording import counted
 
 
 class Format(str, Enum):

@@ -32,7 +32,8 @@ from cl_learner.storage.mirror import Mirror
 from cl_learner.streams import Stream, StreamOptions, check_stream, open_stream
 from cl_learner.streams.detection import BoxStream, teach_boxes
 from cl_learner.streams.stream import Sample
-from cl_learner.streams.summary import counted, describe, listed
+from cl_learner.streams.summary import describe, listed
+from cl_learner.wording import counted
 
 _MOST_CLASSES_CHECKED = 100
 _FRAMES_TO_SETTLE = 10

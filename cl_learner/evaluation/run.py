@@ -16,7 +16,8 @@ from cl_learner.learner import Learner
 from cl_learner.memory.history import count_held
 from cl_learner.prediction import Prediction
 from cl_learner.streams.stream import Sample, Stream
-from cl_learner.streams.summary import counted, listed
+from cl_learner.streams.summary import listed
+from cl_learner.wording import counted
 
 CLASS_COLUMNS = ("Class", "Pictures", "Right, %", "Wrong, %", "Unknown, %", "Taken for")
 _SCORED_TITLES = {

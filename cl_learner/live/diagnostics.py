@@ -39,6 +39,7 @@ COUNTERS = (
     "samples_failed",
     *LOSS_KINDS,
     "sessions_ended",
+    "changes",
     "detections_unmatched",
     "detections_skipped",
     "boxes_refused",

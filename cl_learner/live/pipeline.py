@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
@@ -27,6 +28,7 @@ from cl_learner.live.sharing import Saved
 from cl_learner.live.takes import LiveTake, Questions
 from cl_learner.live.teacher import Edit, Recorder
 from cl_learner.live.trainer import Published, Trainer
+from cl_learner.memory.commands import Undo
 from cl_learner.memory.ids import new_id
 from cl_learner.pairing import AMBIGUOUS, DUPLICATE, UNMATCHED, Key, Pair, Pairer, key_of
 from cl_learner.prediction import Prediction
@@ -83,6 +85,9 @@ class Pipeline:
         self._asking: Future | None = None
         self.take: LiveTake | None = None
         self._take_done: Future[str] | None = None
+        self._undone: deque[str] = deque(maxlen=MAX_REQUESTS)
+        """An undo may overtake the goal that it is meant for."""
+        context.learning = not (options.autosave and self.folder.is_paused)
         self.newest: Frame | None = None
         self._cameras = Cameras()
         self._classifying = Classifying(context, lambda: self.model)
@@ -174,6 +179,8 @@ class Pipeline:
         take.label = class_name(take.label, self.model.classes)
         if self._take_done:
             raise InputError("another teach goal is running")
+        if take.id in self._undone:
+            raise InputError("it was undone before it began")
         self._check_learning()
         if self._follower:
             self._follower.begin(take)
@@ -255,7 +262,22 @@ class Pipeline:
     def end_session(self) -> Future[str]:
         return self.submit(Job(self._trainer.teacher.end_session, ends_session=True))
 
+    def set_learning(self, is_on: bool) -> None:
+        """A pause ends the running goal, and outlasts a restart."""
+        if not is_on and self.take and self._take_done:
+            self.take.cut_short = "learning was paused"
+            self.finish_take()
+        self.context.learning = is_on
+        if self.context.options.autosave:
+            self.folder.note_pause(not is_on)
+
     def edit(self, command: Edit) -> Future[str]:
+        """An undo that names the running take ends it too, so that nothing of it stays."""
+        if isinstance(command, Undo) and command.take and not command.label:
+            self._undone.append(command.take)
+            if self.take and self.take.id == command.take:
+                self.take.is_undone = True
+                self.finish_take()
         work = partial(self._trainer.teacher.edit, command)
         return self.submit(Job(work, changes_detectors=True))
 
@@ -373,7 +395,7 @@ class Pipeline:
 
     def _check_learning(self) -> None:
         if not self.context.learning:
-            raise InputError("learning is off; see set_learning")
+            raise InputError("learning is off. To turn it on, call ~/set_learning with true")
 
     def _finishing(self, take: LiveTake, done: Future[str]) -> Job:
         work = partial(self._trainer.teacher.finish_take, take)

@@ -50,12 +50,13 @@ class Reviewing:
             raise InputError("nothing was taught here yet")
         return core.reviewer.warnings(take)
 
-    def health_steps(self, label: str) -> list[Callable[[], object]]:
+    def health_steps(self, label: str, with_takes: bool) -> list[Callable[[], object]]:
         """Short pieces of the work of `health`, so that learning can go on between them."""
-        return self._autosave.core.reviewer.steps(self._classes(label))
+        return self._autosave.core.reviewer.steps(self._classes(label), with_takes)
 
-    def health(self, label: str) -> list[ClassHealth]:
-        return self._autosave.core.reviewer.health(self._classes(label), self._watcher.doubts())
+    def health(self, label: str, with_takes: bool) -> list[ClassHealth]:
+        reviewer = self._autosave.core.reviewer
+        return reviewer.health(self._classes(label), self._watcher.doubts(), with_takes)
 
     def trace(self, lessons: Sequence[str]) -> tuple[list[str | None], dict[str, str]]:
         """Each lesson's class: None if it was removed, and empty if it was never held.

@@ -72,6 +72,7 @@ class LiveTake:
     cut_short: str = ""
     """Why it ended before its time, unless someone asked for that."""
     has_ended: bool = False
+    is_undone: bool = False
 
     @property
     def progress(self) -> float:

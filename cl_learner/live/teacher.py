@@ -17,10 +17,12 @@ from cl_learner.live.context import Context
 from cl_learner.live.diagnostics import Diagnostics
 from cl_learner.live.queue import EncodedSample
 from cl_learner.live.takes import LiveTake
+from cl_learner.memory.changes import take_after_move
 from cl_learner.memory.commands import Command, EndSession, Forget, Learn, Move, Rename, Undo
 from cl_learner.memory.ids import new_id
 from cl_learner.memory.tracked import TRACKED
 from cl_learner.vision.resize import resize_batch
+from cl_learner.wording import counted
 
 Edit = Undo | Move | Forget | Rename
 
@@ -43,8 +45,8 @@ class Recorder:
                 os.umask(umask)
             diagnostics.log.info(f"Recording what is taught to {self._bag.path}.")
 
-    def record(self, command: Command, images: Sequence[Image | None] = ()) -> None:
-        """`images` are those of a `Learn`."""
+    def record(self, command: Command, images: Sequence[Image | None] = (), part: str = "") -> None:
+        """`images` are those of a `Learn`, and `part` the take that a `Move` has split off."""
         if not (bag := self._bag):
             return
         with self._giving_up():
@@ -61,7 +63,7 @@ class Recorder:
                 case Undo(take, label):
                     bag.undo(take, label)
                 case Move(take, new, old):
-                    bag.move(take, old, new)
+                    bag.move(take, old, new, part)
                 case Forget(label):
                     bag.forget(label)
                 case Rename(old, new):
@@ -141,6 +143,9 @@ class Teacher:
 
     def finish_take(self, take: LiveTake) -> str:
         take.has_ended = True
+        if take.is_undone:
+            take.learned = 0
+            raise InputError("it was undone before it ended")
         if not take.learned:
             unseen = "the object was out of sight" if take.out_of_sight else ""
             reason = take.error or unseen or take.cut_short or take.waiting_for
@@ -155,7 +160,7 @@ class Teacher:
             self.end_session()
         except TrainingError as error:
             raise TrainingError(f"the take was kept, but training on it failed: {error}") from error
-        message = f"Learned {held} frames of {take.label}."
+        message = f"Learned {counted(held, 'frame')} of {take.label}."
         if take.thinned:
             message += f" Another {take.thinned} were thinned out, to stay in max_class_frames."
         if gone:
@@ -182,7 +187,7 @@ class Teacher:
         self.end_session()
         context.watcher.note_taught(correction)
         what = "no taught object" if is_background(correction.label) else correction.label
-        return f"Learned that this is {what}, from {count} view{'s' * (count > 1)}."
+        return f"Learned that this is {what}, from {counted(count, 'view')}."
 
     def keep_missed_views(self, give_way: Callable[[], object]) -> None:
         context = self._context
@@ -196,6 +201,7 @@ class Teacher:
         core = self._autosave.core
         strategy = core.strategy
         command: Edit
+        part = ""
         match asked:
             case Undo(take, label):
                 if not (take := take or strategy.last_take):
@@ -209,17 +215,20 @@ class Teacher:
                 old = core.class_in(take, label and class_name(label, strategy.classes))
                 command = Move(take, class_name(new, strategy.classes), old)
                 message = f"Moved take {take} from {old} to {command.new}."
+                if (moved := take_after_move(core.memory, take, old, command.new)) != take:
+                    part, message = moved, f"{message} It is now the take {moved}."
             case Forget(label):
                 command, message = Forget(class_name(label, strategy.classes)), f"Forgot {label}."
             case Rename(old, new):
                 command = Rename(class_name(old, strategy.classes), check_label(new))
-                message = f"Renamed {old} to {new}."
+                is_join = command.new in strategy.classes and command.new != command.old
+                message = f"Joined {old} with {new}." if is_join else f"Renamed {old} to {new}."
         if self._is_only_in_copies(command):
             return f"{message} Only the copies from before a reset or a load still had it."
         is_recorded = not (isinstance(command, Undo) and core.tracked_takes(command))
         self._autosave.apply(command)
         if is_recorded:
-            self._recorder.record(command)
+            self._recorder.record(command, part=part)
         self.end_streamed_take()
         return message
 

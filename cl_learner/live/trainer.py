@@ -42,6 +42,8 @@ class Published:
     last_take: str
     finder: Finder | None
     segmenter: Segmenter | None
+    revision: tuple
+    """Differs once a list of takes, or a class's health, may be another."""
 
 
 class Trainer:
@@ -181,20 +183,25 @@ class Trainer:
     def _publish(self) -> None:
         self._autosave.recover()
         model, old = self._current_model(), self.model
+        if model.revision != old.revision:
+            self._diagnostics.count("changes")
         if model.classifier is not old.classifier or _facts(model) != _facts(old):
             self.model = model
 
     def _current_model(self) -> Published:
         core = self._autosave.core
-        strategy = core.strategy
+        strategy, memory = core.strategy, core.memory
+        finder = core.finding.finder() if core.finding else None
+        detectable = len(finder.detectable) if finder else 0
         return Published(
             settings=core.settings,
             encoder=core.encoder,
             classifier=strategy.classifier(),
             classes=strategy.classes,
             last_take=strategy.last_take,
-            finder=core.finding.finder() if core.finding else None,
+            finder=finder,
             segmenter=core.segmenter,
+            revision=(memory.origin, memory.revision, detectable, *memory.album.tracked.takes),
         )
 
     def _commit_or_refuse(self) -> None:
@@ -218,4 +225,4 @@ class Trainer:
 
 
 def _facts(model: Published) -> tuple:
-    return id(model.settings), model.classes, model.last_take, model.finder
+    return id(model.settings), model.classes, model.last_take, model.finder, model.revision

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from cl_learner.memory.checks import MAX_NUMBER
 from cl_learner.memory.commands import Learn
-from cl_learner.memory.ids import IdSet, LessonId
+from cl_learner.memory.ids import IdSet, LessonId, part_of_take, whole_take
 from cl_learner.memory.lessons import Form, Lesson, oldest_first
 from cl_learner.memory.limits import Loss
 from cl_learner.memory.memory import Addition, Changes, Memory
@@ -75,11 +75,26 @@ def learning(
 
 
 def undoing(memory: Memory, take: str, label: str = "") -> Changes:
-    return Changes(removed=IdSet.of(each.id for each in memory.lessons_of(take, label)))
+    parts = (
+        []
+        if label
+        else [each for each in memory.by_take if take != each and whole_take(each) == take]
+    )
+    lessons = (lesson for each in (take, *parts) for lesson in memory.lessons_of(each, label))
+    return Changes(removed=IdSet.of(lesson.id for lesson in lessons))
+
+
+def take_after_move(memory: Memory, take: str, old: str, new: str) -> str:
+    """In a take that has both classes the two would fuse, and nothing could be moved back."""
+    if old == new or new not in memory.labels_of(take):
+        return take
+    parts = (part_of_take(take, number) for number in itertools.count(1))
+    return next(each for each in parts if each not in memory.by_take)
 
 
 def moving(memory: Memory, take: str, old: str, new: str) -> Changes:
-    return _relabelling(memory.lessons_of(take, old), new)
+    part = take_after_move(memory, take, old, new)
+    return _relabelling((replace(each, take=part) for each in memory.lessons_of(take, old)), new)
 
 
 def forgetting(memory: Memory, label: str) -> Changes:

@@ -5,6 +5,7 @@ It is a safetensors file, so reading it runs no code. docs/format.md gives the l
 
 import hashlib
 import json
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,11 @@ def unpack_with_version(data: bytes, source: str) -> tuple[Tree, int]:
         return {key: inflate(value) for key, value in node["dict"].items()}
 
     with reporting_damage(source):
-        arrays = safetensors.numpy.load(data)
+        arrays: dict[str, NDArray] = {}
+        with suppress(safetensors.SafetensorError):
+            arrays = safetensors.numpy.load(data)
+        if "sha256" not in arrays:
+            raise DamagedError(f"{source} is damaged, or not from cl_learner")
         if arrays.pop("sha256").tobytes() != _checksum(arrays):
             raise DamagedError(f"{source} is damaged: its checksum does not match")
         index = json.loads(arrays["index"].tobytes())

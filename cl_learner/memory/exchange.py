@@ -25,7 +25,7 @@ from cl_learner.memory.album import (
     checked_views,
 )
 from cl_learner.memory.container import Tree
-from cl_learner.memory.ids import IdSet, LessonId
+from cl_learner.memory.ids import IdSet, LessonId, part_number, part_of_take
 from cl_learner.memory.lessons import Lesson, check_features, oldest_first
 from cl_learner.memory.memory import Addition, Changes, Memory
 from cl_learner.memory.pictures import Picture
@@ -143,10 +143,13 @@ class Exchange:
         renamed: dict[LessonId, Lesson] = {}
         for name in shared["names"]:
             renames, label = checks.whole_number(name["renames"]), checks.label(name["label"])
+            part = checks.whole_number(name.get("part", 0), below=10**6)
             for lesson in memory.held_among(IdSet.parse(name["lessons"]) - removed):
                 current = renamed.get(lesson.id, lesson)
-                if (renames, label) > (current.renames, current.label):
-                    renamed[lesson.id] = replace(lesson, label=label, renames=renames)
+                held_name = current.renames, current.label, part_number(current.take)
+                if (renames, label, part) > held_name:
+                    take = lesson.take and part_of_take(lesson.take, part)
+                    renamed[lesson.id] = replace(lesson, label=label, renames=renames, take=take)
         return Changes(list(added.values()), list(renamed.values()), removed, list(late.values()))
 
     def _with_pictures(self, pictures: Pictures) -> IdSet:
@@ -178,10 +181,11 @@ class Exchange:
         groups = defaultdict(list)
         for lesson in memory.lessons.values():
             if lesson.renames:
-                groups[lesson.label, lesson.renames].append(lesson.id)
+                groups[lesson.label, lesson.renames, part_number(lesson.take)].append(lesson.id)
         names = [
             {"label": label, "renames": renames, "lessons": IdSet.of(ids).bounds}
-            for (label, renames), ids in sorted(groups.items())
+            | ({"part": part} if part else {})
+            for (label, renames, part), ids in sorted(groups.items())
         ]
         self._corrections = {"removed": memory.removed.bounds, "names": names}
         self._corrections_digest = _digest(self._corrections)

@@ -1,5 +1,6 @@
 """The ids of lessons, and sets of them that stay small however many lessons there were."""
 
+import hashlib
 import re
 import uuid
 from bisect import bisect
@@ -10,11 +11,31 @@ from typing import Any, NamedTuple
 from cl_learner.memory.checks import MAX_NUMBER, whole_number
 
 ORIGIN_PATTERN = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_PART = re.compile(r"~moved[1-9]\d{0,5}$")
 
 
 def new_id() -> str:
     # The letter keeps YAML on a command line from reading an id as a number.
     return f"t{uuid.uuid4().hex[:15]}"
+
+
+def take_of_goal(goal_id: bytes) -> str:
+    """Whoever sends a teach goal knows its take, even if the result never arrives."""
+    return f"t{hashlib.sha256(goal_id).hexdigest()[:15]}"
+
+
+def whole_take(take: str) -> str:
+    """The take that a moved part came from. Any other id is its own whole."""
+    return _PART.sub("", take)
+
+
+def part_number(take: str) -> int:
+    return int(take.removeprefix(whole_take(take)).removeprefix("~moved") or 0)
+
+
+def part_of_take(take: str, number: int) -> str:
+    """Part 0 is the whole."""
+    return f"{whole_take(take)}~moved{number}" if number else whole_take(take)
 
 
 class LessonId(NamedTuple):

@@ -143,8 +143,14 @@ class Memory:
             self._erase(lesson)
         for old, new in zip(former, changes.renamed, strict=True):
             self._leave_class(old)
+            if new.take != old.take:
+                self._leave_take(old)
             self._index(new)
             self._write(new)
+        if any(old.take != new.take for old, new in zip(former, changes.renamed, strict=True)):
+            self.own_takes.clear()
+            for lesson in oldest_first(self.lessons.values()):
+                self._note_newest(lesson)
         for addition in changes.added:
             self._add(addition)
         for late in (each.lesson for each in changes.late_pictures):
@@ -239,14 +245,17 @@ class Memory:
         if not self.counts[lesson.label]:
             del self.by_class[lesson.label], self.counts[lesson.label]
 
-    def _erase(self, lesson: Lesson) -> None:
-        self._leave_class(lesson)
-        del self.lessons[lesson.id]
+    def _leave_take(self, lesson: Lesson) -> None:
         if lesson.take:
             del self.by_take[lesson.take][lesson.id]
             if not self.by_take[lesson.take]:
                 del self.by_take[lesson.take]
                 self.own_takes.pop(lesson.take, None)
+
+    def _erase(self, lesson: Lesson) -> None:
+        self._leave_class(lesson)
+        self._leave_take(lesson)
+        del self.lessons[lesson.id]
         self.album.erase(lesson.id)
         self.store.delete("lessons", str(lesson.id))
         self.store.delete("features", str(lesson.id))

@@ -31,16 +31,17 @@ class Reviewer:
             raise InputError(f"there is no take {take!r:.80}")
         return [warning for label in labels for warning in self._warnings(take, label)]
 
-    def steps(self, labels: Collection[str]) -> list[Callable[[], object]]:
+    def steps(self, labels: Collection[str], with_takes: bool = True) -> list[Callable[[], object]]:
         """Parts of the work of `health`, which remembers what they gave."""
         steps: list[Callable[[], object]] = []
         for label in labels:
-            steps += [partial(self._warnings, take, label) for take in self._newest_takes(label)]
+            takes = self._newest_takes(label) if with_takes else []
+            steps += [partial(self._warnings, take, label) for take in takes]
             steps += [partial(self._finding_health.search, label)] if self._finding_health else []
         return steps
 
     def health(
-        self, labels: Collection[str], doubts: Sequence[tuple[str, float]]
+        self, labels: Collection[str], doubts: Sequence[tuple[str, float]], with_takes: bool = True
     ) -> list[ClassHealth]:
         """`doubts` has a name and a time for each doubtful track."""
         if self._finding_health:
@@ -53,9 +54,8 @@ class Reviewer:
         for label in labels:
             takes = self._takes_of(label)
             health = measured.get(label) or ClassHealth(label, 0, self._why_untold(label))
-            warnings = [
-                e for take in self._newest_takes(label) for e in self._warnings(take, label)
-            ]
+            checked = self._newest_takes(label) if with_takes else []
+            warnings = [each for take in checked for each in self._warnings(take, label)]
             taught = max((e[-1].order for e in takes if e[0].corrects is None), default=0)
             corrected = sum(
                 e.order > taught and label in (name, e.label) for name, e in corrections

@@ -14,7 +14,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 
 from cl_learner.detection.scenes import source_of
-from cl_learner.detections import THRESHOLD, Detection
+from cl_learner.detections import THRESHOLD, Detection, is_background
 from cl_learner.finding import Finding
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.lessons import Lesson, by_take, feature_rows
@@ -23,6 +23,7 @@ from cl_learner.strategies.base import Strategy
 from cl_learner.vision.boxes import overlap
 
 FOLDS = 5
+GOOD_SHARE = 0.8
 _MOST_ROWS, _LEAST_OF_A_TAKE = 200, 8
 _VIDEO_STEP = 0.8
 """In a video, neighbouring frames lie closer than this share of the usual distance."""
@@ -62,6 +63,18 @@ class ClassHealth:
         said = " and ".join(f"{n} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n)
         summary = f"{self.summary} {said} since it was last taught." if said else self.summary
         return replace(self, summary=summary, corrections=corrections, doubts=doubts)
+
+
+def ranked(classes: Iterable[ClassHealth]) -> list[ClassHealth]:
+    """The weakest first. One that cannot be judged comes between the weak and the good."""
+
+    def strength(health: ClassHealth) -> tuple:
+        share = GOOD_SHARE if health.recognised is None else health.recognised
+        if health.missed is not None:
+            share = 1 - health.missed / _SEARCHED_PICTURES
+        return is_background(health.label), share, -health.corrections, -health.doubts, health.label
+
+    return sorted(classes, key=strength)
 
 
 class _Group(NamedTuple):
@@ -138,8 +151,8 @@ def _is_video(rows: NDArray) -> bool:
 
 def _of_names(label: str, names: dict[str, float], groups: int) -> ClassHealth:
     total = sum(names.values()) * (1 + _ASSUMED_MISSES / groups)
-    ranked = sorted(filter(None, names), key=lambda name: -names[name])
-    shares = {name: float(names[name] / total) for name in ranked}
+    often = sorted(filter(None, names), key=lambda name: -names[name])
+    shares = {name: float(names[name] / total) for name in often}
     unknown, recognised = 1 - sum(shares.values()), shares.pop(label, 0.0)
     parts = [f"It should be recognised in about {recognised:.0%} of new views"]
     if worst := [f"{name} in {share:.0%}" for name, share in shares.items() if share >= 0.005]:

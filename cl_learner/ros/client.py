@@ -21,6 +21,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.serialization import deserialize_message, serialize_message
 from std_srvs.srv import SetBool, Trigger
+from unique_identifier_msgs.msg import UUID
 
 from cl_learner.errors import LearnerError, NoAnswerError
 from cl_learner.inputs import Region
@@ -35,6 +36,7 @@ _SERVICES = {
     "check_take": srv.CheckTake,
     "clear": Trigger,
     "correct": srv.Correct,
+    "delete_snapshot": srv.DeleteSnapshot,
     "download_snapshot": srv.DownloadSnapshot,
     "find": srv.Find,
     "forget": srv.Forget,
@@ -45,7 +47,9 @@ _SERVICES = {
     "list_takes": srv.ListTakes,
     "load_snapshot": srv.LoadSnapshot,
     "mark": srv.Mark,
+    "merge": srv.Merge,
     "move_take": srv.MoveTake,
+    "rank_classes": srv.CheckHealth,
     "remove": srv.RemoveObject,
     "rename": srv.Rename,
     "save_snapshot": srv.SaveSnapshot,
@@ -67,8 +71,15 @@ _TOPICS: dict[str, tuple[Any, Any]] = {
 _ANSWER_SECONDS = 30.0
 _SLOW_ANSWER_SECONDS = 600.0
 # A change may refit detectors, and the learner carries it out even if nobody waits any more.
-_CHANGES = ("answer", "correct", "forget", "move_take", "rename", "undo", "undo_take")
-_SLOW = (*_CHANGES, "check_health", "load_snapshot", "save_snapshot", "upload_snapshot")
+_CHANGES = ("answer", "correct", "forget", "merge", "move_take", "rename", "undo", "undo_take")
+_SLOW = (
+    *_CHANGES,
+    "check_health",
+    "rank_classes",
+    "load_snapshot",
+    "save_snapshot",
+    "upload_snapshot",
+)
 _CHECK_SECONDS = 0.05
 _STOPPED = "the learner stopped before it answered"
 
@@ -97,7 +108,7 @@ class Teaching:
         """End it early. What was learned so far stays."""
         self._soon(self._stop)
 
-    def send(self, action: ActionClient, goal: Teach.Goal) -> None:
+    def send(self, action: ActionClient, goal: Teach.Goal, goal_id: bytes) -> None:
         def on_feedback(news: Any) -> None:
             self.feedback = news.feedback
             # DDS drops the acceptance if the learner has yet to discover this client.
@@ -105,7 +116,8 @@ class Teaching:
             self._follow(ClientGoalHandle(action, news.goal_id, accepted))
 
         self._sent = True
-        action.send_goal_async(goal, on_feedback).add_done_callback(self._on_accepted)
+        chosen = UUID(uuid=list(goal_id)) if goal_id else None
+        action.send_goal_async(goal, on_feedback, chosen).add_done_callback(self._on_accepted)
 
     def _stop(self) -> None:
         self._stopped = True
@@ -185,13 +197,17 @@ class LearnerClient:
         parameter = Parameter(name, value=value).to_parameter_msg()
         return self.call("set_parameters", parameters=[parameter])
 
-    def teach(self, label: str, seconds: float = 0.0, region: Region | None = None) -> Teaching:
+    def teach(
+        self, label: str, seconds: float = 0.0, region: Region | None = None, goal_id: bytes = b""
+    ) -> Teaching:
+        # Discovered beforehand, an undo leaves at once, even if this process ends a moment later.
+        self._soon(lambda: self._client("undo_take"))
         goal = Teach.Goal(label=label, seconds=seconds, roi=roi_message(region))
         teaching, action = Teaching(self._soon), self._action
         self._start(
             _Call(
                 action.server_is_ready,
-                lambda: teaching.send(action, goal),
+                lambda: teaching.send(action, goal, goal_id),
                 teaching.result,
                 math.inf,
             )

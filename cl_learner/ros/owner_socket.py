@@ -16,7 +16,7 @@ from typing import Any
 
 from rclpy.node import Node
 
-_PRIVATE = ("check_access", "download_snapshot", "upload_snapshot")
+_PRIVATE = ("check_access", "delete_snapshot", "download_snapshot", "upload_snapshot")
 _LISTS = ("list_takes", "list_outlines", "where")
 _CREDENTIALS = struct.Struct("iII")
 

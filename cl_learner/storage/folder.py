@@ -15,7 +15,9 @@ from cl_learner.disk import (
     make_private,
     remove_abandoned_partials,
     storage_errors,
+    sync_folder,
     unique_stamp,
+    write_atomically,
 )
 from cl_learner.errors import DamagedError, InputError, StorageError, Warn
 from cl_learner.memory.identity import Description
@@ -33,6 +35,7 @@ MAX_REPLACED = 20
 AUTOSAVE = "autosave"
 MAP_FOLDER = "object_map"
 
+_PAUSED = f"{AUTOSAVE}/paused"
 _STAMP = "[0-9]" * 8 + "-" + "[0-9]" * 6 + "-" + "[0-9a-f]" * 4
 _REPLACED = f"replaced-{_STAMP}{SUFFIX}"
 _AUTOSAVE_FILES = (*FILE_NAMES, WAITING_PATTERN, *migrations.FILE_PATTERNS)
@@ -69,6 +72,19 @@ class Folder:
 
     def autosaved_strategies(self) -> list[str]:
         return [name for name in get_args(StrategyName) if has_autosave(self.autosave_path(name))]
+
+    @property
+    def is_paused(self) -> bool:
+        return (self.path / _PAUSED).exists()
+
+    def note_pause(self, is_paused: bool) -> None:
+        path = self.path / _PAUSED
+        with storage_errors("keep that over a restart"):
+            if is_paused:
+                write_atomically(path, b"", private=True)
+            elif path.exists():
+                path.unlink()
+                sync_folder(path.parent)
 
     def tidy(self) -> None:
         """Remove what killed writers left, and close to other users what was stored openly."""
@@ -141,7 +157,7 @@ class Folder:
     def own_files(self) -> list[Path]:
         """All that a learner has stored here, and nothing else."""
         found = [path for path in self.path.glob(f"*{SUFFIX}") if snapshot_file.is_container(path)]
-        for pattern in (_REPLACED, f"*{SUFFIX}.damaged-{_STAMP}", PARTIAL_PATTERN):
+        for pattern in (_REPLACED, f"*{SUFFIX}.damaged-{_STAMP}", PARTIAL_PATTERN, _PAUSED):
             found += self.path.glob(pattern)
         patterns = [PARTIAL_PATTERN, *(name + JOURNAL_SUFFIX for name in FILE_NAMES)]
         patterns += [*_AUTOSAVE_FILES, *(f"{name}.damaged-{_STAMP}" for name in _AUTOSAVE_FILES)]

@@ -1,4 +1,4 @@
-"""Copies snapshots out of a node's folder and into it, a piece at a time."""
+"""Lists and deletes the snapshots in a node's folder, and copies them a piece at a time."""
 
 import itertools
 import os
@@ -62,12 +62,18 @@ class Transfers:
         return sorted(files, key=lambda each: -each.time)
 
     def read(self, name: str, offset: int) -> tuple[SnapshotFile, bytes]:
-        if not _is_snapshot(path := self._folder.snapshot_path(name)):
-            raise InputError(f"there is no snapshot named {name!r:.80}")
+        path = self._existing(name)
         with storage_errors(f"read {path}"), path.open("rb") as file:
             about = SnapshotFile.of(path, os.fstat(file.fileno()))
             file.seek(min(offset, about.size))
             return about, file.read(PIECE_BYTES)
+
+    def delete(self, name: str) -> None:
+        if not name:
+            raise InputError("name the snapshot to delete")
+        with storage_errors(f"delete {(path := self._existing(name))}"):
+            path.unlink()
+            sync_folder(path.parent)
 
     def write(self, piece: Piece, limit_mb: int) -> str:
         """After the last piece, return the name that the file got."""
@@ -88,6 +94,11 @@ class Transfers:
     def end_abandoned_upload(self) -> None:
         if self._upload and time.monotonic() - self._upload.last_piece_at > _UPLOAD_PATIENCE:
             self.end_upload()
+
+    def _existing(self, name: str) -> Path:
+        if not _is_snapshot(path := self._folder.snapshot_path(name)):
+            raise InputError(f"there is no snapshot named {name!r:.80}")
+        return path
 
     def _upload_of(self, piece: Piece, limit_mb: int) -> _Upload:
         if not piece.offset:

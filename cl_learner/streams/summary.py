@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from cl_learner.streams.stream import Stream
+from cl_learner.wording import counted
 
 _NAMES_SHOWN = 5
 _CLASSES_SHOWN = 50
@@ -63,7 +64,3 @@ def left_out(by_reason: Mapping[str, Iterable[object]]) -> list[str]:
 
 def listed(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"

@@ -1,5 +1,6 @@
 """Passes a page's requests on to the services of the learner and its object map."""
 
+import re
 import secrets
 from asyncio import IncompleteReadError, wrap_future
 from contextlib import suppress
@@ -15,16 +16,17 @@ from cl_learner.storage.transfers import PIECE_BYTES
 from cl_learner.vision.rotation import Rotation
 from cl_learner.web import documents
 from cl_learner.web.client import LearnerClient, ask
+from cl_learner.web.lessons import Lessons
 from cl_learner.web.links import Links, qr_picture
-from cl_learner.web.live_feed import Lessons, LiveFeed
+from cl_learner.web.live_feed import LiveFeed
 
 _PASSED_ON: dict[str, type[documents.Body]] = {
     "undo_take": documents.Take,
-    "move_take": documents.Move,
-    "rename": documents.Rename,
     "forget": documents.Class,
     "save_snapshot": documents.Snapshot,
     "load_snapshot": documents.Snapshot,
+    "merge": documents.Snapshot,
+    "delete_snapshot": documents.Snapshot,
     "set_learning": documents.Switch,
 }
 _ASK_PERIOD = 5.0
@@ -41,6 +43,7 @@ class Api:
         return [
             web.get("/live", self.feed.serve),
             web.post("/teach", self._teach),
+            web.get("/outcome", self._outcome),
             web.post("/mark", self._mark),
             web.post("/clear_mark", self._clear_mark),
             web.post("/cancel", self._cancel),
@@ -50,17 +53,25 @@ class Api:
             web.get("/asking", self._get_asking),
             web.post("/asking", self._set_asking),
             web.get("/takes", self._takes),
-            web.get("/health", self._health),
+            web.post("/move_take", self._move),
+            web.post("/rename", self._rename),
+            web.get("/ranking", partial(self._health, "rank_classes")),
+            web.get("/health", partial(self._health, "check_health")),
             web.get("/phone", self._phone),
             *(web.post(f"/{name}", partial(self._pass_on, name)) for name in _PASSED_ON),
         ]
 
     async def _teach(self, request: web.Request) -> web.Response:
-        lesson = await documents.read(request, documents.Lesson)
+        lesson = await documents.read(request, documents.Teach)
         box = lesson.box and await self._in_camera_pixels(lesson.box)
         if not box and self._lessons.marked and not self.feed.outline:
             raise InputError("the marked object is out of sight: tap it again")
-        return web.json_response(await self._lessons.teach(lesson.label, box))
+        self._lessons.teach(lesson.lesson, lesson.label, box)
+        return web.json_response({})
+
+    async def _outcome(self, request: web.Request) -> web.Response:
+        asked = await documents.read(request, documents.Outcome)
+        return web.json_response(await self._lessons.outcome(asked.lesson, asked.take_id))
 
     async def _mark(self, request: web.Request) -> web.Response:
         box = (await documents.read(request, documents.Mark)).box
@@ -81,20 +92,20 @@ class Api:
             raise InputError("the page has no picture from the camera yet")
         return Rotation(degrees).back.box(box, (view["height"], view["width"]))
 
-    async def _cancel(self, _: web.Request) -> web.Response:
-        self._lessons.cancel()
-        return web.json_response({})
+    async def _cancel(self, request: web.Request) -> web.Response:
+        asked = await documents.read(request, documents.Lesson)
+        return web.json_response(await self._lessons.cancel(asked.lesson))
 
     async def _answer(self, request: web.Request) -> web.Response:
         answer = await documents.read(request, documents.Answer)
-        result = await ask(self._client, "answer", **answer.model_dump())
+        self._lessons.call(answer.lesson, "answer", question=answer.question, label=answer.label)
         self.feed.drop_question(answer.question)
-        return web.json_response(await self._lessons.outcome(result.take_id, result.message))
+        return web.json_response({})
 
     async def _correct(self, request: web.Request) -> web.Response:
-        correction = await documents.read(request, documents.Correction)
-        result = await ask(self._client, "correct", **correction.model_dump())
-        return web.json_response(await self._lessons.outcome(result.take_id, result.message))
+        said = await documents.read(request, documents.Correction)
+        self._lessons.call(said.lesson, "correct", id=said.id, label=said.label)
+        return web.json_response({})
 
     async def _skip(self, request: web.Request) -> web.Response:
         self.feed.drop_question((await documents.read(request, documents.Question)).question)
@@ -115,8 +126,21 @@ class Api:
         listed = await ask(self._client, "list_outlines", **asked.model_dump())
         return web.json_response(documents.takes(listed))
 
-    async def _health(self, _: web.Request) -> web.Response:
-        classes = (await ask(self._client, "check_health")).classes
+    async def _move(self, request: web.Request) -> web.Response:
+        """It answers with the take's id, which is a new one if it had to leave a larger take."""
+        move = await documents.read(request, documents.Move)
+        message = (await ask(self._client, "move_take", **move.model_dump())).message
+        part = re.search(r" It is now the take (.+~moved\d+)\.$", message)
+        return web.json_response({"take_id": part[1] if part else move.take_id})
+
+    async def _rename(self, request: web.Request) -> web.Response:
+        names = await documents.read(request, documents.Rename)
+        await ask(self._client, "rename", **names.model_dump())
+        self.feed.rename_guesses(names.old_label, names.new_label)
+        return web.json_response({})
+
+    async def _health(self, service: str, _: web.Request) -> web.Response:
+        classes = (await ask(self._client, service)).classes
         return web.json_response(list(map(documents.health, classes)))
 
     async def _phone(self, _: web.Request) -> web.Response:
@@ -126,7 +150,7 @@ class Api:
     async def _pass_on(self, service: str, request: web.Request) -> web.Response:
         body = await documents.read(request, _PASSED_ON[service])
         result = await ask(self._client, service, **body.model_dump())
-        return web.json_response({"message": result.message})
+        return web.json_response({"details": result.message})
 
 
 class MapApi:
@@ -152,10 +176,11 @@ class MapApi:
     async def _remove(self, request: web.Request) -> web.Response:
         asked = await documents.read(request, documents.ObjectId)
         await ask(self._client, "remove", id=asked.id)
-        return web.json_response({"message": "It is off the map."})
+        return web.json_response({})
 
     async def _clear(self, _: web.Request) -> web.Response:
-        return web.json_response({"message": (await ask(self._client, "clear")).message})
+        await ask(self._client, "clear")
+        return web.json_response({})
 
 
 class SnapshotFiles:
@@ -174,7 +199,8 @@ class SnapshotFiles:
         ]
 
     async def _check_access(self, _: web.Request) -> web.Response:
-        return web.json_response({"message": (await ask(self._client, "check_access")).message})
+        await ask(self._client, "check_access")
+        return web.json_response({})
 
     async def _list(self, _: web.Request) -> web.Response:
         files = (await ask(self._client, "list_snapshots")).snapshots
@@ -217,7 +243,7 @@ class SnapshotFiles:
             except (IncompleteReadError, ConnectionError):
                 raise InputError("the upload was cut short") from None
             result = await ask(self._client, "upload_snapshot", offset=offset, data=data, **fields)
-        return web.json_response({"message": f"Uploaded {result.name}. Load it to use it."})
+        return web.json_response({"name": result.name})
 
     async def _read(self, name: str, offset: int) -> Any:
         return await ask(self._client, "download_snapshot", name=name, offset=offset)

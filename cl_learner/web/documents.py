@@ -2,6 +2,7 @@
 
 import base64
 import math
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
@@ -12,8 +13,12 @@ from cl_learner.errors import InputError
 from cl_learner.inputs import Region, region_of
 from cl_learner.memory.tracked import TRACKED
 from cl_learner.prediction import Prediction
+from cl_learner.review.health import GOOD_SHARE
+from cl_learner.web import wording
 
 Document = dict[str, Any]
+
+_FAIR_SHARE = 0.5
 
 # ROS ends a string at a NUL, which would quietly name another class.
 Text = Annotated[str, pydantic.Field(max_length=1024, pattern=r"^[^\x00]*$")]
@@ -29,7 +34,16 @@ class Class(Body):
     label: Needed
 
 
-class Lesson(Class):
+class Lesson(Body):
+    lesson: Annotated[str, pydantic.Field(pattern=r"^[0-9a-f]{32}$")]
+    """Its id, which the page draws."""
+
+
+class Outcome(Lesson):
+    take_id: Text = ""
+
+
+class Teach(Lesson, Class):
     box: tuple[Pixels, Pixels, Pixels, Pixels] | None = None
 
 
@@ -38,7 +52,7 @@ class Mark(Body):
     """A tap is one pixel."""
 
 
-class Answer(Class):
+class Answer(Lesson, Class):
     question: Needed
 
 
@@ -46,7 +60,7 @@ class ObjectId(Body):
     id: Annotated[int, pydantic.Field(ge=1, lt=1 << 31)]
 
 
-class Correction(ObjectId):
+class Correction(Lesson, ObjectId):
     label: Text = ""
 
 
@@ -102,10 +116,11 @@ async def read(request: web.Request, kind: type[B]) -> B:
 def status(message: Any) -> Document:
     gauges = ("frame_rate", "prediction_rate", "learning_rate", "latency_median_ms", "memory_mb")
     return {
-        **_fields(message, "strategy", "active", "learning", "teaching", "last_take", "error"),
+        **_fields(message, "strategy", "active", "learning", "teaching"),
+        "problem": wording.problem(message.error),
         **{name: _finite(getattr(message, name)) for name in gauges},
         "backlog": message.backlog,
-        "tracked_takes": sum(e.count for e in message.counters if e.name == "tracked_takes"),
+        "changes": sum(each.count for each in message.counters if each.name == "changes"),
         "classes": [{"label": each.name, "frames": each.count} for each in message.classes],
     }
 
@@ -132,25 +147,32 @@ def question(message: Any) -> Document:
 
 def takes(response: Any) -> list[Document]:
     outlines = map(outline, response.outlines)
-    return [_take(each, outlines) for each in response.takes]
+    return [take(each, outlines) for each in response.takes]
 
 
-def _take(message: Any, outlines: Iterator[list]) -> Document:
+def take(message: Any, outlines: Iterator[list] | None = None) -> Document:
     facts = ("id", "label", "frames", "time", "robot", "can_undo", "can_move", "picture_count")
     return {
         **_fields(message, *facts),
         "is_tracked": message.id.startswith(f"{TRACKED}-"),
         "pictures": [
-            {"picture": _picture(picture), "box": _box(box), "outline": next(outlines)}
+            {"picture": _picture(picture), "box": _box(box), "outline": outlines and next(outlines)}
             for picture, box in zip(message.pictures, message.boxes, strict=True)
         ],
     }
 
 
 def health(message: Any) -> Document:
+    if (share := _finite(message.recognised)) is not None:
+        verdict = f"{share:.0%} recognised"
+        grade = "good" if share >= GOOD_SHARE else "warn" if share >= _FAIR_SHARE else "bad"
+    else:
+        verdict = re.split("[.,:]", message.summary)[0]
+        grade = "bad" if verdict.startswith("Missed") else ""
     return {
         **_fields(message, "label", "takes", "summary"),
-        "recognised": _finite(message.recognised),
+        "verdict": verdict,
+        "grade": grade,
         "warnings": list(map(warning, message.warnings)),
     }
 

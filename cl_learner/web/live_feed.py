@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from asyncio import wrap_future
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,11 +9,10 @@ from typing import Any
 
 from aiohttp import WSCloseCode, web
 
-from cl_learner.errors import InputError, LearnerError
-from cl_learner.inputs import Region
 from cl_learner.web import documents
-from cl_learner.web.client import LearnerClient, Teaching, ask
+from cl_learner.web.client import LearnerClient
 from cl_learner.web.documents import Document
+from cl_learner.web.lessons import Lessons
 
 MAX_VIEWERS = 16
 MAX_QUESTIONS = 6
@@ -23,74 +21,6 @@ _SILENCE_SECONDS = 5.0
 _OLD_VIEW_SECONDS = 2.5
 _QUIET_UPDATE_SECONDS = 0.5
 _VIEWER_PATIENCE = 20.0
-
-
-class Lessons:
-    """The lesson that a page has started. Every open page sees its progress, and can cancel it."""
-
-    def __init__(self, client: LearnerClient) -> None:
-        self._client = client
-        self._running: Teaching | None = None
-        self._label = ""
-        self._cancelled = False
-        self.marked: Region | None = None
-        """What the learner calls the object that was tapped. The next lesson teaches it."""
-
-    def progress(self) -> Document | None:
-        if not self._running:
-            return None
-        feedback = self._running.feedback
-        return {
-            "label": self._label,
-            "progress": feedback.progress,
-            "frames": feedback.frames_taken,
-        }
-
-    async def mark(self, box: Region) -> None:
-        roi = (await wrap_future(self._client.mark(box, correct=bool(self.marked)))).outline.roi
-        self.marked = roi.x_offset, roi.y_offset, roi.width, roi.height
-
-    async def teach(self, label: str, box: Region | None) -> Document:
-        if self._running:
-            raise InputError("another lesson is running")
-        self._label, self._cancelled = label, False
-        self._running, self.marked = self._client.teach(label, region=box or self.marked), None
-        try:
-            result = await wrap_future(self._running.result)
-            if self._cancelled:
-                return await self._take_back(result.take_id)
-        finally:
-            self._running = None
-        if not result.success:
-            raise LearnerError(result.message)
-        return await self.outcome(result.take_id, result.message)
-
-    def cancel(self) -> None:
-        """Unlike the action's own cancel, it keeps nothing."""
-        if not self._running:
-            raise InputError("the lesson has already ended")
-        self._cancelled = True
-        self._running.stop()
-
-    async def outcome(self, take: str, message: str) -> Document:
-        """The message's further lines are warnings, which the page wants with their kinds."""
-        with suppress(LearnerError):
-            checked = await ask(self._client, "check_take", take_id=take)
-            listed = await ask(self._client, "list_takes", take_id=take)
-            return _outcome(message.partition("\n")[0], take) | {
-                "warnings": list(map(documents.warning, checked.warnings)),
-                "can_move": listed.takes[0].can_move,
-            }
-        return _outcome(message, take)
-
-    async def _take_back(self, take: str) -> Document:
-        if take:
-            await ask(self._client, "undo", take_id=take)
-        return _outcome("Cancelled. Nothing was learned.", "")
-
-
-def _outcome(message: str, take: str) -> Document:
-    return {"message": message, "take_id": take, "warnings": []}
 
 
 class LiveFeed:
@@ -110,8 +40,10 @@ class LiveFeed:
         self.outline: list | None = None
         """Of what is marked or being taught. None if the learner does not outline."""
         self._questions: list[Document] = []
+        self._stop_hearing: Callable[[], None] | None = None
         self._status_at = self._view_at = 0.0
         self._is_lost = False
+        self._counted = 0
 
     async def serve(self, request: web.Request) -> web.StreamResponse:
         socket = web.WebSocketResponse(
@@ -125,6 +57,7 @@ class LiveFeed:
         if not self._viewers:
             self._subscribe()
         self._viewers.add(socket)
+        self._hear_questions()
         try:
             with suppress(asyncio.TimeoutError, ConnectionError):
                 await self._answer_each_request(socket)
@@ -132,11 +65,18 @@ class LiveFeed:
             self._viewers.remove(socket)
             while self._unsubscribe and not self._viewers:
                 self._unsubscribe.pop()()
+            self._hear_questions()
         return socket
 
     def drop_question(self, question: str) -> None:
-        self._questions = [each for each in self._questions if each["id"] != question]
-        self._wake_viewers()
+        self._set_questions([each for each in self._questions if each["id"] != question])
+
+    def rename_guesses(self, old: str, new: str) -> None:
+        def renamed(question: Document) -> Document:
+            guesses = (new if name == old else name for name in question["guesses"])
+            return {**question, "guesses": list(dict.fromkeys(guesses))}
+
+        self._set_questions(list(map(renamed, self._questions)))
 
     async def close(self, _: web.Application) -> None:
         await asyncio.gather(*(each.close(code=WSCloseCode.GOING_AWAY) for each in self._viewers))
@@ -164,32 +104,50 @@ class LiveFeed:
     def _state(self) -> Document:
         now = time.monotonic()
         if now - self._status_at > _SILENCE_SECONDS and not self._is_lost:
-            # The next learner will not know these questions.
-            self._is_lost, self._status, self._questions = True, None, []
-            self.outline = self._lessons.marked = None
-            self._client.give_up()
+            self._is_lost, self._status = True, None
+            self._forget_learner()
         return {
             "learner": self._client.learner,
             "is_lost": self._is_lost,
             "has_picture": self.view is not None and now - self._view_at < _OLD_VIEW_SECONDS,
             "is_marked": bool(self._lessons.marked),
             "lesson": self._lessons.progress(),
+            "lesson_changes": self._lessons.changes,
         }
+
+    def _forget_learner(self) -> None:
+        """The next one will not know its questions, nor answer its calls."""
+        self._set_questions([])
+        self.outline = self._lessons.marked = None
+        self._client.give_up()
 
     def _subscribe(self) -> None:
         self._status = self.view = self.outline = None
         self._status_at, self._is_lost = time.monotonic(), False
-        on_this_thread: Any = asyncio.get_running_loop().call_soon_threadsafe
         listeners = {
             "status": self._on_status,
             "view": self._on_view,
             "view_outline": self._on_outline,
-            "label_request": self._on_question,
         }
-        for topic, listener in listeners.items():
-            self._unsubscribe.append(self._client.watch(topic, partial(on_this_thread, listener)))
+        self._unsubscribe += [self._watch(*each) for each in listeners.items()]
+
+    def _hear_questions(self) -> None:
+        """The learner asks only while it is heard, so no open question is ever pushed out."""
+        has_room = self._viewers and len(self._questions) < MAX_QUESTIONS
+        if has_room and not self._stop_hearing:
+            self._stop_hearing = self._watch("label_request", self._on_question)
+        elif self._stop_hearing and not has_room:
+            self._stop_hearing()
+            self._stop_hearing = None
+
+    def _watch(self, topic: str, listener: Callable[[Any], None]) -> Callable[[], None]:
+        on_this_thread: Any = asyncio.get_running_loop().call_soon_threadsafe
+        return self._client.watch(topic, partial(on_this_thread, listener))
 
     def _on_status(self, message: Any) -> None:
+        counted, self._counted = self._counted, sum(each.count for each in message.counters)
+        if self._counted < counted:  # It was started again.
+            self._forget_learner()
         self._status, self._status_at = documents.status(message), time.monotonic()
         self._is_lost = False
         self._wake_viewers()
@@ -203,7 +161,11 @@ class LiveFeed:
         self.outline = documents.outline(message)
 
     def _on_question(self, message: Any) -> None:
-        self._questions = [*self._questions, documents.question(message)][-MAX_QUESTIONS:]
+        self._set_questions([*self._questions, documents.question(message)])
+
+    def _set_questions(self, questions: list[Document]) -> None:
+        self._questions = questions
+        self._hear_questions()
         self._wake_viewers()
 
     def _wake_viewers(self) -> None:

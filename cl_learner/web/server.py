@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import re
 import socket
 import threading
 from collections.abc import Iterator
@@ -15,17 +16,18 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from cl_learner.errors import LearnerError, NoAnswerError, SettingsError
+from cl_learner.web import wording
 from cl_learner.web.api import Api, MapApi, SnapshotFiles
 from cl_learner.web.client import LearnerClient
 from cl_learner.web.links import Links
 
 _MAX_JSON_BYTES = 16 << 10
 _CLOSING_SECONDS = 1.0
+_POLICY = (
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; connect-src 'self'"
+)
 _HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
-        "frame-ancestors 'none'"
-    ),
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -91,9 +93,8 @@ async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse
     try:
         return await handler(request)
     except LearnerError as error:
-        return web.Response(
-            text=str(error), status=503 if isinstance(error, NoAnswerError) else 400
-        )
+        status = 503 if isinstance(error, NoAnswerError) else 400
+        return web.json_response(wording.refusal(error), status=status)
 
 
 async def _send(body: bytes, kind: str, _: web.Request) -> web.Response:
@@ -123,5 +124,8 @@ def _guard(token: str) -> Middleware:
     return check
 
 
-async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
-    response.headers.update(_HEADERS)
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    # Safari 15 does not count a WebSocket as 'self'.
+    host = request.host if re.fullmatch(r"[\w.-]+(:\d+)?", request.host, re.ASCII) else ""
+    policy = f"{_POLICY} ws://{host} wss://{host}" if host else _POLICY
+    response.headers.update({**_HEADERS, "Content-Security-Policy": policy})

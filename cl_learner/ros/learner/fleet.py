@@ -78,7 +78,7 @@ class Fleet:
         self._busy = True
         try:
             self._digest = await self._ask(Sharing.digest)
-            if peer := self._next_peer():
+            if self._live().context.learning and (peer := self._next_peer()):
                 await self._pull(peer)
         except Exception as error:  # It would otherwise end the node.
             with suppress(LearnerError):
@@ -113,11 +113,11 @@ class Fleet:
         self._settled[peer] = (theirs, self._digest)
 
     async def _receive_all(self, peer: str) -> bool:
-        """False if the peer stops answering. The parts that arrived are kept."""
+        """False if the peer stops answering, or learning is paused. What arrived is kept."""
         client = self._node.create_client(FleetPull, peer)
         try:
             more = True
-            while more:
+            while more and self._live().context.learning:
                 response = await self._call(client, await self._ask(Sharing.inventory))
                 if response is None:
                     return False
@@ -128,7 +128,7 @@ class Fleet:
                 )
         finally:
             self._node.destroy_client(client)
-        return True
+        return not more
 
     async def _call(self, client: Client, inventory: bytes) -> FleetPull.Response | None:
         deadline = time.monotonic() + self._patience

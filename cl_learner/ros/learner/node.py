@@ -107,7 +107,7 @@ class LearnerNode(LifecycleNode):
         # rclpy swallows exceptions from these callbacks without a word.
         try:
             self._pipeline = live = self._open_pipeline()
-            live.context.learning = self._learning
+            live.context.learning &= self._learning
             if self.options.fleet:
                 # Refuses a strategy that cannot merge.
                 live.on_trainer(lambda trainer: trainer.sharing.digest()).result()
@@ -216,6 +216,8 @@ class LearnerNode(LifecycleNode):
         )
         if note := unused_settings_note(settings):
             log.warning(note)
+        if not live.context.learning:
+            log.warning("Learning is still paused. To go on, call ~/set_learning with true.")
         if self.options.remote_access:
             log.warning("remote_access is on: any node can read its pictures and snapshots.")
         for topic, switch, is_on in (

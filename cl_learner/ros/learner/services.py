@@ -27,7 +27,8 @@ from cl_learner.live.reviewing import ListedTake
 from cl_learner.live.takes import LiveTake
 from cl_learner.live.trainer import Trainer
 from cl_learner.memory.commands import Forget, Move, Rename, Undo
-from cl_learner.review.health import ClassHealth
+from cl_learner.memory.ids import take_of_goal
+from cl_learner.review.health import ClassHealth, ranked
 from cl_learner.review.takes import TakeWarning
 from cl_learner.ros.learner.geometry import Gravity
 from cl_learner.ros.learner.outputs import objects_message, optical_header
@@ -96,11 +97,13 @@ class Services:
         server.serve("list_outlines", srv.ListOutlines, self._list_outlines)
         server.serve("trace_lessons", srv.TraceLessons, self._trace_lessons)
         server.serve("check_take", srv.CheckTake, self._check_take)
-        server.serve("check_health", srv.CheckHealth, self._check_health)
+        server.serve("check_health", srv.CheckHealth, partial(self._health, True))
+        server.serve("rank_classes", srv.CheckHealth, partial(self._health, False))
         server.serve("check_access", Trigger, self._confirm_access)
         server.serve("list_snapshots", srv.ListSnapshots, self._list_snapshots)
         server.serve("download_snapshot", srv.DownloadSnapshot, self._download)
         server.serve("upload_snapshot", srv.UploadSnapshot, self._upload)
+        server.serve("delete_snapshot", srv.DeleteSnapshot, self._delete)
 
     async def _ask(self, work: Callable[[Trainer], T]) -> T:
         return await self._server.result_of(self._live().on_trainer(work))
@@ -172,7 +175,7 @@ class Services:
         response.outline = outline_message(outline, frame.message.header)
 
     async def _set_learning(self, request: SetBool.Request, response: SetBool.Response) -> None:
-        self._live().context.learning = request.data
+        self._live().set_learning(request.data)
         response.message = f"Learning is {'on' if request.data else 'off'}."
 
     def _list_classes(self, _: Any, response: srv.ListClasses.Response) -> Any:
@@ -207,12 +210,13 @@ class Services:
         warnings = await self._ask(lambda trainer: trainer.reviewing.check_take(request.take_id))
         response.warnings = list(map(_warning_message, warnings))
 
-    async def _check_health(self, request: srv.CheckHealth.Request, response: Any) -> None:
+    async def _health(self, with_takes: bool, request: Any, response: Any) -> None:
         """In short jobs, so that learning goes on between them."""
-        for step in await self._ask(lambda trainer: trainer.reviewing.health_steps(request.label)):
+        asked = request.label, with_takes
+        for step in await self._ask(lambda trainer: trainer.reviewing.health_steps(*asked)):
             await self._ask(partial(lambda step, _: step(), step))
-        classes = await self._ask(lambda trainer: trainer.reviewing.health(request.label))
-        response.classes = list(map(_health_message, classes))
+        classes = await self._ask(lambda trainer: trainer.reviewing.health(*asked))
+        response.classes = list(map(_health_message, classes if with_takes else ranked(classes)))
 
     async def _confirm_access(self, _: Any, response: Trigger.Response) -> None:
         """A caller without access is refused before it gets here."""
@@ -226,6 +230,10 @@ class Services:
         name, offset = request.name, request.offset
         file, data = await self._ask(lambda trainer: trainer.transfers.read(name, offset))
         response.snapshot, response.data = msg.SnapshotFile(**asdict(file)), byte_array(data)
+
+    async def _delete(self, request: srv.DeleteSnapshot.Request, response: Any) -> None:
+        await self._ask(lambda trainer: trainer.transfers.delete(request.name))
+        response.message = f"Deleted {request.name}."
 
     async def _upload(self, request: srv.UploadSnapshot.Request, response: Any) -> None:
         data = bytes(request.data)
@@ -282,7 +290,8 @@ class TeachAction:
         if not 0 <= goal.seconds < math.inf:
             raise InputError(f"seconds must be finite and 0 or more, not {goal.seconds}")
         seconds = goal.seconds or (math.inf if goal.frames else live.context.options.teach_seconds)
-        take = LiveTake(goal.label, region_from(goal.roi), goal.frames, seconds)
+        take_id = take_of_goal(bytes(handle.goal_id.uuid))
+        take = LiveTake(goal.label, region_from(goal.roi), goal.frames, seconds, take_id)
         done = live.start_goal(take)
         self._running = (handle, take, live)
         try:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cl_learner.errors import InputError, StreamError
 from cl_learner.inputs import Region, check_stored_label
+from cl_learner.memory.ids import whole_take
 from cl_learner.pairing import Key, Pair, Pairer, key_of
 from cl_learner.streams.bags.bag import Faults
 from cl_learner.streams.bags.messages import (
@@ -87,6 +88,9 @@ class LabelledMessage:
     session: int = 0
     take: str | None = None
 
+    def is_of(self, take: str) -> bool:
+        return self.take is not None and take in (self.take, whole_take(self.take))
+
 
 class TeachingRun:
     """The labelled frames that remain after the events so far."""
@@ -111,9 +115,11 @@ class TeachingRun:
             case {"event": "undo_class", "take_id": str(take), "label": label}:
                 part = take, check_stored_label(label)
                 self.kept = [each for each in self.kept if (each.take, each.label) != part]
-            case {"event": "move", "take_id": str(take), "old": old, "new": new}:
-                moved = [message for message in self.kept if message.take == take]
-                _rename(moved, check_stored_label(old), check_stored_label(new))
+            case {"event": "move", "take_id": str(take), "old": old, "new": new, **rest}:
+                old, new = check_stored_label(old), check_stored_label(new)
+                for message in self.kept:
+                    if (message.take, message.label) == (take, old):
+                        message.take, message.label = str(rest.get("part", take)), new
             case {"event": "forget", "label": label}:
                 label = check_stored_label(label)
                 self.kept = [message for message in self.kept if message.label != label]
@@ -128,7 +134,7 @@ class TeachingRun:
     def _undo(self, take: str) -> None:
         if not take:
             take = next((message.take for message in reversed(self.kept) if message.take), "")
-        self.kept = [message for message in self.kept if message.take != take]
+        self.kept = [message for message in self.kept if not message.is_of(take)]
 
 
 def _rename(messages: list[LabelledMessage], old: str, new: str) -> None:

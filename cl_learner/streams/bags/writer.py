@@ -72,9 +72,10 @@ class BagWriter:
         else:
             self._event("undo", take_id=str(take_id))
 
-    def move(self, take_id: str, old: str, new: str) -> None:
+    def move(self, take_id: str, old: str, new: str, part: str = "") -> None:
+        """`part` is the id that the moved frames get, if they become a take of their own."""
         names = {"old": check_stored_label(old), "new": check_stored_label(new)}
-        self._event("move", take_id=str(take_id), **names)
+        self._event("move", take_id=str(take_id), **names, **({"part": part} if part else {}))
 
     def forget(self, label: str) -> None:
         self._event("forget", label=check_stored_label(label))

@@ -16,8 +16,9 @@ from cl_learner.inputs import MAX_PIXELS, Image, shrunk
 from cl_learner.streams.index import names_no_class, part_named
 from cl_learner.streams.sources import class_name, entries, find_entry, first_bytes, lazy_sample
 from cl_learner.streams.stream import Sample, Stream, StreamOptions, TopFolders
-from cl_learner.streams.summary import counted, left_out, listed
+from cl_learner.streams.summary import left_out, listed
 from cl_learner.vision.files import files_below, is_picture, natural_order, read_image, walk
+from cl_learner.wording import counted
 
 _ANNOTATION_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".txt", ".xlsx")
 _MASK_FOLDER = re.compile(r"masks?|labels?|annotations?|segmentations?", re.IGNORECASE)

@@ -1,103 +1,117 @@
-// One class in the gallery. Its takes are fetched only when it is opened.
+// One class in the gallery. It fetches its cover when it is in sight, and its takes when it is open.
 
 import { forgetClass, joinClass, renameClass, undoTracked } from "./corrections.js";
-import { counted, element, named, percent, sentence, setBadge, setText } from "./dom.js";
+import { counted, element, named, setBadge, setChildren, setText } from "./dom.js";
+import { showOnMap } from "./map.js";
 import { actionButton } from "./prompts.js";
-import { get } from "./server.js";
+import { get, state } from "./server.js";
 import { TakeRow, thumbnail } from "./takes.js";
 
 const TAKES_AT_ONCE = 10;
-const [GOOD, FAIR] = [0.8, 0.5];
+const RETRY_MS = 2000;
+
+const inSight = new WeakSet();
+const watcher = new IntersectionObserver(
+  (entries) => entries.forEach(({ target, isIntersecting }) => inSight[isIntersecting ? "add" : "delete"](target)),
+  { rootMargin: "200px" },
+);
 
 export class ClassCard {
   constructor(label) {
     this.label = label;
     this.frames = 0;
-    this.health = null;
+    this.warnings = [];
     this.rows = new Map();
     this.takesShown = TAKES_AT_ONCE;
+    this.isFetching = false;
+    this.name = named(label);
     this.cover = element("div.thumbnail");
     this.size = element("small");
-    this.recognised = element("span.recognised", "Checking");
+    this.recognised = element("span");
     this.badge = element("span.badge.warn", { hidden: true, title: "Takes that look wrong" });
     this.summary = element("p.help");
     this.takes = element("div.stack");
-    this.undoTracked = actionButton("button", "Undo its own takes", () => undoTracked(label));
+    this.older = actionButton("button", "Show older takes", () => {
+      this.takesShown += TAKES_AT_ONCE;
+      return this.fetchTakes();
+    });
+    this.where = actionButton("button", "Where is it?", () => showOnMap(this.label));
+    this.undoTracked = actionButton("button", "Undo its own takes", () => undoTracked(this.label));
     this.undoTracked.hidden = true;
     const buttons = element(
       "div.row.wrap",
-      actionButton("button", "Rename", () => renameClass(label)),
-      actionButton("button", "Join", () => joinClass(label)),
-      actionButton("button.danger", "Forget", () => forgetClass(label)),
+      this.where,
+      actionButton("button", "Rename", () => renameClass(this.label)),
+      actionButton("button", "Join", () => joinClass(this.label)),
+      actionButton("button.danger", "Forget", () => forgetClass(this.label)),
       this.undoTracked,
     );
     this.element = element(
       "details.card.class",
-      { ontoggle: () => this.showTakes() },
-      element("summary", this.cover, element("div.grow", element("h2", named(label)), this.size, this.recognised), this.badge),
+      { ontoggle: () => this.catchUp() },
+      element("summary", this.cover, element("div.grow", element("h2", this.name), this.size, this.recognised), this.badge),
       element("div.inside.stack", this.summary, buttons, this.takes),
     );
+    watcher.observe(this.element);
   }
 
   /** How many of its takes may show something else. */
   get doubts() {
-    return this.health?.warnings.filter((each) => each.kind !== "one_view").length ?? 0;
+    return this.warnings.filter((each) => each.kind !== "one_view").length;
   }
 
-  async refresh(frames) {
-    const hasChanged = frames !== this.frames;
+  discard() {
+    watcher.unobserve(this.element);
+  }
+
+  /** After any change: another class's lesson changes this one's health too. */
+  outdate(frames) {
     this.frames = frames;
-    this.showSize();
-    await this.showTakes();
-    if (!hasChanged && this.cover.hasChildNodes()) return;
-    const [newest] = await get("takes", { label: this.label, newest: 1, pictures: 1 }).catch(() => []);
-    this.cover.replaceChildren(...(newest?.pictures ?? []).map(thumbnail));
+    this.isCoverOld = this.areTakesOld = true;
+    setText(this.name, this.label);
+    this.showHealth({ verdict: "Checking", grade: "", summary: "Checking.", warnings: [] }, true);
   }
 
-  showHealth(health) {
-    this.health = health;
-    const share = health.recognised;
-    const [untold] = health.summary.split(/[.,]/);
-    setText(this.recognised, share === null ? untold : `${percent(share)} recognised`);
-    const grade = share === null ? "" : share >= GOOD ? "good" : share >= FAIR ? "warn" : "bad";
+  showHealth({ takes, verdict, grade, summary, warnings }, hasWarnings) {
+    setText(this.size, (takes ? `${counted(takes, "take")}, ` : "") + counted(this.frames, "frame"));
+    setText(this.recognised, verdict);
     this.recognised.className = `recognised ${grade}`;
-    setText(this.summary, health.summary);
+    setText(this.summary, summary);
+    if (hasWarnings) this.warnings = warnings;
     setBadge(this.badge, this.doubts);
-    this.showSize();
-    for (const row of this.rows.values()) row.showWarnings(health.warnings);
+    for (const row of this.rows.values()) row.showWarnings(this.warnings);
   }
 
-  showSize() {
-    const takes = this.health ? `${counted(this.health.takes, "take")}, ` : "";
-    setText(this.size, takes + counted(this.frames, "frame"));
-  }
-
-  async showTakes() {
-    if (!this.element.open) return;
+  async catchUp() {
+    if (this.isFetching || !inSight.has(this.element)) return;
+    this.isFetching = true;
+    this.where.hidden = !state.outline;
     try {
-      const takes = await get("takes", { label: this.label, newest: this.takesShown + 1 });
-      this.undoTracked.hidden = !takes.some((take) => take.is_tracked);
-      this.showRows(takes.reverse().slice(0, this.takesShown));
-      if (takes.length > this.takesShown) this.takes.append(this.olderButton());
-    } catch (error) {
-      this.takes.replaceChildren(element("p.notice", sentence(error.message)));
+      if (this.areTakesOld && this.element.open) await this.fetchTakes();
+      if (this.isCoverOld && !document.body.classList.contains("without-access")) await this.fetchCover();
+    } catch {
+      this.isCoverOld = this.areTakesOld = true;
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
     }
+    this.isFetching = false;
   }
 
-  showRows(takes) {
-    const keyed = takes.map((take) => [JSON.stringify(take), take]);
+  async fetchCover() {
+    this.isCoverOld = false;
+    const [{ pictures }] = await get("takes", { label: this.label, newest: 1, pictures: 1 });
+    if (JSON.stringify(pictures) !== this.covered) this.cover.replaceChildren(...pictures.map(thumbnail));
+    this.covered = JSON.stringify(pictures);
+  }
+
+  async fetchTakes() {
+    this.areTakesOld = false;
+    const takes = (await get("takes", { label: this.label, newest: this.takesShown + 1 })).reverse();
+    const keyed = takes.slice(0, this.takesShown).map((take) => [JSON.stringify(take), take]);
     this.rows = new Map(keyed.map(([key, take]) => [key, this.rows.get(key) ?? new TakeRow(take)]));
-    for (const row of this.rows.values()) {
-      row.showWarnings(this.health?.warnings ?? []);
-      row.fetchFirstPictures();
-    }
-    this.takes.replaceChildren(...[...this.rows.values()].map((row) => row.element));
-  }
-
-  olderButton() {
-    return actionButton("button", "Show older takes", () => {
-      this.takesShown += TAKES_AT_ONCE;
-      return this.showTakes();
-    });
+    const rows = [...this.rows.values()];
+    for (const row of rows) row.showWarnings(this.warnings);
+    this.undoTracked.hidden = !takes.some((take) => take.is_tracked);
+    setChildren(this.takes, [...rows.map((row) => row.element), ...(takes.length > rows.length ? [this.older] : [])]);
+    await Promise.all(rows.map((row) => row.fetchFirstPictures()));
   }
 }

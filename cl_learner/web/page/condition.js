@@ -1,7 +1,7 @@
 // How the robot is doing, in plain words.
 
-import { byId, counted, element, sentence, setText } from "./dom.js";
-import { acting, actionButton } from "./prompts.js";
+import { byId, counted, element, setText } from "./dom.js";
+import { acting, actionButton, isBusy } from "./prompts.js";
 import { events, get, post, state } from "./server.js";
 
 // Subscribing takes a moment, and a problem should not flash up meanwhile.
@@ -14,23 +14,26 @@ let shownRates = "";
 export function startCondition() {
   const learning = byId("learning");
   events.addEventListener("update", draw);
-  learning.onchange = acting(() => post("set_learning", { data: learning.checked }));
+  learning.onclick = acting(() => post("set_learning", { data: learning.checked }));
   byId("phone").append(actionButton("button", "Show the QR code", showPhoneLinks));
 }
 
 function draw() {
-  const { grade, word, title, help } = conditionNow();
+  const { grade, word, title, help, details } = conditionNow();
   byId("state").className = `pill ${grade}`;
   setText(byId("state"), word);
   // Above a live picture, a warning that comes and goes would move it under a dragging finger.
-  const before = byId(state.status && state.has_picture ? "outcome" : "sections");
-  if (before.previousElementSibling !== byId("problem")) before.before(byId("problem"));
+  const [notice, isBelow] = [byId("problem"), state.status && state.has_picture];
+  if (isBelow && notice.parentElement !== byId("teach")) byId("teach").append(notice);
+  if (!isBelow && notice.parentElement !== document.body) byId("sections").before(notice);
   byId("problem").hidden = !title;
   byId("problem").className = `notice ${grade}`;
   setText(byId("problem-title"), title ?? "");
   setText(byId("problem-help"), help ?? "");
+  setText(byId("problem-details"), details ?? "");
+  byId("problem-more").hidden = !details;
   setText(byId("no-picture"), grade === "" ? "Waiting for the camera" : "No picture");
-  if (!byId("learning").disabled) byId("learning").checked = Boolean(state.status?.learning);
+  if (!isBusy(byId("learning"))) byId("learning").checked = Boolean(state.status?.learning);
   const rates = ratesNow();
   if (JSON.stringify(rates) === shownRates) return;
   shownRates = JSON.stringify(rates);
@@ -39,7 +42,7 @@ function draw() {
 
 function conditionNow() {
   const { link, status } = state;
-  const problem = (grade, word, title, help) => ({ grade, word, title, help });
+  const problem = (grade, word, title, help, details) => ({ grade, word, title, help, details });
   pictureDueAt = status ? (pictureDueAt ?? performance.now() + CAMERA_PATIENCE_MS) : null;
   if (link === "refused") {
     return problem("bad", "Old link", "This link no longer works.", "The web node was started again. Open the new link that it printed.");
@@ -51,32 +54,32 @@ function conditionNow() {
     return problem("bad", "Offline", "The robot cannot be reached.", `Check the network, and that the web node runs. ${RETURNS}`);
   }
   if (state.is_lost) {
-    return problem("bad", "No learner", "The learner is not answering.", `The node ${state.learner} has stopped, or is still starting. ${RETURNS}`);
+    return problem("bad", "No learner", "The learner is not answering.", `It has stopped, or is still starting. ${RETURNS}`, `Its node is ${state.learner}.`);
   }
   if (!status) return { grade: "", word: "Connecting" };
-  const details = status.error && sentence(status.error);
-  if (!status.active) return problem("warn", "Not active", "The learner is not active.", details || RETURNS);
+  const details = status.problem?.details;
+  if (!status.active) return problem("warn", "Not active", "The learner is not active.", RETURNS, details);
   if (!state.has_picture) {
     if (performance.now() < pictureDueAt) return { grade: "", word: "Connecting" };
-    return problem("bad", "No camera", "No picture is coming from the camera.", `${RETURNS} ${details}`);
+    return problem("bad", "No camera", "No picture is coming from the camera.", RETURNS, details);
   }
-  if (details) return problem("warn", "Problem", "The learner reports a problem.", details);
-  if (!status.learning) return problem("warn", "Not learning", "Learning is off.", "Turn it on under Robot to teach.");
+  if (!status.learning) return problem("warn", "Paused", "Learning is paused.", "Turn it on under Robot to teach.", details);
+  if (details) return problem("warn", "Problem", status.problem.message, "", details);
   return { grade: "good", word: "Live" };
 }
 
 function ratesNow() {
   const { status } = state;
   if (!status) return [["Learner", "Not connected"]];
-  const perSecond = (rate) => (rate < 0.1 ? "Nothing" : `${rate.toFixed(rate < 1 ? 1 : 0)} frames a second`);
+  const perSecond = (rate) => (rate < 0.1 ? "Nothing" : `${counted(Number(rate.toFixed(rate < 1 ? 1 : 0)), "frame")} a second`);
   const delay = status.prediction_rate >= 0.1 && status.latency_median_ms;
   const waiting = status.backlog ? `, and ${status.backlog} wait` : "";
   return [
-    ["Problems", status.error ? sentence(status.error) : "None"],
+    ["Problems", status.problem?.message ?? "None"],
     ["Camera", perSecond(status.frame_rate)],
     ["Naming", perSecond(status.prediction_rate) + (delay ? `, ${Math.round(delay)}\u00a0ms late` : "")],
     ["Learning", perSecond(status.learning_rate) + waiting],
-    ["Knows", counted(status.classes.length, "object")],
+    ["Knows", counted(status.classes.length, "class")],
     ["Method", status.strategy],
     ["Memory", `${Math.round(status.memory_mb)} MB in use`],
     ["Node", state.learner],

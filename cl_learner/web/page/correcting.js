@@ -1,22 +1,32 @@
 // The form that says what a found box really is. The picture stands still meanwhile.
 
-import { byId, chip, named } from "./dom.js";
-import { showFailure, showOutcome } from "./outcome.js";
-import { classNames, events, post } from "./server.js";
+import { byId, named } from "./dom.js";
+import { clearOutcome, send, showFailure } from "./lesson.js";
+import { showOnMap } from "./map.js";
+import { meantName, suggestions } from "./names.js";
+import { acting } from "./prompts.js";
+import { events } from "./server.js";
 import { freeze, markPicked, picked } from "./view.js";
 
-const MOST_SUGGESTIONS = 12;
 let shown = null;
 
 export function startCorrecting() {
   events.addEventListener("update", draw);
+  events.addEventListener("knowledge", () => picked && suggestNames());
   byId("right-name").oninput = suggestNames;
-  byId("correct-form").onsubmit = (event) => {
-    event.preventDefault();
-    correct(byId("right-name").value);
-  };
+  byId("correct-form").onsubmit = acting(async () => {
+    const label = await meantName(byId("right-name").value);
+    if (label) await correct(label);
+  });
   byId("no-object").onclick = () => correct("");
-  byId("teach-more").onclick = markPicked;
+  byId("teach-more").onclick = () => {
+    byId("name").value = picked.label;
+    markPicked();
+  };
+  byId("where").onclick = () => {
+    showOnMap(picked.label);
+    freeze(false);
+  };
   byId("keep-name").onclick = () => freeze(false);
 }
 
@@ -24,17 +34,14 @@ function draw() {
   byId("correct-form").hidden = !picked;
   if (!picked || picked === shown) return;
   shown = picked;
-  byId("outcome").replaceChildren();
+  clearOutcome();
   byId("called").replaceChildren("It calls this ", named(picked.label), ". What is it?");
   byId("right-name").value = "";
   suggestNames();
 }
 
 function suggestNames() {
-  const typed = byId("right-name").value.trim().toLowerCase();
-  const fitting = classNames().filter((label) => label !== picked.label && label.toLowerCase().includes(typed));
-  const chips = fitting.slice(0, MOST_SUGGESTIONS).map((label) => chip(label, () => correct(label)));
-  byId("other-names").replaceChildren(...chips);
+  byId("other-names").replaceChildren(...suggestions(byId("right-name").value, correct, { except: picked.label }));
 }
 
 async function correct(label) {
@@ -42,9 +49,5 @@ async function correct(label) {
   if (!picked) return;
   const { id } = picked;
   freeze(false);
-  try {
-    showOutcome(byId("outcome"), await post("correct", { id, label }));
-  } catch (error) {
-    showFailure(byId("outcome"), error);
-  }
+  await send("correct", { id, label }).catch(showFailure);
 }

@@ -1,56 +1,56 @@
-// Undoing, moving, renaming and forgetting. Each resolves to the learner's answer, or to nothing.
+// Undoing, moving, renaming and forgetting. Each asks first, or offers the way back.
 
 import { counted } from "./dom.js";
-import { askName, confirmed } from "./prompts.js";
-import { classNames, events, post } from "./server.js";
-
-const otherClasses = (label) => classNames().filter((name) => name !== label);
+import { askClass } from "./names.js";
+import { confirmed } from "./prompts.js";
+import { classNames, post } from "./server.js";
 
 export async function undoTake({ id, label, frames }) {
-  const text = `Its ${counted(frames, "frame")} of ${label} are erased, with their pictures. This cannot be taken back.`;
-  if (await confirmed("Undo this take?", text, "Undo it")) return undo(id, label);
+  const text = `This erases ${counted(frames, "frame")} of ${label}, with the pictures. It cannot be taken back.`;
+  if (!(await confirmed("Undo this take?", text, "Undo it"))) return null;
+  await post("undo_take", { take_id: id, label });
+  return { message: "Undone." };
 }
 
 export async function undoTracked(label) {
   const text = `The pictures of ${label} that it kept by itself are erased. What people taught stays.`;
-  if (await confirmed("Undo what it learned by itself?", text, "Undo it")) return undo("tracked", label);
-}
-
-/** The status does not show that one of the robot's own takes has gone. */
-async function undo(take_id, label) {
-  const result = await post("undo_take", { take_id, label });
-  events.dispatchEvent(new Event("knowledge"));
-  return result;
+  if (!(await confirmed("Undo what it learned by itself?", text, "Undo it"))) return null;
+  await post("undo_take", { take_id: "tracked", label });
+  return { message: "Undone." };
 }
 
 export async function moveTake({ id, label }, suggested = "") {
-  const title = "What does this take show?";
-  const name = suggested || (await askName({ title, yes: "Move it", choices: otherClasses(label) }));
-  if (name) return post("move_take", { take_id: id, label, new_label: name });
+  const name = suggested || (await askClass({ title: "What does this take show?", yes: "Move it", except: label }));
+  if (!name || name === label) return null;
+  const { take_id } = await post("move_take", { take_id: id, label, new_label: name });
+  const back = { text: "Move it back", work: () => moveTake({ id: take_id, label: name }, label) };
+  return { message: `Moved it from ${label} to ${name}.`, back };
 }
 
 export async function renameClass(label) {
-  const name = await askName({ title: `Rename ${label}`, yes: "Rename", value: label });
-  if (name) return giveName(label, name);
+  const name = await askClass({ title: `Rename ${label}`, yes: "Rename", value: label, except: label, suggests: false });
+  return name && giveName(label, name);
 }
 
 export async function joinClass(label) {
-  const title = `Join ${label} with which class?`;
-  const name = await askName({ title, yes: "Join", choices: otherClasses(label) });
-  if (name && !classNames().includes(name)) throw new Error(`there is no class named ${name}`);
-  if (name) return giveName(label, name);
+  const name = await askClass({ title: `Join ${label} with which class?`, yes: "Join", except: label });
+  if (name && !classNames().includes(name)) throw new Error(`There is no class named ${name}.`);
+  return name && giveName(label, name);
 }
 
 export async function forgetClass(label) {
   const text = "All of its takes and pictures are erased. This cannot be taken back.";
-  if (await confirmed(`Forget ${label}?`, text, "Forget it")) return post("forget", { label });
+  if (!(await confirmed(`Forget ${label}?`, text, "Forget it"))) return null;
+  await post("forget", { label });
+  return { message: `Forgot ${label}.` };
 }
 
 async function giveName(label, name) {
   if (name === label) return null;
-  if (classNames().includes(name)) {
-    const text = `Both will be called ${name}. No single step takes this back.`;
-    if (!(await confirmed(`Join ${label} with ${name}?`, text, "Join them"))) return null;
-  }
-  return post("rename", { old_label: label, new_label: name });
+  const isJoin = classNames().includes(name);
+  const text = `Both will be called ${name}. This cannot be taken back.`;
+  if (isJoin && !(await confirmed(`Join ${label} with ${name}?`, text, "Join them"))) return null;
+  await post("rename", { old_label: label, new_label: name });
+  if (isJoin) return { message: `Joined ${label} with ${name}.` };
+  return { message: `Renamed ${label} to ${name}.`, back: { text: "Rename it back", work: () => giveName(name, label) } };
 }

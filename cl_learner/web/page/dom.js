@@ -7,7 +7,7 @@ export function element(selector, ...parts) {
   const [tag, ...classes] = selector.split(".");
   const made = document.createElement(tag);
   made.classList.add(...classes);
-  for (const part of parts.flat().filter(Boolean)) {
+  for (const part of parts.flat(2).filter(Boolean)) {
     if (typeof part === "string" || part instanceof Node) made.append(part);
     else Object.assign(made, part);
   }
@@ -32,7 +32,7 @@ export function setBadge(badge, count) {
 /** An outline's polygons, as an SVG path. */
 export const pathOf = (outline) => outline.map((ring) => `M${ring.join(" ")}Z`).join("");
 
-export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
 
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
@@ -41,7 +41,13 @@ export function dateOf(seconds) {
   return seconds ? new Date(1000 * seconds).toLocaleString([], style) : "Some time ago";
 }
 
-/** The learner's reasons begin in lower case, and have no full stop. */
-export function sentence(text) {
-  return text.charAt(0).toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : ".");
+/** Plain words, with the learner's own folded away below them. */
+export function explained({ message, details }) {
+  return [element("p", message), details && element("details", element("summary", "Details"), element("p", details))];
+}
+
+/** Changes the children only if they differ, as moving one takes its focus. */
+export function setChildren(target, children) {
+  const isSame = children.length === target.children.length && children.every((each, n) => each === target.children[n]);
+  if (!isSame) target.replaceChildren(...children);
 }

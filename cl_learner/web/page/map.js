@@ -1,6 +1,8 @@
 // Where the robot last saw each object: a plan from above, and a list.
 
-import { byId, dateOf, element, named, percent, sentence, setText } from "./dom.js";
+import { byId, dateOf, element, named, percent, setChildren, setText } from "./dom.js";
+import { fits } from "./names.js";
+import { go, place } from "./place.js";
 import { acting, actionButton, confirmed } from "./prompts.js";
 import { events, get, post } from "./server.js";
 
@@ -12,12 +14,19 @@ const LEAST_METRES = 1.5;
 
 let latest = null;
 let chosen = 0;
+let failures = 0;
 const rows = new Map();
+
+export function showOnMap(label) {
+  byId("map-search").value = label;
+  go({ tab: "map" });
+  show();
+}
 
 export function startMap() {
   let isAsking = false;
   const refreshIfShown = async () => {
-    if (isAsking || document.hidden || document.body.dataset.tab !== "map") return;
+    if (isAsking || document.hidden || place.tab !== "map") return;
     isAsking = true;
     await refresh().finally(() => (isAsking = false));
   };
@@ -33,9 +42,11 @@ export function startMap() {
 async function refresh() {
   try {
     latest = await get("map");
+    failures = 0;
   } catch (error) {
-    const isOff = error.status === 503;
-    latest = { objects: [], problem: isOff ? "No object map is running. Start the learner with map:=true." : sentence(error.message), isOff };
+    // A web node that has just started may not have discovered the map yet.
+    const off = ++failures < 2 ? "Looking for the map." : "No object map is running. Start the robot with map:=true.";
+    latest = { objects: [], problem: error.status === 503 ? off : error.message, isOff: true };
   }
   show();
 }
@@ -48,14 +59,13 @@ async function change(name, fields) {
 
 function show() {
   if (!latest) return;
-  const wanted = byId("map-search").value.trim().toLowerCase();
-  const fitting = latest.objects.filter((each) => each.label.toLowerCase().includes(wanted));
+  const fitting = latest.objects.filter((each) => fits(each.label, byId("map-search").value));
   setText(byId("map-problem"), latest.problem);
   byId("map-problem").hidden = !latest.problem;
   byId("no-objects").hidden = Boolean(latest.objects.length || latest.isOff);
   byId("map-content").hidden = !latest.objects.length;
   const more = fitting.length - MOST_ROWS;
-  setText(byId("map-more"), more > 0 ? `And ${more} more. Type a name to find one.` : fitting.length ? "" : "Nothing has that name.");
+  setText(byId("map-more"), more > 0 ? `And ${more} more. Type a name to find one.` : fitting.length ? "" : "Nothing of that name is on the map.");
   drawPlan(fitting);
   list(fitting.slice(0, MOST_ROWS).sort((a, b) => a.gone - b.gone || a.label.localeCompare(b.label) || a.id - b.id));
 }
@@ -68,14 +78,11 @@ function list(objects) {
     return rows.get(each.id).row;
   });
   for (const [id, { row }] of rows) if (!shown.includes(row)) rows.delete(id);
-  const target = byId("map-list");
-  if (shown.length !== target.children.length || shown.some((row, index) => row !== target.children[index])) {
-    target.replaceChildren(...shown);
-  }
+  setChildren(byId("map-list"), shown);
 }
 
 function rowOf(id) {
-  const [picture, name, place, time] = [element("img.thumbnail", { alt: "" }), named(""), element("small"), element("small")];
+  const [picture, name, spot, time] = [element("img.thumbnail", { alt: "" }), named(""), element("small"), element("small")];
   const remove = async () => {
     const text = "If the robot sees it again, it comes back.";
     return (await confirmed(`Take ${name.textContent} off the map?`, text, "Remove it")) && change("remove_object", { id });
@@ -84,7 +91,7 @@ function rowOf(id) {
     "li.card.row",
     { onclick: () => choose(id) },
     picture,
-    element("div.grow", element("strong", name), place, time),
+    element("div.grow", element("strong", name), spot, time),
     actionButton("button.link", "Remove", remove),
   );
   const fill = (each) => {
@@ -92,7 +99,7 @@ function rowOf(id) {
     picture.hidden = !each.picture;
     if (each.picture && picture.src !== each.picture) picture.src = each.picture;
     setText(name, each.label);
-    setText(place, each.gone ? "Gone: its place is empty" : `x ${x}, y ${y}, z ${z} m · ${percent(each.confidence)} sure`);
+    setText(spot, each.gone ? "Gone: its place is empty" : `x ${x}, y ${y}, z ${z} m · ${percent(each.confidence)} sure`);
     // Simulated time begins at zero, and is no date.
     setText(time, `Last seen ${each.last_seen > 1e9 ? dateOf(each.last_seen) : `at second ${Math.round(each.last_seen)}`}`);
     row.classList.toggle("chosen", id === chosen);

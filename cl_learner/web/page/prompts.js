@@ -1,31 +1,43 @@
 // Asks the person, and tells them how it went.
 
-import { byId, chip, element, sentence } from "./dom.js";
+import { byId, element, explained } from "./dom.js";
 
 const TOAST_MS = 4000;
 const MS_A_LETTER = 40;
+const MS_TO_DECIDE = 8000;
+const DOUBLE_TAP_MS = 600;
 let toastTimer = null;
 
-export function toast(text, isBad = false) {
+/** `back` is the words and the work that take it back. */
+export function toast({ message, details = "", back = null }, isBad = false) {
   const shown = byId("toast");
-  shown.textContent = text;
-  shown.className = isBad ? "bad" : "";
+  const hide = () => (shown.hidden = true);
+  const offer = back && actionButton("button", back.text, () => hide() && back.work());
+  shown.replaceChildren(element("div.grow", explained({ message, details })), offer || "");
+  shown.className = `row wrap ${isBad ? "bad" : ""}`;
   shown.hidden = false;
+  shown.onclick = ({ target }) => (target.closest("details") ? clearTimeout(toastTimer) : target.closest("button") || hide());
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (shown.hidden = true), TOAST_MS + MS_A_LETTER * text.length);
+  toastTimer = setTimeout(hide, TOAST_MS + MS_A_LETTER * message.length + (back || details ? MS_TO_DECIDE : 0));
 }
 
-/** A click handler that ignores a second tap while it works, and shows its message or its error. */
+export const isBusy = (control) => control.hasAttribute("aria-busy");
+
+/** A handler that ignores a second tap while it works, and shows its message or its error. */
 export function acting(work) {
-  return async ({ currentTarget: control }) => {
-    control.disabled = true;
+  return async (event) => {
+    const control = event.currentTarget;
+    if (event.type === "submit" || isBusy(control)) event.preventDefault();
+    if (isBusy(control)) return;
+    // A disabled control would lose the focus, which a dialog gives back to it.
+    control.setAttribute("aria-busy", "true");
     try {
       const result = await work();
-      if (result?.message) toast(result.message);
+      if (result?.message) toast(result);
     } catch (error) {
-      toast(sentence(error.message), true);
+      toast(error, true);
     } finally {
-      control.disabled = false;
+      control.removeAttribute("aria-busy");
     }
   };
 }
@@ -34,33 +46,48 @@ export function actionButton(selector, text, work) {
   return element(selector, { type: "button", onclick: acting(work) }, text);
 }
 
+/** For what has just appeared where a finger was: the second half of a double tap is not for it. */
+export function ignoreDoubleTap(target) {
+  const ignore = (event) => event.detail && (event.stopPropagation(), event.preventDefault());
+  target.addEventListener("click", ignore, true);
+  target.classList.add("settling");
+  setTimeout(() => {
+    target.removeEventListener("click", ignore, true);
+    target.classList.remove("settling");
+  }, DOUBLE_TAP_MS);
+}
+
 /** For what cannot be taken back. */
-export function confirmed(title, text, yes) {
-  return showDialog({ title, text, yes, isDangerous: true });
+export async function confirmed(title, text, yes) {
+  return (await showDialog({ title, text, yes, isDangerous: true })) === "yes";
 }
 
-/** Resolves to the name as the learner will store it, or to null. */
-export async function askName({ title, text = "", yes, value = "", choices = [] }) {
-  byId("dialog-name").value = value;
-  const agreed = await showDialog({ title, text, yes, choices });
-  return (agreed && byId("dialog-name").value.normalize().trim()) || null;
+/** Resolves to what was typed, or to null. `choices` gives buttons for what is typed so far. */
+export async function askText({ title, yes, value = "", choices = () => [] }) {
+  const name = byId("dialog-name");
+  const pick = (text) => (name.value = text);
+  name.value = value;
+  name.oninput = () => byId("dialog-choices").replaceChildren(...choices(name.value, pick));
+  name.oninput();
+  return ((await showDialog({ title, yes, hasName: true })) === "yes" && name.value) || null;
 }
 
-function showDialog({ title, text, yes, choices = null, isDangerous = false }) {
+/** Resolves to "yes", "other" or "". */
+export function showDialog({ title, text = "", yes, other = "", hasName = false, isDangerous = false }) {
   const dialog = byId("dialog");
   const name = byId("dialog-name");
-  byId("dialog-title").textContent = title;
-  byId("dialog-text").textContent = text;
-  byId("dialog-text").hidden = !text;
-  byId("dialog-yes").textContent = yes;
+  for (const [part, words] of Object.entries({ title, text, yes, other })) {
+    Object.assign(byId(`dialog-${part}`), { textContent: words, hidden: !words });
+  }
+  // Enter presses a form's first submit button, even a hidden one.
+  byId("dialog-other").type = other ? "submit" : "button";
   byId("dialog-yes").className = isDangerous ? "primary danger" : "primary";
-  name.hidden = !choices;
-  name.required = Boolean(choices);
-  const chips = (choices ?? []).map((label) => chip(label, () => (name.value = label)));
-  byId("dialog-choices").replaceChildren(...chips);
+  name.hidden = byId("dialog-choices").hidden = !hasName;
+  name.required = hasName;
   byId("dialog-no").onclick = () => dialog.close();
   dialog.returnValue = "";
   dialog.showModal();
-  if (choices) name.select();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+  if (hasName) name.select();
+  else ignoreDoubleTap(byId("dialog-yes"));
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue)));
 }

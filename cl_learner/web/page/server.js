@@ -5,7 +5,7 @@ const SILENCE_MS = 8000;
 const TRY_AGAIN_LATER = 1013;
 
 /** The newest that is known. `link` is "connecting", "open", "full", "down" or "refused". */
-export const state = { link: "connecting", status: null, view: null, outline: null, questions: [], lesson: null };
+export const state = { link: "connecting", status: null, view: null, outline: null, questions: [], lesson: null, knowledge: "" };
 
 /** "update" follows any change of `state`; "knowledge" one of what the robot has been taught. */
 export const events = new EventTarget();
@@ -27,13 +27,13 @@ async function request(path, options) {
   const response = await fetch(`api/${path}`, options).catch(() => {
     throw new Error("The robot cannot be reached.");
   });
-  if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
-  return response.json();
+  if (response.ok) return response.json();
+  const { message, details } = await response.json().catch(() => ({ message: "The robot refused that." }));
+  throw Object.assign(new Error(message), { details, status: response.status });
 }
 
 let socket = null;
 let timer = null;
-let knowledge = "";
 
 /** A page that is out of sight disconnects, so that the robot stops making pictures for it. */
 export function stayConnected() {
@@ -83,10 +83,8 @@ function reconnect(closing) {
 
 function update(changes) {
   Object.assign(state, changes);
+  const before = state.knowledge;
+  state.knowledge = JSON.stringify(state.status && [state.status.classes, state.status.changes]);
+  if (state.status && state.knowledge !== before) events.dispatchEvent(new Event("knowledge"));
   events.dispatchEvent(new Event("update"));
-  const now = JSON.stringify(state.status && [state.status.classes, state.status.last_take, state.status.tracked_takes]);
-  if (now !== knowledge) {
-    knowledge = now;
-    if (state.status) events.dispatchEvent(new Event("knowledge"));
-  }
 }

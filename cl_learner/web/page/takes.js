@@ -2,7 +2,7 @@
 
 import { moveTake, undoTake } from "./corrections.js";
 import { counted, dateOf, element, pathOf } from "./dom.js";
-import { warningNotice } from "./outcome.js";
+import { warningNotice } from "./lesson.js";
 import { actionButton } from "./prompts.js";
 import { get } from "./server.js";
 
@@ -16,24 +16,24 @@ export class TakeRow {
     this.take = take;
     this.notices = element("div.stack", { hidden: true });
     this.pictures = element("div.pictures");
-    const facts = [dateOf(take.time), counted(take.frames, "frame"), take.is_tracked ? "learned by itself" : take.robot].filter(Boolean);
+    const facts = [dateOf(take.time), counted(take.frames, "frame"), take.is_tracked ? "learned by itself" : take.robot.split(":")[0]].filter(Boolean);
     const buttons = element(
       "div.row",
       take.can_move && actionButton("button", "Move", () => moveTake(take)),
       take.can_undo && actionButton("button.danger", "Undo", () => undoTake(take)),
-      element("small.grow", take.id),
     );
     this.element = element("div.take.stack", element("small", facts.join(" · ")), this.pictures, this.notices, buttons);
   }
 
-  /** Those that were refused are asked for again. */
-  fetchFirstPictures() {
+  async fetchFirstPictures() {
     const isLacking = this.take.id && this.take.picture_count && !this.pictures.hasChildNodes();
-    if (isLacking) this.showPictures(FIRST_PICTURES).catch(() => {});
+    if (isLacking && !document.body.classList.contains("without-access")) await this.showPictures(FIRST_PICTURES);
   }
 
   showWarnings(warnings) {
     const own = warnings.filter((each) => each.take_id === this.take.id);
+    if (JSON.stringify(own) === this.warned) return;
+    this.warned = JSON.stringify(own);
     this.notices.hidden = !own.length;
     this.notices.replaceChildren(...own.map((each) => warningNotice(each, this.take.can_move)));
   }

@@ -1,7 +1,8 @@
 // The live picture, its boxes, and what a person taps or drags a box around.
 
 import { byId, element, pathOf, percent, setText } from "./dom.js";
-import { showFailure } from "./outcome.js";
+import { clearOutcome, isLessonOpen, showFailure } from "./lesson.js";
+import { place } from "./place.js";
 import { toast } from "./prompts.js";
 import { classNames, events, post, state } from "./server.js";
 
@@ -43,7 +44,7 @@ export function markPicked() {
   const live = state.view.objects.find((each) => each.id === picked.id);
   freeze(false);
   if (live) mark(live.box);
-  else toast("It is out of sight now.", true);
+  else toast({ message: "It is out of sight now." }, true);
 }
 
 export function startView() {
@@ -53,16 +54,16 @@ export function startView() {
 }
 
 function draw() {
-  const { lesson } = state;
-  if (lesson || !state.status) frozen = picked = null;
+  const lesson = isLessonOpen();
+  if (lesson || place.isAnswering || !state.status) frozen = picked = null;
   const view = frozen ?? state.view;
   const isLive = Boolean(state.status && (frozen || state.has_picture) && view);
-  byId("freeze").hidden = !isLive || Boolean(lesson) || !state.outline;
+  byId("freeze").hidden = !isLive || lesson || !state.outline;
   setText(byId("freeze"), frozen ? "Go live" : "Freeze");
   byId("no-picture").hidden = isLive;
-  byId("chosen").hidden = !chosen || Boolean(lesson);
-  if (chosen) place(byId("chosen"), chosen);
-  setText(byId("verdict"), isLive ? verdictOf(view) : "");
+  byId("chosen").hidden = !chosen || lesson;
+  if (chosen) position(byId("chosen"), chosen);
+  setText(byId("verdict"), isLive && !place.isAnswering ? verdictOf(view) : "");
   if (!isLive) byId("marks").replaceChildren();
   byId("outline").firstChild.setAttribute("d", isLive && !frozen ? pathOf(state.outline ?? []) : "");
   if (!isLive || view === shown) return;
@@ -77,13 +78,13 @@ function marksOf(view) {
   const inShares = (box) => box.map((pixels, n) => pixels / (n % 2 ? view.height : view.width));
   const marks = view.objects.map(({ id, label, box, distance }) => {
     const caption = element("span", { dir: "auto" }, label || "unknown", distance && ` · ${distance.toFixed(1)} m`);
-    const mark = place(element(label ? "div.box.found" : "div.box.unknown", caption), inShares(box ?? [0, 0, 0, 0]));
-    if (label) mark.style.setProperty("--colour", colourOf(label));
-    mark.classList.toggle("picked", id === picked?.id);
-    return mark;
+    const drawn = position(element(label ? "div.box.found" : "div.box.unknown", caption), inShares(box ?? [0, 0, 0, 0]));
+    if (label) drawn.style.setProperty("--colour", colourOf(label));
+    drawn.classList.toggle("picked", id === picked?.id);
+    return drawn;
   });
-  if (view.taught) marks.push(place(element("div.box.taught"), inShares(view.taught)));
-  else if (!chosen && !frozen && !state.is_marked && !state.lesson) marks.unshift(place(element("div.box.middle"), view.region ? inShares(view.region) : MIDDLE));
+  if (view.taught) marks.push(position(element("div.box.taught"), inShares(view.taught)));
+  else if (!chosen && !frozen && !state.is_marked && !isLessonOpen()) marks.unshift(position(element("div.box.middle"), view.region ? inShares(view.region) : MIDDLE));
   return marks;
 }
 
@@ -97,12 +98,12 @@ function verdictOf({ has_objects, objects, prediction }) {
   return "It does not know this";
 }
 
-function place(mark, [x, y, width, height]) {
+function position(box, [x, y, width, height]) {
   const [left, top, across, down] = [x, y, width, height].map((share) => `${100 * share}%`);
-  Object.assign(mark.style, { left, top, width: across, height: down });
-  mark.classList.toggle("near-top", y < 0.08);
-  mark.classList.toggle("near-right", x > 0.6);
-  return mark;
+  Object.assign(box.style, { left, top, width: across, height: down });
+  box.classList.toggle("near-top", y < 0.08);
+  box.classList.toggle("near-right", x > 0.6);
+  return box;
 }
 
 /** Any hue but blue, which marks what is being taught. Golden steps keep the hues apart. */
@@ -111,7 +112,7 @@ function colourOf(label) {
 }
 
 function drag(start) {
-  if (state.lesson || isOutlining || !start.isPrimary || start.button) return;
+  if (isLessonOpen() || place.isAnswering || isOutlining || !start.isPrimary || start.button) return;
   const stage = byId("stage");
   const from = pointOf(start);
   // The box that was under the finger as it came down, wherever it has moved since.
@@ -119,7 +120,7 @@ function drag(start) {
   const hit = seen && !state.is_marked && objectAt(seen, from);
   if (frozen) {
     freeze(Boolean(hit), hit || null);
-    if (!hit) toast("To teach something that it missed, tap it in the live picture.");
+    if (!hit) toast({ message: "To teach something that it missed, tap it in the live picture." });
     return;
   }
   let isDrag = false;
@@ -155,9 +156,9 @@ function tapAt({ x, y }) {
 
 async function mark(box) {
   isOutlining = true;
-  byId("outcome").replaceChildren();
+  clearOutcome();
   choose(chosen);
-  await post("mark", { box }).catch((error) => showFailure(byId("outcome"), error));
+  await post("mark", { box }).catch(showFailure);
   isOutlining = false;
   choose(null);
 }
