@@ -38,7 +38,7 @@ _PROBLEMS = {
         "Some of the camera's pictures cannot be read."
     ),
     r"were lost on the way": "Many of the camera's pictures are lost on the way.",
-    r"frames_without_depth|[dD]epth|CameraInfo": "It cannot tell how far away things are.",
+    r"frames_without_depth|[dD]epth|CameraInfo": "It cannot always tell how far away things are.",
     r"samples_paused": "Someone is teaching it, but learning is paused.",
     r"samples_shed": "It is being taught faster than it can learn.",
     r"samples_|than are kept|max_class|max_snapshot": "Its memory has reached a limit.",

@@ -1,4 +1,4 @@
-"""Debian's Chromium, on the page of a real web node."""
+"""Chromium or Firefox, on the page of a real web node."""
 
 import os
 import shutil
@@ -19,10 +19,37 @@ def is_installed():
     return bool(shutil.which("chromium") and shutil.which("chromedriver"))
 
 
+def has_firefox():
+    return bool(shutil.which("firefox") and shutil.which("geckodriver"))
+
+
 class Browser:
-    def __init__(self, folder: Path, size=LAPTOP):
+    def __init__(self, folder: Path, size=LAPTOP, firefox=False):
         self.downloads = folder / "downloads"
         self._pointer = interaction.POINTER_TOUCH if size == PHONE else interaction.POINTER_MOUSE
+        self._is_firefox = firefox
+        self.driver = self._firefox(size) if firefox else self._chromium(size)
+
+    def _firefox(self, size):
+        options = webdriver.FirefoxOptions()
+        # conda-forge's command is a script, and the driver wants the program itself.
+        command = Path(shutil.which("firefox"))
+        program = command.parent / "FirefoxApp/firefox"
+        options.binary_location = str(program if program.exists() else command)
+        for flag in ("-headless", f"--width={size[0]}", f"--height={size[1]}"):
+            options.add_argument(flag)
+        # No name resolves, so neither the page nor Firefox itself can reach the internet.
+        preferences = {"network.dns.disabled": True, "network.proxy.type": 0}
+        preferences |= {
+            "browser.download.folderList": 2,
+            "browser.download.dir": str(self.downloads),
+        }
+        preferences["browser.download.alwaysOpenPanel"] = False
+        for name, value in preferences.items():
+            options.set_preference(name, value)
+        return webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver")))
+
+    def _chromium(self, size):
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium")
         flags = ["--headless", "--disable-dev-shm-usage", "--disable-background-networking"]
@@ -40,7 +67,7 @@ class Browser:
         options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
         # With both paths given, Selenium neither downloads a driver nor reports on its use.
         service = webdriver.ChromeService(shutil.which("chromedriver"))
-        self.driver = webdriver.Chrome(options, service)
+        return webdriver.Chrome(options, service)
 
     def __enter__(self):
         return self
@@ -71,7 +98,8 @@ class Browser:
     def click(self, selector, text=""):
         def clicked():
             fitting = [each for each in self.all(selector) if text in each.text]
-            if not (fitting and fitting[0].is_enabled()):
+            is_ready = "return !arguments[0].closest(':disabled, .settling, [aria-busy]')"
+            if not (fitting and self.driver.execute_script(is_ready, fitting[0])):
                 return False
             self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", fitting[0])
             fitting[0].click()
@@ -102,10 +130,24 @@ class Browser:
         self.click("#start")
         return self.until(lambda: self.all("#lesson-form") and self.text("#outcome"))
 
+    def double_tap(self, selector):
+        (target,) = self.until(lambda: [each for each in self.all(selector) if each.is_enabled()])
+        actions = ActionBuilder(self.driver, PointerInput(self._pointer, "pointer"), duration=0)
+        pointer = actions.pointer_action.move_to(target).pointer_down().pointer_up()
+        pointer.pause(0.2).pointer_down().pointer_up()
+        actions.perform()
+
+    def resize(self, width, height):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 900}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
     def confirm(self, button):
         self.click("#dialog-yes", button)
 
     def errors(self):
-        """From scripts and the content policy. Refused requests are logged apart from these."""
-        entries = self.driver.get_log("browser")
+        """From scripts and the content policy. Refused requests are logged apart from these.
+
+        Firefox gives its driver no log.
+        """
+        entries = [] if self._is_firefox else self.driver.get_log("browser")
         return [each["message"] for each in entries if each["source"] != "network"]

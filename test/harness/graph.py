@@ -40,6 +40,7 @@ _SERVICES = {
     "list_snapshots": srv.ListSnapshots,
     "download_snapshot": srv.DownloadSnapshot,
     "upload_snapshot": srv.UploadSnapshot,
+    "rank_classes": srv.CheckHealth,
     "undo_take": srv.UndoTake,
     "move_take": srv.MoveTake,
     "answer": srv.Answer,

@@ -2,6 +2,8 @@
 
 import http.client
 import json
+import secrets
+import time
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
@@ -40,6 +42,14 @@ class Page:
 
     def post(self, route, /, **fields):
         return self.request("POST", self.api(route), json.dumps(fields))
+
+    def teach(self, label, **fields):
+        """Return the lesson's outcome."""
+        lesson = secrets.token_hex(16)
+        assert self.post("teach", lesson=lesson, label=label, **fields).status == 200
+        while (outcome := self.get("outcome", lesson=lesson).json)["state"] == "running":
+            time.sleep(0.05)
+        return outcome
 
     def upload(self, name, data, **headers):
         return self.request("POST", self.api("upload", name=name), data, **headers)

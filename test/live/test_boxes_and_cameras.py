@@ -43,7 +43,7 @@ def test_a_goal_learns_no_box_of_a_frame_from_before_it(rig):
     for stamp in (1, 2):
         rig.add_boxes((stamp, "camera"), [BOX], None)
     learned, warning = done.result(60).split("\n")
-    assert learned == "Learned 1 frames of mug." and "only one view" in warning
+    assert learned == "Learned 1 frame of mug." and "only one view" in warning
 
 
 @pytest.mark.parametrize("boxes_first", [False, True])

@@ -6,7 +6,7 @@ from operator import methodcaller
 import numpy as np
 import pytest
 
-from cl_learner import Learner
+from cl_learner import Learner, LearnerError
 from cl_learner.errors import InputError
 from cl_learner.live.intake import box_to_teach
 from cl_learner.live.overlay import draw_overlay
@@ -200,6 +200,22 @@ def test_a_goal_reports_only_what_is_left_of_it(tiny, tmp_path, strategy, interr
             rig.add_frame(message(image))
         assert done.result(60).startswith(f"Learned 3 frames of {RED}. Another 6 were removed")
         assert take.learned == rig.model.classes[RED] == 3
+
+
+@pytest.mark.parametrize("strategy", ["analytic", "cwr"])
+@pytest.mark.parametrize("frames", [0, 12])
+def test_an_undo_that_names_the_running_take_ends_it(tiny, tmp_path, strategy, frames):
+    with Rig(tmp_path, tiny(strategy), duplicate_threshold=0) as rig:
+        rig.teach(GREEN, pictures(GREEN, 4))
+        done = rig.start_goal(take := LiveTake(RED))
+        for image in pictures(RED, frames):
+            rig.add_frame(message(image))
+        assert bool(rig.edit(Undo(take.id)).exception(60)) == (not frames)
+        rig.predict(pictures(RED, 1)[0])
+        assert "undone before it ended" in str(done.exception(60)) and not rig.take
+        with pytest.raises(LearnerError, match="undone before it began"):
+            rig.start_goal(LiveTake(RED, id=take.id))
+    assert Learner.load(tmp_path).classes == {GREEN: 4}
 
 
 def test_a_goal_with_nothing_left_fails(tiny, tmp_path):

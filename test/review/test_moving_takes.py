@@ -52,6 +52,34 @@ def test_one_class_of_a_take_with_several(new):
     assert learner.classes == {"c": 2, "d": 2}
 
 
+def test_a_move_within_a_take_can_be_moved_back_on_any_robot(new, tmp_path):
+    ours, theirs = new(), new()
+    take = ours.learn(pictures(RED, 9), ["orange"] * 4 + ["lemon"] * 5, take="x" * 64)
+    theirs.merge(ours)
+    ours.move(take, "lemon", "orange")
+    ours.save(tmp_path / "moved")
+    theirs.merge(ours := Learner.load(tmp_path / "moved"))
+    part = f"{take}~moved1"
+    assert ours.digest() == theirs.digest() and theirs.classes == {"lemon": 9}
+    assert [(each.id, each.frames) for each in theirs.history] == [(part, 4), (take, 5)]
+    theirs.move(part, "orange")
+    ours.merge(theirs)
+    assert ours.classes == {"orange": 4, "lemon": 5} and ours.digest() == theirs.digest()
+    ours.undo(take)
+    assert ours.classes == {}
+
+
+def test_a_bag_follows_a_move_within_a_take(tiny, tmp_path):
+    with Rig(tmp_path / "node", tiny(), record_bag=str(tmp_path / "bag")) as rig:
+        rig.stream("orange", pictures(RED, 2))
+        rig.stream("lemon", pictures(GREEN, 3))
+        part = rig.ask(Move("", "lemon", "orange")).split()[-1].rstrip(".")
+        rig.ask(Move(part, "lime"))
+        assert rig.model.classes == {"lime": 2, "lemon": 3}
+    (session,) = open_stream(tmp_path / "bag").sessions
+    assert [each.label for each in session] == ["lime"] * 2 + ["lemon"] * 3
+
+
 def test_a_bad_correction_changes_nothing(new):
     learner = new(max_classes=1)
     first, _ = teach(learner, RED), teach(learner, RED, seed=1)

@@ -49,6 +49,14 @@ def test_a_late_joiner_catches_up_and_corrections_spread(graph, tiny, tmp_path):
         probe = pictures(GREEN, 1, seed=1)[0]
         assert late.predict(probe).score == pytest.approx(graph.predict(probe).score, abs=1e-4)
 
+        assert late.call("set_learning", data=False).success
+        late.pause(0.5)
+        graph.teach(RED, pictures(RED, 2))
+        late.pause(1.5)
+        assert RED not in late.classes()
+        assert late.call("set_learning", data=True).success
+        late.until(lambda: RED in late.classes())
+
 
 def test_bad_contributions_are_refused(graph, tiny):
     other = Learner(**tiny())

@@ -169,9 +169,9 @@ def sideways(tmp_path_factory):
         graph.learner = graph.start_learner(topics, rotation=90, teach_seconds=0.5, **QUICK)
         page = Page(web.link)
         camera.until(pool.submit(asyncio.run, watch_until_a_view(page)).done)
-        lesson = pool.submit(page.post, "teach", label=GREEN, box=UPRIGHT_BOX)
+        lesson = pool.submit(page.teach, GREEN, box=UPRIGHT_BOX)
         camera.until(lesson.done)
-        assert "Learned" in lesson.result().json["message"]
+        assert lesson.result()["state"] == "kept"
         yield graph, camera
 
 

@@ -147,6 +147,7 @@ def test_another_users_web_node_is_refused(taught, as_nobody):
         page.get("takes", pictures=1),
         page.get("download", name="saved"),
         page.upload("sent", taught.saved),
+        page.post("delete_snapshot", name="saved"),
     ):
         assert reply.status == 400 and b"remote_access:=true" in reply.body
 

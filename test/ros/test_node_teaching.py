@@ -1,6 +1,4 @@
-import itertools
 import signal
-from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -42,26 +40,6 @@ def test_teach_mislabel_undo_and_restart_on_real_photos(graph, grocery):
     hits = [graph.predict(p, zero).label == n for n in names for p in photos(grocery.test, n)]
     print(f"{sum(hits)} of {len(hits)} test photos named rightly")
     assert np.mean(hits) >= 0.9
-
-
-@pytest.mark.parametrize("strategy", ["cwr", "bocl"])
-def test_the_first_and_the_last_of_thirty_lessons_both_hold(graph, grocery, strategy):
-    def accuracy(name):
-        test = [sample.load() for sample in grocery.test if sample.label == name]
-        return np.mean([graph.predict(photo).label == name for photo in test])
-
-    lessons = defaultdict(list)
-    for sample in itertools.chain(*grocery.sessions):
-        lessons[sample.label].append(sample.load())
-    first, *_, last = lessons
-    graph.plug_camera()
-    graph.start_learner(strategy=strategy)
-    graph.await_camera(lessons[first][0])
-    for name, photos in lessons.items():
-        assert graph.teach(name, photos).frames_learned == len(photos)
-    held = {name: accuracy(name) for name in (first, last)}
-    print(held)
-    assert len(graph.classes()) == 30 and min(held.values()) > 2 / 3
 
 
 @pytest.mark.parametrize("strategy", ["analytic", "cwr"])

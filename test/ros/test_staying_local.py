@@ -82,7 +82,7 @@ def test_the_web_demo_stays_here_and_works(listeners, ways_out, tmp_path):
                 assert demo.poll() is None, log.read_text()
                 time.sleep(0.1)
             page = Page(link_in(log.read_text()))
-            assert "Learned" in page.post("teach", label="star").json["message"]
+            assert page.teach("star")["state"] == "kept"
             assert page.get("takes", pictures=1).json[0]["pictures"]
         finally:
             demo.terminate()

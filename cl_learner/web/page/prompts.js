@@ -48,13 +48,17 @@ export function actionButton(selector, text, work) {
 
 /** For what has just appeared where a finger was: the second half of a double tap is not for it. */
 export function ignoreDoubleTap(target) {
-  const ignore = (event) => event.detail && (event.stopPropagation(), event.preventDefault());
-  target.addEventListener("click", ignore, true);
+  target.addEventListener("click", ignoreIfSettling, true);
   target.classList.add("settling");
-  setTimeout(() => {
-    target.removeEventListener("click", ignore, true);
-    target.classList.remove("settling");
-  }, DOUBLE_TAP_MS);
+  clearTimeout(target.settled);
+  target.settled = setTimeout(() => target.classList.remove("settling"), DOUBLE_TAP_MS);
+}
+
+/** A key's click has no `detail`. */
+function ignoreIfSettling(event) {
+  if (!event.detail || !event.currentTarget.classList.contains("settling")) return;
+  event.stopPropagation();
+  event.preventDefault();
 }
 
 /** For what cannot be taken back. */

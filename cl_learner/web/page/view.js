@@ -58,7 +58,7 @@ function draw() {
   if (lesson || place.isAnswering || !state.status) frozen = picked = null;
   const view = frozen ?? state.view;
   const isLive = Boolean(state.status && (frozen || state.has_picture) && view);
-  byId("freeze").hidden = !isLive || lesson || !state.outline;
+  byId("freeze").hidden = !isLive || lesson || place.isAnswering || !state.outline;
   setText(byId("freeze"), frozen ? "Go live" : "Freeze");
   byId("no-picture").hidden = isLive;
   byId("chosen").hidden = !chosen || lesson;
@@ -84,7 +84,7 @@ function marksOf(view) {
     return drawn;
   });
   if (view.taught) marks.push(position(element("div.box.taught"), inShares(view.taught)));
-  else if (!chosen && !frozen && !state.is_marked && !isLessonOpen()) marks.unshift(position(element("div.box.middle"), view.region ? inShares(view.region) : MIDDLE));
+  else if (!chosen && !frozen && !place.isAnswering && !state.is_marked && !isLessonOpen()) marks.unshift(position(element("div.box.middle"), view.region ? inShares(view.region) : MIDDLE));
   return marks;
 }
 

@@ -64,6 +64,7 @@ def test_another_sites_page_cannot_act_or_watch_even_with_the_token(served):
     assert page.get("forget", label=RED).status == 405
     policy = page.request("GET", f"/{TOKEN}/").headers["Content-Security-Policy"]
     assert "default-src 'self'" in policy and "frame-ancestors 'none'" in policy
+    assert f"connect-src 'self' ws://{page.address.netloc} " in policy
     assert graph.classes() == {RED: 4}
 
 
@@ -77,9 +78,11 @@ def test_another_sites_page_cannot_act_or_watch_even_with_the_token(served):
         ("forget", '{"label": "\\ud800"}', "Invalid JSON"),
         ("forget", '{"label": "nothing"}', "no class named"),
         ("undo_take", '{"take_id": ""}', "take_id"),
-        ("teach", '{"label": "a", "box": [-1, 0, 5, 5]}', "box"),
-        ("teach", '{"label": " "}', "blank"),
-        ("cancel", "", "already ended"),
+        ("teach", json.dumps({"lesson": "0" * 32, "label": "a", "box": [-1, 0, 5, 5]}), "box"),
+        ("teach", '{"lesson": "1", "label": "a"}', "lesson"),
+        ("cancel", "", "lesson"),
+        ("delete_snapshot", '{"name": ""}', "name the snapshot"),
+        ("delete_snapshot", '{"name": "../out"}', "not a file name"),
         ("save_snapshot", '{"name": "../out"}', "not a file name"),
         ("rename", json.dumps({"old_label": RED, "new_label": "x" * 20_000}), "Maximum request"),
     ],
@@ -87,9 +90,18 @@ def test_another_sites_page_cannot_act_or_watch_even_with_the_token(served):
 def test_a_bad_request_gets_its_reason_and_changes_nothing(served, route, body, reason):
     graph, page = served
     reply = page.request("POST", page.api(route), body)
-    assert reply.status in (400, 413) and reason in reply.body.decode()
-    assert reply.headers["Content-Type"].startswith("text/plain")
+    assert reply.status in (400, 413) and reason.lower() in reply.body.decode().lower()
+    assert reply.headers["Content-Type"].startswith(("text/plain", "application/json"))
     assert graph.classes() == {RED: 4}
+
+
+def test_a_blank_name_and_a_cancel_that_overtakes_its_lesson_teach_nothing(served):
+    graph, page = served
+    assert page.teach(" ")["failure"]["message"] == "Type a name."
+    assert page.post("cancel", lesson=(lesson := "a" * 32)).json is True
+    assert page.post("teach", lesson=lesson, label="late").status == 200
+    assert page.get("outcome", lesson=lesson).json["state"] == "gone"
+    assert graph.classes() == {RED: 4} and not graph.statuses[-1].teaching
 
 
 def test_a_snapshot_goes_up_and_comes_down_whole(served, new, tmp_path):

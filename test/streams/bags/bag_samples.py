@@ -9,7 +9,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from cl_learner.streams.stream import Sample, Stream
 
-REPO = Path(__file__).resolve().parents[2]
+REPO = Path(__file__).resolve().parents[3]
 LABEL = "cl_interfaces/msg/Label"
 LABEL_MSG = (REPO / "cl_interfaces/msg/Label.msg").read_text()
 TYPES = get_typestore(Stores.ROS2_JAZZY)

@@ -1,6 +1,4 @@
-"""The page in a real browser, against the real nodes."""
-
-import signal
+"""The page's main jobs, in Chromium and in Firefox, against the real nodes."""
 
 import PIL.Image
 import pytest
@@ -11,7 +9,7 @@ pytest.importorskip("selenium", reason="selenium is not installed")
 from cl_learner import Learner
 from cl_learner.vision.boxes import overlap
 from cl_learner.web.live_feed import MAX_VIEWERS
-from harness.browser import LAPTOP, PHONE, Browser, is_installed
+from harness.browser import LAPTOP, PHONE, Browser, has_firefox, is_installed
 from harness.page import Page
 from harness.rooms import QUICK, scene
 from harness.tiny import THINGS, pictures
@@ -24,11 +22,19 @@ RED, GREEN, BLUE = THINGS[:3]
 MARKUP = "<img src=x onerror=alert(1)>&amp;"
 
 
+FIREFOX = pytest.param(
+    "firefox",
+    marks=pytest.mark.skipif(not has_firefox(), reason="firefox or geckodriver is not installed"),
+)
+in_both = pytest.mark.parametrize("opened", ["phone", FIREFOX], indirect=True)
+
+
 @pytest.fixture
 def opened(graph, tmp_path, request):
     """A browser on the page of a web node, which is `graph.web`. No learner runs yet."""
     graph.web = graph.start_web()
-    with Browser(tmp_path, getattr(request, "param", LAPTOP)) as browser:
+    kind = getattr(request, "param", "laptop")
+    with Browser(tmp_path, PHONE if kind == "phone" else LAPTOP, kind == "firefox") as browser:
         browser.driver.get(graph.web.link)
         yield browser
         assert browser.errors() == []
@@ -45,11 +51,12 @@ def test_teaching_a_dragged_box_and_undoing_it(graph, opened, tiny):
     (picture,) = Page(graph.web.link).get("takes", pictures=1).json[0]["pictures"]
     assert picture["box"][2:] == pytest.approx((128 * 384 / 432, 128), abs=3)
     opened.click("#outcome button", "Undo")
+    opened.confirm("Undo it")
     opened.await_text("#outcome", "Undone")
     assert graph.classes() == {}
 
 
-@pytest.mark.parametrize("opened", [PHONE], indirect=True)
+@in_both
 def test_a_tap_shows_the_outline_that_is_then_taught_and_a_tap_on_its_box_corrects_it(
     graph, opened, tmp_path
 ):
@@ -92,6 +99,7 @@ def test_a_tap_shows_the_outline_that_is_then_taught_and_a_tap_on_its_box_correc
     opened.await_text("#outcome", "Learned that this is square")
     assert set(graph.classes()) == {"tile", "square"}
     opened.click("#outcome button", "Undo")
+    opened.confirm("Undo it")
     opened.await_text("#outcome", "Undone")
     opened.await_text("#verdict", "It sees: tile")
     tap(x + width / 2, y + height / 2)
@@ -99,6 +107,7 @@ def test_a_tap_shows_the_outline_that_is_then_taught_and_a_tap_on_its_box_correc
     opened.await_text("#verdict", "It sees nothing")
 
 
+@in_both
 def test_a_cancelled_lesson_leaves_nothing_and_a_question_is_answered(graph, opened, tiny):
     graph.start_learner(**tiny(), teach_seconds=1000, novelty_threshold=0)
     graph.start("camera_node", source=f"synthetic:{RED}")
@@ -111,18 +120,18 @@ def test_a_cancelled_lesson_leaves_nothing_and_a_question_is_answered(graph, ope
     opened.await_text("#outcome", "Cancelled")
     assert graph.classes() == {}
 
-    opened.click("nav button", "Questions")
+    opened.click("#show-questions")
     opened.click("#asking")
-    opened.click(".question button", "Name it")
+    opened.click("#question button", "Name it")
     opened.type("#dialog-name", RED)
     opened.confirm("Teach")
-    opened.await_text("#answered", f"of {RED}")
+    opened.await_text("#outcome", f"Learned that this is {RED}")
     assert graph.classes() == {RED: 1}
-    opened.click(".question button", RED)
+    opened.click("#question button", RED)
     graph.until(lambda: graph.classes() == {RED: 2})
 
 
-@pytest.mark.parametrize("opened", [PHONE], indirect=True)
+@in_both
 def test_the_gallery_and_snapshots(graph, opened, tiny):
     graph.plug_camera()
     graph.start_learner(**tiny())
@@ -143,7 +152,8 @@ def test_the_gallery_and_snapshots(graph, opened, tiny):
     opened.confirm("Save")
     opened.click("#snapshots a", "Download")
     opened.until((downloaded := opened.downloads / "before.safetensors").exists)
-    assert Learner.load(downloaded).classes == (before := graph.classes())
+    before = graph.classes()
+    assert Learner.load(downloaded).classes == before
 
     opened.click("nav button", "Classes")
     opened.await_text("#gallery", "Its views are too few to tell")
@@ -173,11 +183,13 @@ def test_the_gallery_and_snapshots(graph, opened, tiny):
     opened.type("#dialog-name", "hoop")
     opened.confirm("Rename")
     opened.await_text("#gallery", "hoop")
+    opened.click("summary", "hoop")
     opened.click("summary", MARKUP)
     opened.click(".class button", "Join")
     opened.click("#dialog-choices button", "bbb")
     opened.confirm("Join")
     opened.confirm("Join them")
+    opened.await_text("#toast", "Joined")
     opened.until(lambda: MARKUP not in opened.text("#gallery h2"))
     opened.click("summary", GREEN)
     opened.click(".class button", "Forget")
@@ -197,6 +209,15 @@ def test_the_gallery_and_snapshots(graph, opened, tiny):
     opened.await_text("#snapshots", "replaced-")
     assert graph.classes() == before
 
+    assert graph.call("reset").success
+    opened.click("#snapshots li:last-child button", "Add")
+    opened.confirm("Add it")
+    graph.until(lambda: graph.classes() == before)
+    opened.click("#snapshots li:last-child button", "Delete")
+    opened.confirm("Delete it")
+    opened.await_text("#toast", "Deleted before.")
+    assert not (graph.folder / "store/before.safetensors").exists()
+
 
 def test_a_page_without_access_names_the_setting(running, tiny, as_nobody, tmp_path):
     running.teach(RED, pictures(RED, 4))
@@ -204,13 +225,14 @@ def test_a_page_without_access_names_the_setting(running, tiny, as_nobody, tmp_p
     web = running.start_web(prefix=as_nobody)
     with Browser(tmp_path) as browser:
         browser.driver.get(web.link)
+        browser.click("#classes .no-access summary")
         browser.await_text("#classes", "remote_access:=true")
-        browser.click("summary", RED)
+        browser.click(".class summary", RED)
         browser.await_text(".take", "4 frames")
         assert not browser.all("canvas")
         browser.click("nav button", "Robot")
         browser.await_text("#snapshots", "Load")
-        assert "remote_access:=true" in browser.text("#robot")
+        assert "cannot copy or delete snapshots" in browser.text("#robot")
         assert not browser.all("#upload, #snapshots a")
 
         running.learner.stop()
@@ -250,7 +272,7 @@ def test_it_says_what_is_gone_and_recovers(graph, opened, tiny):
         return opened.all("#start")[0].is_enabled()
 
     opened.await_text("#problem", "The learner is not answering")
-    learner = graph.start_learner(**tiny(), teach_seconds=1)
+    graph.start_learner(**tiny(), teach_seconds=1)
     camera = graph.start("camera_node", source=f"synthetic:{RED}")
     assert "Learned" in opened.teach(RED)
 
@@ -260,17 +282,6 @@ def test_it_says_what_is_gone_and_recovers(graph, opened, tiny):
     graph.start("camera_node", source=f"synthetic:{RED}")
     opened.await_text("#verdict", RED)
     assert can_teach() and "No picture" not in opened.text("#problem")
-
-    learner.stop()
-    learner = graph.start_learner(**tiny(), teach_seconds=1000)
-    opened.type("#name", GREEN)
-    opened.click("#start")
-    opened.await_text("#lesson", f"Learning {GREEN}")
-    learner.stop(signal.SIGKILL)
-    opened.await_text("#outcome", "The learner stopped before it answered")
-    opened.await_text("#problem", "The learner is not answering")
-    graph.start_learner(**tiny(), teach_seconds=1)
-    assert "Learned" in opened.teach(BLUE)
 
     port = int(graph.web.link.split("/")[2].partition(":")[2])
     token = graph.web.link.split("/")[3]

@@ -55,7 +55,7 @@ def test_the_tutorials_first_lessons_on_a_phone(tmp_path):
             browser.drag(*SQUARE)
             assert "looks like square" in browser.teach("star")
             browser.click("#outcome button", "Move it to square")
-            browser.await_text("#outcome", "from star to square")
+            browser.await_text("#outcome", "of square.")
             browser.await_text("#verdict", "square, star")
             browser.click("nav button", "Classes")
             browser.await_text("#gallery", "of its own pictures")
