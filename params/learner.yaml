@@ -1,6 +1,6 @@
 # The learner's part of a robot's parameter file, with the usual parameters. Copy it into yours, and:
 #   ros2 launch cl_learner bringup.launch.py params_file:=robot.yaml image:=/camera/image_raw
-# docs/ros.md lists them all. Those that are commented out would override a preset, or what a
+# docs/ros.md lists them. Those that are commented out would override a preset, or what a
 # stored learner was made with.
 
 # The node's name. As params_file it fits in any namespace; for --params-file write /**/learner.

@@ -12,6 +12,8 @@ from harness.tiny import SHARED_DATA, tiny_settings, write_weights
 stay_on_this_machine()
 # Otherwise a NumPy float in a message aborts the process instead of raising.
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+# The expected values are a CPU's. benchmarks/devices.py holds CUDA against them.
+os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
 # ROS's launch, whose pytest plugin loads first, cuts every later logger off from caplog.
 logging.getLogger("cl_learner").propagate = True
 

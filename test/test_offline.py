@@ -17,6 +17,8 @@ from cl_learner.settings import MachineSettings
 from cl_learner.vision import network
 from cl_learner.weights import SEGMENTER, cache_folder, hub_weights
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def robot(tmp_path):

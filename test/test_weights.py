@@ -32,6 +32,8 @@ from harness.compare import assert_same, teach
 from harness.rig import Rig
 from harness.tiny import RELEASED, THINGS, pictures
 
+pytestmark = pytest.mark.slow
+
 RED = THINGS[0]
 RESNET, TINY = "timm/resnet18.a1_in1k", "timm/test_resnet.r160_in1k"
 FILE = "model.safetensors"

@@ -11,7 +11,7 @@ from cl_learner.disk import write_atomically
 from cl_learner.segmentation.network import prepare
 from cl_learner.settings import Settings, resolve
 from cl_learner.vision.engines import open_engine
-from cl_learner.vision.products import products_on
+from cl_learner.vision.products import open_products
 from cl_learner.weights import CACHE_VARIABLE, cache_folder, fetched_weights, hub_weights
 
 
@@ -57,5 +57,5 @@ def _export(settings: Settings) -> None:
         open_engine(settings, on_cpu, allow_int8=allow_int8)
     if settings.find:
         open_engine(settings, on_cpu, "cells")
-        products_on(settings.threads)
+        open_products(settings.threads)
         prepare()

@@ -11,7 +11,7 @@ from cl_learner.settings import Settings
 from cl_learner.vision.boxes import Corners, sizes
 from cl_learner.vision.cell_layout import OWN, STRIDE
 from cl_learner.vision.engines import open_engine
-from cl_learner.vision.products import Products, products_on
+from cl_learner.vision.products import Products, open_products
 
 Parts = NDArray[np.floating]
 """Corners of smaller boxes, as shares of the box that they lie in or around."""
@@ -48,7 +48,7 @@ class CellEncoder:
 
     def __init__(self, settings: Settings) -> None:
         self._engine = open_engine(settings, settings, "cells")
-        self.products = products_on(settings.threads)
+        self.products = open_products(settings.threads)
 
     def encode(self, image: Image) -> "Cells":
         return Cells(self._engine.run(image[None])[0], self.products)

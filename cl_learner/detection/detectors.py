@@ -57,8 +57,8 @@ class Detectors:
         self._outlines = outlines
         self._settings = settings
         self._memory = memory
-        self._encoder = CellEncoder(settings)
-        self.search = Search(self._encoder, {}, settings.find_size)
+        self.encoder = CellEncoder(settings)
+        self.search = Search(self.encoder, {}, settings.find_size)
         """Replaced whenever a detector is."""
         self._pictures: Mapping[str, Pictures] = {}
         self._used: dict[str, Pictures] = {}
@@ -93,7 +93,7 @@ class Detectors:
     def check(self, label: str, give_way: Callable[[], object]) -> None:
         """Call `follow` after it."""
         pictures, size = self._pictures[label], self._settings.find_size
-        search = Search(self._encoder, {label: self._finals[self._main_id(pictures)]}, size)
+        search = Search(self.encoder, {label: self._finals[self._main_id(pictures)]}, size)
         for name in self.unchecked(label):
             source = source_of(self._memory.album.picture(name))
             boxes = (each.box for each in search.propose(source.image, _PROPOSED_SCORE))
@@ -139,7 +139,7 @@ class Detectors:
             taught = min(2 * _MOST_EXTRAS - len(tracked), 7 * len(tracked))
             kept = kept * math.ceil(taught / len(kept)) + tracked
         sources = [source_of(picture, self._settings.find_size, kept) for picture in kept]
-        detector = yield from fitting(self._encoder, sources, scenes)
+        detector = yield from fitting(self.encoder, sources, scenes)
         # From its record, so that a restart finds exactly the same.
         return Detector.from_record(detector.record())
 
@@ -151,7 +151,7 @@ class Detectors:
             if (detector := self._finals.get(name) or earlier.get(label))
         }
         if detectors != self.search.detectors:
-            self.search = Search(self._encoder, detectors, self._settings.find_size)
+            self.search = Search(self.encoder, detectors, self._settings.find_size)
 
     def _checks(self, pictures: Pictures) -> dict[str, str]:
         """By extra picture, the id of the record that says whether it is missed."""

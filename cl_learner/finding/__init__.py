@@ -28,7 +28,6 @@ from cl_learner.memory.store import Store
 from cl_learner.segmentation.kept import KeptOutlines
 from cl_learner.segmentation.segmenter import Segmenter
 from cl_learner.strategies.base import Strategy
-from cl_learner.vision.products import products_on
 
 _QUICK_OUTLINES = 4
 _OUTLINE_BYTES = 24 * 700
@@ -58,7 +57,7 @@ class Finding:
     def __init__(self, strategy: Strategy, segmenter: Segmenter) -> None:
         self.outlines = KeptOutlines(strategy.memory.album, segmenter)
         self.detectors = Detectors(strategy.settings, strategy.memory, self.outlines)
-        products = products_on(strategy.settings.threads)
+        products = self.detectors.encoder.products
         self.examples = Examples(strategy.memory, strategy.encoder, self.outlines, products)
         self._strategy = strategy
         self._memory = strategy.memory

@@ -16,7 +16,7 @@ from cl_learner.vision.boxes import corners_of, overlaps, region_of_box, shares_
 from cl_learner.vision.encoders import Encoder, Samples
 
 _DETECTOR_WEIGHT, _NAME_WEIGHT, _BIAS = 0.5, 5.25, -1.0
-"""They make one score of the two stages' log-odds. docs/benchmarks.md says how they were set."""
+"""They make one score of the two stages' log-odds. They were fitted on held-out frames."""
 _BACKGROUND_WEIGHT = 6.0
 _NOT_PROPOSED = 0.0025
 """A detector's score for a box that it did not propose."""

@@ -23,7 +23,7 @@ from cl_learner.strategies.base import Strategy
 from cl_learner.vision.boxes import overlap
 
 FOLDS = 5
-GOOD_SHARE = 0.8
+_GOOD_SHARE = 0.8
 _MOST_ROWS, _LEAST_OF_A_TAKE = 200, 8
 _VIDEO_STEP = 0.8
 """In a video, neighbouring frames lie closer than this share of the usual distance."""
@@ -69,7 +69,7 @@ def ranked(classes: Iterable[ClassHealth]) -> list[ClassHealth]:
     """The weakest first. One that cannot be judged comes between the weak and the good."""
 
     def strength(health: ClassHealth) -> tuple:
-        share = GOOD_SHARE if health.recognised is None else health.recognised
+        share = _GOOD_SHARE if health.recognised is None else health.recognised
         if health.missed is not None:
             share = 1 - health.missed / _SEARCHED_PICTURES
         return is_background(health.label), share, -health.corrections, -health.doubts, health.label

@@ -86,7 +86,7 @@ def evenly_spaced(items: Sequence[T], most: int = _MOST_FRAMES) -> list[T]:
 
 Kind = Literal["looks_like", "disagrees", "one_view"]
 
-# docs/checking.md says how these were chosen, and how often they flag a good take.
+# Chosen on training pictures. docs/benchmarks.md says how often they flag a good take.
 _MOST_FRAMES_SHARE = 0.6
 _LEAST_SEPARATION = 0.3
 """A new object often passes as a known one, so its first take must lie among that one's too."""

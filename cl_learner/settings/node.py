@@ -14,7 +14,7 @@ class LiveOptions(Options):
     autosave: bool = setting(True, "Store every change, and resume at start.")
     record_bag: str = setting("", "A bag of what is taught. If it exists, NAME-2 and so on.")
     remote_access: bool = setting(
-        False, "Let any node read stored pictures, and download and upload snapshots."
+        False, "Let any node read pictures, and copy or delete snapshots."
     )
     backlog_limit: int = setting(512, "Labelled frames that may wait.", ge=4, le=100_000)
     frame_buffer: int = setting(150, "Frames kept for late labels and boxes.", ge=1, le=10_000)

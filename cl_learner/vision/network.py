@@ -21,6 +21,8 @@ from cl_learner.vision.backbones import build_backbone
 def torch_device(machine: MachineSettings) -> torch.device:
     if machine.threads:
         torch.set_num_threads(machine.threads)
+    # A restart repeats the latest training, and must end at the same model.
+    torch.backends.cudnn.deterministic = True
     if machine.device == "auto":
         return torch.device(_best_device())
     if machine.device == "cuda" and (fault := _cuda_fault()):

@@ -4,7 +4,6 @@ BLAS is held to one thread here, and copies a whole matrix before it multiplies 
 """
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +20,7 @@ Products = Callable[[NDArray[np.float32], NDArray[np.float32]], NDArray[np.float
 """`first @ second.T`. Any thread may call it."""
 
 
-@cache
-def products_on(threads: int) -> Products:
+def open_products(threads: int) -> Products:
     session = open_session(_graph(), threads)
     return lambda first, second: session.run(None, {"first": first, "second": second})[0]
 

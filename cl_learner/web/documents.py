@@ -13,12 +13,11 @@ from cl_learner.errors import InputError
 from cl_learner.inputs import Region, region_of
 from cl_learner.memory.tracked import TRACKED
 from cl_learner.prediction import Prediction
-from cl_learner.review.health import GOOD_SHARE
 from cl_learner.web import wording
 
 Document = dict[str, Any]
 
-_FAIR_SHARE = 0.5
+_GOOD_SHARE, _FAIR_SHARE = 0.8, 0.5
 
 # ROS ends a string at a NUL, which would quietly name another class.
 Text = Annotated[str, pydantic.Field(max_length=1024, pattern=r"^[^\x00]*$")]
@@ -165,7 +164,7 @@ def take(message: Any, outlines: Iterator[list] | None = None) -> Document:
 def health(message: Any) -> Document:
     if (share := _finite(message.recognised)) is not None:
         verdict = f"{share:.0%} recognised"
-        grade = "good" if share >= GOOD_SHARE else "warn" if share >= _FAIR_SHARE else "bad"
+        grade = "good" if share >= _GOOD_SHARE else "warn" if share >= _FAIR_SHARE else "bad"
     else:
         verdict = re.split("[.,:]", message.summary)[0]
         grade = "bad" if verdict.startswith("Missed") else ""

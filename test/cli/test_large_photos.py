@@ -9,6 +9,8 @@ import pytest
 from harness.cli import assignments, run
 from harness.rooms import QUICK
 
+pytestmark = pytest.mark.slow
+
 WIDTH, HEIGHT, PHOTOS = 6000, 4000, 10
 
 

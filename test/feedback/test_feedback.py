@@ -33,6 +33,8 @@ from harness.rooms import (
 )
 from harness.tiny import SHARED_DATA
 
+pytestmark = pytest.mark.slow
+
 IMAGE, BOXES = with_lookalike()
 EMPTY = scene()[0]
 

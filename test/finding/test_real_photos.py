@@ -9,6 +9,8 @@ from cl_learner.vision.files import read_image
 from harness.changed_photos import half_cut_off, near, on_its_side, share_found
 from harness.tiny import SHARED_DATA
 
+pytestmark = pytest.mark.slow
+
 if not all((SHARED_DATA / name).is_dir() for name in ("drinks", "rooms")):
     pytest.skip("the drinks and rooms photos are not in ../shared/data", allow_module_level=True)
 

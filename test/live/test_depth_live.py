@@ -15,6 +15,8 @@ from harness.depth import PLAIN, WEBCAM, depth_message, header
 from harness.rig import Rig, message, wait_for
 from harness.rooms import GREEN, QUICK
 
+pytestmark = pytest.mark.slow
+
 ROOM = next(room_frames([GREEN]))
 _seconds = count(1)
 

@@ -20,6 +20,8 @@ from cl_learner.vision.boxes import overlap
 from harness.rig import Rig, message, wait_for
 from harness.rooms import GREEN, QUICK, RED, halved, lesson, rightly_found, scene, with_lookalike
 
+pytestmark = pytest.mark.slow
+
 IMAGE, BOXES = scene(RED, GREEN)
 
 

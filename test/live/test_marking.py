@@ -17,6 +17,8 @@ from cl_learner.vision.rotation import Rotation
 from harness.rig import Rig, message, wait_for
 from harness.rooms import GREEN, QUICK, RED, halved, scene
 
+pytestmark = pytest.mark.slow
+
 IMAGE, BOXES = scene(RED, GREEN)
 WALL = np.full_like(IMAGE, 120)
 

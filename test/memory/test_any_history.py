@@ -25,6 +25,8 @@ from cl_learner.strategies.additive import base, moments
 from harness.compare import assert_same, listed
 from harness.tiny import THINGS, pictures
 
+pytestmark = pytest.mark.slow
+
 LABELS = "abcd"
 PICTURES = [Picture.of(image) for image in pictures(THINGS[0], 30, size=(16, 16))]
 

@@ -20,6 +20,8 @@ from harness.rooms import QUICK, lesson
 from harness.scenes import scene
 from harness.tiny import RELEASED, THINGS, pictures
 
+pytestmark = pytest.mark.slow
+
 RED, GREEN, BLUE = THINGS[:3]
 
 

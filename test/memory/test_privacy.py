@@ -20,6 +20,8 @@ from harness.rig import Rig
 from harness.rooms import QUICK, lesson, rightly_found, scene
 from harness.tiny import RELEASED, THINGS, pictures
 
+pytestmark = pytest.mark.slow
+
 RED, GREEN, BLUE = THINGS[:3]
 
 

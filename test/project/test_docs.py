@@ -1,12 +1,13 @@
 import re
-import subprocess
-import sys
+import runpy
 
 import pytest
 from results import TABLES, markdown, read_results
 
 from cl_learner import Learner, core
 from cl_learner.live.diagnostics import COUNTERS
+from cl_learner.settings import Settings
+from cl_learner.settings.node import LiveOptions
 from harness.compare import teach
 from harness.manual import PAGES, ROOT
 from harness.tiny import THINGS, pictures
@@ -20,9 +21,11 @@ def anchors_in(page):
 
 
 def test_the_parameter_tables_are_current():
-    script = [sys.executable, ROOT / "scripts" / "settings_reference.py"]
-    for table in subprocess.check_output(script, text=True).strip().split("\n\n"):
-        assert table in REFERENCE
+    script = runpy.run_path(str(ROOT / "scripts" / "settings_reference.py"))
+    pages = {page: (ROOT / "docs" / page).read_text() for page in script["PAGES"]}
+    assert {page: script["current"](page) for page in pages} == pages
+    for name in (*Settings.model_fields, *LiveOptions.model_fields):
+        assert f"| `{name}`" in "".join(pages.values())
 
 
 def test_the_tables_of_results_are_current():

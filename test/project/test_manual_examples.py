@@ -20,6 +20,8 @@ from harness.cli import run
 from harness.manual import PAGES, ROOT, blocks, commands
 from harness.tiny import THINGS, pictures
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):

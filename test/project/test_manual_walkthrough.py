@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import psutil
 import pytest
 
@@ -16,6 +17,8 @@ from harness.graph import link_in
 from harness.manual import blocks, commands
 from harness.rooms import QUICK
 from harness.tiny import THINGS, pictures
+
+pytestmark = pytest.mark.slow
 
 TAKE_ID = r"\bt[0-9a-f]{15}\b"
 SQUARE = ((0.08, 0.16), (0.29, 0.42))
@@ -50,15 +53,26 @@ def test_the_tutorials_first_lessons_on_a_phone(tmp_path):
             browser.driver.get(browser.until(lambda: link_in(log.read_text())))
             assert "Learned" in browser.teach("star")
             browser.await_text(".box.found", "star")
-            browser.drag(*SQUARE)
+            browser.drag(*[np.mean(SQUARE, 0)] * 2)
+            browser.await_text("#hint", "It will learn what is outlined")
             assert "looks like" not in browser.teach("square")
             browser.drag(*SQUARE)
             assert "looks like square" in browser.teach("star")
             browser.click("#outcome button", "Move it to square")
             browser.await_text("#outcome", "of square.")
             browser.await_text("#verdict", "square, star")
+            browser.drag(*[(0.5, 0.5)] * 2)
+            browser.await_text("#called", "It calls this star")
+            browser.click("#no-object")
+            browser.until(lambda: browser.text("#verdict") == "It sees: square")
+            browser.click("#outcome button", "Undo")
+            browser.confirm("Undo it")
+            browser.await_text("#verdict", "square, star")
             browser.click("nav button", "Classes")
             browser.await_text("#gallery", "of its own pictures")
+            browser.click("summary", "star")
+            browser.click(".class button", "Where is it?")
+            browser.await_text("#map-list", "star")
             assert browser.errors() == []
             nodes = psutil.Process(demo.pid).children()
         finally:

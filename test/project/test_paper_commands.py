@@ -12,6 +12,8 @@ pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 from harness.cli import assignments, run
 from harness.miniatures import MINIATURES
 
+pytestmark = pytest.mark.slow
+
 MANUAL = (Path(__file__).parents[2] / "docs" / "papers.md").read_text()
 COMMANDS = re.findall(r"^cl-learner (bench \S+ .*--config paper/.*)$", MANUAL, re.MULTILINE)
 

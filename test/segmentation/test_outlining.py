@@ -19,6 +19,8 @@ from cl_learner.vision.rotation import Rotation
 from harness.rooms import GREEN, QUICK, RED, halved, lesson, scene
 from harness.tiny import SHARED_DATA
 
+pytestmark = pytest.mark.slow
+
 WALL = np.full((240, 320, 3), 120, np.uint8)
 
 

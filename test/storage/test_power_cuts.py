@@ -4,7 +4,10 @@ import pytest
 
 from harness.power_cuts import RUN, power_cut_trial
 
-pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler"),
+]
 
 
 def test_a_cut_at_each_write_keeps_what_was_acknowledged(tiny, tmp_path):

@@ -8,6 +8,8 @@ import pytest
 
 from cl_learner import Learner
 
+pytestmark = pytest.mark.slow
+
 MOST_FORGOTTEN = 0.1
 
 

@@ -13,6 +13,8 @@ from cl_learner.settings import PredictionSettings
 from harness.compare import PROBES, teach
 from harness.tiny import THINGS, pictures
 
+pytestmark = pytest.mark.slow
+
 RED, GREEN, BLUE = THINGS[:3]
 
 

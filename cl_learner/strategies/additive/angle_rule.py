@@ -17,7 +17,7 @@ from cl_learner.strategies.additive.moments import Moments
 from cl_learner.strategies.additive.whitening import Whitening
 from cl_learner.vision.encoders import Samples
 
-# docs/methods.md explains these, and docs/benchmarks.md how they were chosen.
+# Fitted on held-out takes, with 1 to 300 classes. docs/methods.md gives the rule.
 _ORDINARY_CLASSES = 3
 _RUNNER_UP_SHARE, _MISSING_RUNNER_UP = 0.4, 0.14
 _VARIED_SPREAD, _WIDE_SPREAD, _SPREAD_POWER = 0.4, 0.8, 1.25
