@@ -407,7 +407,7 @@ class Learner:
     def _teach(self, correction: Correction) -> str:
         _say(self._core.apply(correction.command(self._core, take := new_id())))
         self.end_session()
-        self._watcher.note_taught(correction)
+        self._watcher.note_taught(correction, take)
         return take
 
     @cached_property

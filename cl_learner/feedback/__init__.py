@@ -42,7 +42,8 @@ class Watcher:
         self._doubts: deque[tuple[str, float]] = deque(maxlen=_COUNTED_DOUBTS)
         self._taught: deque[Correction] = deque(maxlen=_REMEMBERED_CORRECTIONS)
         """Since the last question. Comparing them can wait, and a correction cannot."""
-        self._corrected: deque[tuple[int, str]] = deque(maxlen=_REMEMBERED_CORRECTIONS)
+        self._corrected: deque[tuple[int, str, str]] = deque(maxlen=_REMEMBERED_CORRECTIONS)
+        """Each track, its right name, and the take that taught that."""
         self._rotation = rotation or Rotation()
         self._lock = threading.Lock()
         self._asked = Asked()
@@ -102,15 +103,20 @@ class Watcher:
                 self.episodes.open.pop(sighting.last.label, None)
             return Correction(sighting.views, label, sighting.last.label, track)
 
-    def note_taught(self, correction: Correction) -> None:
+    def note_taught(self, correction: Correction, take: str) -> None:
         """So that it does not ask about that thing."""
         self._taught.append(correction)
         if correction.track:
-            self._corrected.append((correction.track, correction.label))
+            self._corrected.append((correction.track, correction.label, take))
+
+    def note_undone(self, is_held: Callable[[str, str], object]) -> None:
+        """`is_held` tells whether a take still has that name. On the core's thread."""
+        for undone in [each for each in self._corrected if not is_held(each[2], each[1])]:
+            self._corrected.remove(undone)
 
     def corrected(self) -> dict[int, str]:
         """The right names of the tracks that were last corrected. Empty is no taught object."""
-        return {track: "" if is_background(e) else e for track, e in self._corrected.copy()}
+        return {track: "" if is_background(e) else e for track, e, _ in self._corrected.copy()}
 
     def doubts(self) -> list[tuple[str, float]]:
         """The name of each track that was in doubt, and when, by the wall clock."""

@@ -185,7 +185,7 @@ class Teacher:
             self._recorder.record(command, list(resize_batch(samples, core.settings)))
         self._session_size += count
         self.end_session()
-        context.watcher.note_taught(correction)
+        context.watcher.note_taught(correction, take)
         what = "no taught object" if is_background(correction.label) else correction.label
         return f"Learned that this is {what}, from {counted(count, 'view')}."
 

@@ -185,6 +185,7 @@ class Trainer:
         model, old = self._current_model(), self.model
         if model.revision != old.revision:
             self._diagnostics.count("changes")
+            self._context.watcher.note_undone(self._autosave.core.memory.lessons_of)
         if model.classifier is not old.classifier or _facts(model) != _facts(old):
             self.model = model
 

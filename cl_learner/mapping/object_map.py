@@ -190,6 +190,11 @@ class ObjectMap:
             entry.votes = {name: sum(entry.votes.values())}
         self.revision += 1
 
+    def undo_correction(self, track_id: int) -> None:
+        """Call it when the learner's correction is undone. The track then counts as it is named."""
+        self._refused.discard(track_id)
+        self._names.pop(track_id, None)
+
     def remove(self, object_id: int) -> None:
         """Take one object off the map, by the id that `where` gave."""
         if not (entries := [each for each in self._entries if each.id and each.id == object_id]):

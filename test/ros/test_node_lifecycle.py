@@ -103,8 +103,8 @@ for _ in range(2):
     for name, value in tiny(find=True, snapshot_dir=str(tmp_path)).items():
         command += ["-p", f"{name}:={json.dumps(value)}"]
     counts = list(map(json.loads, subprocess.check_output(command).splitlines()))
-    # Two networks, the products and the segmenter's six. Perception holds one more for a frame.
-    assert counts == [[10, 1, 1], [0, 0, 0]] * 2
+    # Two networks, the products and the segmenter's six. Perception holds two more for a frame.
+    assert counts == [[11, 1, 1], [0, 0, 0]] * 2
 
 
 def test_parameters_are_described_and_some_change_live(graph, tiny):

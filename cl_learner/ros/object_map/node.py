@@ -104,6 +104,8 @@ class MapNode(Node):
         corrected = dict(zip(message.corrected_ids, message.corrected_labels, strict=False))
         for track, label in corrected.items() - self._corrected.items():
             self._world.correct(track, label)
+        for track in self._corrected.keys() - corrected.keys():
+            self._world.undo_correction(track)
         self._corrected = corrected
         self._poses.note_frame(message.header)
         if message.problem:
