@@ -12,6 +12,8 @@ from harness.compare import PROBES, assert_same, teach
 from harness.rig import Rig, message
 from harness.tiny import RELEASED, THINGS, pictures
 
+pytestmark = pytest.mark.slow
+
 RED, GREEN, BLUE = THINGS[:3]
 
 
