@@ -17,6 +17,7 @@ from cl_learner.vision.cell_layout import FEATURES, OWN, STRIDE
 from cl_learner.vision.products import Products
 
 _BANDS = 4
+"""A Gram matrix is summed in so many, which leaves out most of its lower triangle."""
 
 
 class Sums:

@@ -77,7 +77,7 @@ function cancel() {
 
 function catchUp() {
   const running = state.lesson;
-  if (running && running.id !== last?.id && last?.phase !== "sending") {
+  if (running && (running.id !== last?.id || last.phase === "ended") && last?.phase !== "sending") {
     return begin({ id: running.id, kind: "teach", label: running.label, phase: "running" });
   }
   drawProgress();
@@ -118,7 +118,9 @@ async function askOutcome() {
   if (lesson.kind !== "teach" && lesson.phase === "running") show("waiting", () => element("p.card", "Telling the robot."));
   if (!state.status) askedFor = "";
   const now = JSON.stringify([lesson.id, lesson.isCancelled, state.knowledge, state.lesson_changes]);
-  if (!state.status || state.status.teaching || now === askedFor) return;
+  if (!state.status || now === askedFor) return;
+  // A web node that was started anew does not know that the lesson still runs.
+  if (state.status.teaching && (lesson.phase === "ended" || state.status.teaching === lesson.label)) return;
   isAsking = true;
   try {
     const outcome = await get("outcome", { lesson: lesson.id, take_id: lesson.take_id ?? "" });
