@@ -81,6 +81,21 @@ def test_a_move_within_one_run_can_be_moved_back(graph, page):
     graph.until(lambda: graph.classes() == CLASSES)
 
 
+def test_a_look_alikes_only_take_is_not_moved_unasked(graph, page, new):
+    learner = new()
+    for seed, label in enumerate(("lemon", "orange")):
+        learner.learn(pictures(RED, 12, seed), [label] * 12, take="run")
+    learner.save(graph.folder / "store/alike.safetensors")
+    assert graph.call("load_snapshot", name="alike").success
+    page.click("nav button", "Classes")
+    page.click("summary", "orange")
+    page.click(".take button", "Move it to lemon")
+    page.await_text("#dialog-title", "Is orange really lemon?")
+    assert graph.classes() == {"lemon": 12, "orange": 12}
+    page.confirm("Move it")
+    graph.until(lambda: graph.classes() == {"lemon": 24})
+
+
 def test_a_name_that_only_seems_new_is_asked_about(graph, page):
     page.type("#name", "banana")
     page.click("#start")

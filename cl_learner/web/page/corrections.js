@@ -3,7 +3,7 @@
 import { counted } from "./dom.js";
 import { askClass } from "./names.js";
 import { confirmed } from "./prompts.js";
-import { classNames, post } from "./server.js";
+import { classNames, post, state } from "./server.js";
 
 export async function undoTake({ id, label, frames }) {
   const text = `This erases ${counted(frames, "frame")} of ${label}, with the pictures. It cannot be taken back.`;
@@ -25,6 +25,14 @@ export async function moveTake({ id, label }, suggested = "") {
   const { take_id } = await post("move_take", { take_id: id, label, new_label: name });
   const back = { text: "Move it back", work: () => moveTake({ id: take_id, label: name }, label) };
   return { message: `Moved it from ${label} to ${name}.`, back };
+}
+
+/** A real look-alike gets that warning too, and one tap must not empty its class unasked. */
+export async function moveToLookalike(take, other) {
+  const isAll = state.status.classes.some((each) => each.label === take.label && each.frames <= take.frames);
+  const text = `This take is all that it knows of ${take.label}, so that name will be gone.`;
+  if (isAll && !(await confirmed(`Is ${take.label} really ${other}?`, text, "Move it"))) return null;
+  return moveTake(take, other);
 }
 
 export async function renameClass(label) {

@@ -1,7 +1,7 @@
 // The last lesson, correction or answer: its progress, its Cancel, and what is kept of it now.
 // The page holds only its id. The rest is asked for again after every change.
 
-import { moveTake, undoTake } from "./corrections.js";
+import { moveToLookalike, undoTake } from "./corrections.js";
 import { byId, counted, element, explained, named, setText } from "./dom.js";
 import { actionButton, ignoreDoubleTap } from "./prompts.js";
 import { events, get, post, state } from "./server.js";
@@ -151,7 +151,7 @@ function keptCard({ take, notes, warnings }) {
   return element(
     "div.card",
     element("div.row.wrap", element("p.grow", tooLate, headline, `. ${notes}`.trim()), undo),
-    said.map((each) => warningNotice(each, take.can_move)),
+    said.map((each) => warningNotice(each, take)),
   );
 }
 
@@ -163,9 +163,9 @@ function goneCard({ failure, is_known }) {
   return element("div.notice.bad", explained({ ...failure, message: `Nothing was learned. ${reason}`.trim() }));
 }
 
-export function warningNotice({ take_id, label, other, message }, canMove) {
-  const move = () => moveTake({ id: take_id, label }, other);
-  const button = other && canMove && element("div.row", actionButton("button", ["Move it to ", named(other)], move));
+export function warningNotice({ other, message }, take) {
+  const move = () => moveToLookalike(take, other);
+  const button = other && take.can_move && element("div.row", actionButton("button", ["Move it to ", named(other)], move));
   return element("div.notice.stack", element("p", message), button);
 }
 

@@ -35,7 +35,7 @@ export class TakeRow {
     if (JSON.stringify(own) === this.warned) return;
     this.warned = JSON.stringify(own);
     this.notices.hidden = !own.length;
-    this.notices.replaceChildren(...own.map((each) => warningNotice(each, this.take.can_move)));
+    this.notices.replaceChildren(...own.map((each) => warningNotice(each, this.take)));
   }
 
   async showPictures(most) {
