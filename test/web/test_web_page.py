@@ -151,7 +151,9 @@ def test_the_gallery_and_snapshots(graph, opened, tiny):
     opened.type("#dialog-name", "before")
     opened.confirm("Save")
     opened.click("#snapshots a", "Download")
-    opened.until((downloaded := opened.downloads / "before.safetensors").exists)
+    downloaded = opened.downloads / "before.safetensors"
+    # Firefox first puts an empty file there.
+    opened.until(lambda: downloaded.exists() and downloaded.stat().st_size)
     before = graph.classes()
     assert Learner.load(downloaded).classes == before
 
