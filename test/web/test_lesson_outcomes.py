@@ -37,7 +37,8 @@ class Setup:
     def begin(self, label):
         self.page.type("#name", label)
         self.page.click("#start")
-        self.graph.until(lambda: label in self.graph.classes())
+        # Unlike the list of classes, this answers only once those frames are on disk.
+        self.graph.until(lambda: self.graph.call("list_takes", label=label).takes)
 
     def end(self):
         self.graph.change_state("deactivate", "activate")
