@@ -75,12 +75,10 @@ def learning(
 
 
 def undoing(memory: Memory, take: str, label: str = "") -> Changes:
-    parts = (
-        []
-        if label
-        else [each for each in memory.by_take if take != each and whole_take(each) == take]
-    )
-    lessons = (lesson for each in (take, *parts) for lesson in memory.lessons_of(each, label))
+    takes = [take]
+    if not label:
+        takes += [each for each in memory.by_take if take != each and whole_take(each) == take]
+    lessons = (lesson for each in takes for lesson in memory.lessons_of(each, label))
     return Changes(removed=IdSet.of(lesson.id for lesson in lessons))
 
 

@@ -21,6 +21,7 @@ from cl_learner.memory.lessons import Lesson, by_take, feature_rows
 from cl_learner.review.takes import UNKNOWN_NOVELTY, TakeWarning, evenly_spaced
 from cl_learner.strategies.base import Strategy
 from cl_learner.vision.boxes import overlap
+from cl_learner.wording import counted
 
 FOLDS = 5
 _GOOD_SHARE = 0.8
@@ -60,7 +61,7 @@ class ClassHealth:
     def with_mistakes(self, corrections: int, doubts: int) -> "ClassHealth":
         """A copy with these counts, which its summary tells too."""
         counts = {"correction": corrections, "doubt": doubts}
-        said = " and ".join(f"{n} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n)
+        said = " and ".join(counted(n, noun) for noun, n in counts.items() if n)
         summary = f"{self.summary} {said} since it was last taught." if said else self.summary
         return replace(self, summary=summary, corrections=corrections, doubts=doubts)
 
