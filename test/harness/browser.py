@@ -13,6 +13,15 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 PHONE, LAPTOP = (390, 760), (1366, 768)
+# A notice may move the page between aiming and clicking. Such a click is dropped, and repeated.
+_AIM = """const [target] = arguments;
+    target.scrollIntoView({ block: "center" });
+    window.aim?.abort();
+    [window.aim, window.missed] = [new AbortController(), true];
+    addEventListener("click", (click) => {
+        window.missed = !target.contains(click.target);
+        if (window.missed) click.preventDefault(), click.stopPropagation();
+    }, { capture: true, once: true, signal: window.aim.signal });"""
 
 
 def is_installed():
@@ -101,9 +110,9 @@ class Browser:
             is_ready = "return !arguments[0].closest(':disabled, .settling, [aria-busy]')"
             if not (fitting and self.driver.execute_script(is_ready, fitting[0])):
                 return False
-            self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", fitting[0])
+            self.driver.execute_script(_AIM, fitting[0])
             fitting[0].click()
-            return True
+            return not self.driver.execute_script("return window.missed")
 
         self.until(clicked)
 

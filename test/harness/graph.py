@@ -9,9 +9,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import PIL.Image
 import rclpy
 from cl_interfaces import srv
 from cl_interfaces.action import Teach
@@ -28,6 +30,7 @@ from cl_learner.inputs import Image
 from cl_learner.ros import qos
 from cl_learner.ros.messages import counts_of, image_message
 from cl_learner.ros.runner import stay_on_this_machine
+from cl_learner.streams.synthetic import pictures
 
 _SERVICES = {
     "save_snapshot": srv.SaveSnapshot,
@@ -146,12 +149,14 @@ class Graph:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process in self._processes:
-            if process.popen.returncode is None:
-                process.stop()
-        self.teacher.destroy()
-        self._executor.shutdown()
-        self.node.destroy_node()
+        # One that hangs must not leave the others running beside later tests.
+        with ExitStack() as ending:
+            for end in (self.node.destroy_node, self._executor.shutdown, self.teacher.destroy):
+                ending.callback(end)
+            for process in reversed(self._processes):
+                if process.popen.returncode is None:
+                    ending.callback(process.wait, 30)
+                    process.popen.send_signal(signal.SIGINT)
 
     def start(
         self,
@@ -187,6 +192,13 @@ class Graph:
         self.until(lambda: process.link or process.popen.poll() is not None)
         assert process.link, process.output
         return process
+
+    def start_camera(self, thing: str, rate: float = 15) -> Process:
+        """Its frames fit one packet, so Fast DDS neither loses pieces nor hangs over them."""
+        (folder := self.folder / f"camera-{next(_numbers)}").mkdir()
+        for number, picture in enumerate(pictures(thing, 100, seed=next(_numbers))):
+            PIL.Image.fromarray(picture).save(folder / f"{number}.png")
+        return self.start("camera_node", source=folder, rate=rate)
 
     def plug_camera(self, reliable: bool = True, kind: type = ImageMessage) -> None:
         if self.camera:

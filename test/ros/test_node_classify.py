@@ -77,7 +77,9 @@ def test_the_manuals_client(taught, tmp_path):
     script = re.search(r"## Ask it a question.*?```python\n(.*?)```", page, re.DOTALL)[1]
     PIL.Image.fromarray(PICTURES[GREEN][0]).save(tmp_path / "photo.jpg", quality=95)
     command = [sys.executable, "-c", script, "--ros-args", "-r", f"__ns:={taught.namespace}"]
-    assert subprocess.check_output(command, cwd=tmp_path, text=True, timeout=60).startswith(GREEN)
+    # Fast DDS prints its own log there too.
+    lines = subprocess.check_output(command, cwd=tmp_path, text=True, timeout=60).splitlines()
+    assert f"{GREEN} known" in lines
 
 
 def test_with_nothing_to_look_at_or_nothing_taught_it_says_so(graph, tiny):

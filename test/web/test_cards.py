@@ -37,7 +37,7 @@ def nodes(tmp_path_factory, tiny):
         learner.learn(pictures(thing, 8), [label] * 8, take="run")
     learner.save(folder / "store/one run.safetensors")
     with Graph(folder) as graph, Browser(folder, PHONE) as browser:
-        graph.start("camera_node", source=f"synthetic:{THINGS[3]}", rate=5)
+        graph.start_camera(THINGS[3], rate=5)
         graph.web = graph.start_web()
         graph.start_learner(**tiny(), teach_seconds=0.7)
         yield graph, browser

@@ -23,7 +23,7 @@ class Setup:
 
     def __init__(self, graph, page, settings):
         self.graph, self.page, self._settings = graph, page, settings
-        graph.start("camera_node", source=f"synthetic:{THINGS[0]}", rate=10)
+        graph.start_camera(THINGS[0], rate=10)
         self.web = graph.start_web(token=TOKEN)
         self.start_learner()
         page.driver.get(self.web.link)

@@ -110,7 +110,7 @@ def test_a_tap_shows_the_outline_that_is_then_taught_and_a_tap_on_its_box_correc
 @in_both
 def test_a_cancelled_lesson_leaves_nothing_and_a_question_is_answered(graph, opened, tiny):
     graph.start_learner(**tiny(), teach_seconds=1000, novelty_threshold=0)
-    graph.start("camera_node", source=f"synthetic:{RED}")
+    graph.start_camera(RED)
     opened.type("#name", RED)
     opened.click("#start")
     graph.until(graph.classes)
@@ -275,13 +275,13 @@ def test_it_says_what_is_gone_and_recovers(graph, opened, tiny):
 
     opened.await_text("#problem", "The learner is not answering")
     graph.start_learner(**tiny(), teach_seconds=1)
-    camera = graph.start("camera_node", source=f"synthetic:{RED}")
+    camera = graph.start_camera(RED)
     assert "Learned" in opened.teach(RED)
 
     camera.stop()
     opened.await_text("#problem", "No picture is coming from the camera")
     assert not can_teach() and opened.text("#verdict") == ""
-    graph.start("camera_node", source=f"synthetic:{RED}")
+    graph.start_camera(RED)
     opened.await_text("#verdict", RED)
     assert can_teach() and "No picture" not in opened.text("#problem")
 
