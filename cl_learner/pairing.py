@@ -117,6 +117,14 @@ class Pairer(Generic[F]):
         frames = self._named_by(key)
         return frames[0].frame if len(frames) == 1 and not frames[0].in_doubt else None
 
+    def shrink(self, age: int, smaller: Callable[[F], F], nbytes: Callable[[F], int]) -> None:
+        """Hold in another form the frame that came so many before the newest."""
+        if age < len(self._frames):
+            held = self._frames[-1 - age]
+            held.frame = smaller(held.frame)
+            self._bytes += nbytes(held.frame) - held.nbytes
+            held.nbytes = nbytes(held.frame)
+
     def expire(self, now: float) -> None:
         """Count the labels that have waited for longer than the timeout."""
         while self._waiting and now - self._waiting[0].arrived > self._timeout:

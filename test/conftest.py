@@ -2,7 +2,7 @@ import logging
 import os
 import shutil
 import tempfile
-from functools import partial
+from functools import cache, partial
 
 import pytest
 
@@ -24,6 +24,19 @@ def pytest_pycollect_makemodule(module_path, parent):
     outcome = yield
     if outcome.excinfo and outcome.excinfo[0] is pytest.skip.Exception:
         outcome.force_result(pytest.Module.from_parent(parent, path=module_path))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_graphs():
+    """Each worker loads a network once. A cached file's name tells its content."""
+    from cl_learner.segmentation import network
+    from cl_learner.vision import onnx_engine, products
+
+    shared = cache(onnx_engine.open_session)
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (onnx_engine, products, network):
+            patch.setattr(module, "open_session", shared)
+        yield
 
 
 @pytest.fixture(scope="session")

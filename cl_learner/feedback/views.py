@@ -13,8 +13,9 @@ from cl_learner.memory.commands import Learn
 from cl_learner.memory.pictures import Picture
 from cl_learner.vision.boxes import box_of, corners_of, region_of_box
 from cl_learner.vision.outline import Outline
+from cl_learner.vision.thumbnails import jpeg_of
 
-_LONGEST_SIDE, _QUALITY = 960, 95
+_LONGEST_SIDE = 960
 _MOST_VIEWS, _VIEW_SECONDS = 6, 8.0
 
 
@@ -24,8 +25,7 @@ class HeldFrame:
     def __init__(self, image: Image) -> None:
         self._scale = min(1.0, _LONGEST_SIDE / max(image.shape))
         width, height = (max(1, round(side * self._scale)) for side in image.shape[1::-1])
-        bgr = cv2.cvtColor(shrunk(image, (width, height)), cv2.COLOR_RGB2BGR)
-        self._jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1]
+        self._jpeg = np.frombuffer(jpeg_of(shrunk(image, (width, height))), np.uint8)
         self.size = width, height
 
     def pixels(self) -> Image:

@@ -4,22 +4,32 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from cl_learner.detections import Detection
+from cl_learner.errors import ImageError
 from cl_learner.inputs import Image, Region, clip
 from cl_learner.live.diagnostics import Diagnostics
 from cl_learner.pairing import Key, Pairer
 from cl_learner.vision.boxes import overlap
 from cl_learner.vision.decode import decode
+from cl_learner.vision.thumbnails import jpeg_of
 
 _MAX_DECODED_BYTES = 64 << 20
+_WORTH_PACKING = 100_000
 _REMEMBERED_CHANGES = 16
 _NEW_IDS_OF_A_COUNTER = 4
 _FRAME_PATIENCE = 2.0
+
+
+class _Jpeg(NamedTuple):
+    header: Any
+    data: bytes
+    format: str = "jpeg"
 
 
 @dataclass(eq=False)
@@ -38,6 +48,15 @@ class Frame:
     @property
     def nbytes(self) -> int:
         return len(self.message.data)
+
+    def packed(self) -> "Frame":
+        """As a JPEG, if it is large and raw. What was encoded of it stays exact."""
+        if hasattr(self.message, "encoding") and self.nbytes > _WORTH_PACKING:
+            # Whoever uses a broken frame explains why it is refused.
+            with suppress(ImageError):
+                jpeg = jpeg_of(decode(self.message))
+                return replace(self, message=_Jpeg(self.message.header, jpeg))
+        return self
 
 
 class Decoder:

@@ -18,6 +18,7 @@ from cl_learner.feedback.views import Correction
 from cl_learner.inputs import Image, Point, Region, class_name
 from cl_learner.live.autosave import Autosave
 from cl_learner.live.context import Context
+from cl_learner.live.diagnostics import trim_heap
 from cl_learner.live.follower import Follower, Work
 from cl_learner.live.intake import Boxes, BoxMatcher, Cameras, Decoder, Frame, box_to_teach
 from cl_learner.live.perception import Classifying, LiveSample, Perception
@@ -40,6 +41,7 @@ from cl_learner.vision.rotation import Rotation
 MAX_BUFFER_BYTES = 160 << 20
 MAX_BOXES = 256
 MAX_REQUESTS = 64
+_RAW_FRAMES = 10
 _CAMERA_PATIENCE = 10.0
 _STOPPED_SECONDS = 1.5
 """A camera that is silent for so long at the end of a take has cut it short."""
@@ -113,6 +115,7 @@ class Pipeline:
             options.label_timeout,
         )
         self._boxes = BoxMatcher(self.pairer, self.diagnostics)
+        trim_heap()
         if not self.model.classes:
             self.expect_marks()
 
@@ -142,6 +145,8 @@ class Pipeline:
         self._perception.offer(frame, self._follower.hold(samples) if self._follower else samples)
         if self._searcher and self._finds:
             self._searcher.offer(frame)
+            # Raw, the frames that wait for late labels would take a quarter of the memory.
+            self.pairer.shrink(_RAW_FRAMES, Frame.packed, lambda each: each.nbytes)
         if boxes := self._boxes.caught_up():
             self._offer_boxes(boxes)
         self._finish_take_if_due()

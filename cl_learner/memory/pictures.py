@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import cv2
 import numpy as np
 import PIL.Image
 
 from cl_learner.inputs import Image, Region, check_size, clip, crop, shrunk
 from cl_learner.memory import checks
 from cl_learner.vision.outline import MAX_POINTS, Outline
+from cl_learner.vision.thumbnails import jpeg_of
 
 MAX_SIDE = 384
 MAX_FRAME_SIDE = 640
@@ -57,11 +57,9 @@ class Picture:
         left, top = int((x - window[0]) * scale), int((y - window[1]) * scale)
         inner = (left, top, max(1, round(width * scale)), max(1, round(height * scale)))
         inner = clip(pixels, (min(left, size[0] - 1), min(top, size[1] - 1), *inner[2:]))
-        bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-        _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])
         thumbnail = shrunk(crop(pixels, inner), (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
         frame_size = (frame.shape[1], frame.shape[0])
-        return cls(jpeg.tobytes(), inner, window, frame_size, thumbnail.tobytes())
+        return cls(jpeg_of(pixels, _QUALITY), inner, window, frame_size, thumbnail.tobytes())
 
     @classmethod
     def of_outline(cls, frame: Image, outline: Outline, whole: bool) -> "Picture":

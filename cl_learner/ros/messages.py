@@ -2,7 +2,6 @@
 
 import array
 
-import cv2
 from cl_interfaces.msg import ClassScore, Count
 from cl_interfaces.msg import Outline as OutlineMessage
 from cl_interfaces.msg import Prediction as PredictionMessage
@@ -17,6 +16,7 @@ from cl_learner.prediction import Prediction
 from cl_learner.spatial.camera import Pinhole
 from cl_learner.vision.outline import Outline
 from cl_learner.vision.rotation import Rotation
+from cl_learner.vision.thumbnails import jpeg_of
 
 
 def byte_array(data: bytes) -> array.array:
@@ -38,9 +38,7 @@ def image_message(image: Image, header: Header) -> ImageMessage:
 
 
 def jpeg_message(image: Image, header: Header, quality: int = 95) -> CompressedImage:
-    bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-    _, data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])
-    return CompressedImage(header=header, format="jpeg", data=byte_array(data.tobytes()))
+    return CompressedImage(header=header, format="jpeg", data=byte_array(jpeg_of(image, quality)))
 
 
 def upright_header(header: Header, rotation: Rotation) -> Header:

@@ -20,7 +20,9 @@ class MachineSettings(Options):
         "What runs a frozen backbone. int8 and onnx (float32) are ONNX Runtime on a CPU. "
         "auto is torch on CUDA, and otherwise follows allow_int8.",
     )
-    threads: int = setting(0, "CPU threads for the backbone. 0 is the library's choice.", ge=0)
+    threads: int = setting(
+        0, "CPU threads for the backbone. 0 heeds OMP_NUM_THREADS, or chooses.", ge=0
+    )
     max_snapshot_mb: int = setting(
         2048, "A larger snapshot is not read, and a lesson that would make one is refused.", ge=1
     )

@@ -22,6 +22,9 @@ from cl_learner.weights import (
 _EXPORT_REVISIONS = {("pooled", False): "1", ("pooled", True): "int8 1", ("cells", True): "cells 3"}
 """By output, and whether it is in int8. Raise one when its graph changes."""
 _ERRORS_ONLY = 3
+_MOST_THREADS = 4
+_BATCH = 4
+"""A larger one is no quicker on a CPU, and the session would keep its memory."""
 
 
 class OnnxEngine:
@@ -43,7 +46,11 @@ class OnnxEngine:
         self.fingerprint: str = facts["fingerprint"]
 
     def run(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-        return self._session.run(None, {"pixels": pixels})[0]
+        parts = [
+            self._session.run(None, {"pixels": pixels[start : start + _BATCH]})[0]
+            for start in range(0, len(pixels), _BATCH)
+        ]
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
 def open_session(
@@ -56,8 +63,10 @@ def open_session(
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ERRORS_ONLY
-    options.intra_op_num_threads = threads or min(4, len(os.sched_getaffinity(0)))
+    options.intra_op_num_threads = threads or _usual_threads()
     options.enable_cpu_mem_arena = arena
+    # A block planned for each size of input takes more memory, and saves no time.
+    options.enable_mem_pattern = False
     # Spinning between frames would take a core from the solver and the rest of the robot.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(
@@ -67,6 +76,13 @@ def open_session(
         # It moves a max pool into int8, where that takes ten times as long.
         disabled_optimizers=["QDQPropagationTransformer"],
     )
+
+
+def _usual_threads() -> int:
+    """torch and BLAS heed the variable too, so it keeps a whole process to its share."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    cores = min(_MOST_THREADS, len(os.sched_getaffinity(0)))
+    return min(int(asked) or cores, cores) if asked.isdecimal() else cores
 
 
 def _cached_export(recipe: Recipe, weights: str, output: Output, int8: bool) -> Path | bytes:
