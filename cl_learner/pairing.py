@@ -6,6 +6,7 @@ A wrong pair teaches a wrong thing, so a label in doubt is counted and dropped.
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 from typing import Any, Generic, TypeVar
 
 from cl_learner.inputs import Region
@@ -45,6 +46,7 @@ class _Frame(Generic[F]):
     in_doubt: bool = False
     """A label with this key may be meant for a frame that is gone, or is yet to come."""
     had_spare_label: bool = False
+    is_shrunk: bool = False
 
 
 @dataclass
@@ -117,11 +119,11 @@ class Pairer(Generic[F]):
         frames = self._named_by(key)
         return frames[0].frame if len(frames) == 1 and not frames[0].in_doubt else None
 
-    def shrink(self, age: int, smaller: Callable[[F], F], nbytes: Callable[[F], int]) -> None:
-        """Hold in another form the frame that came so many before the newest."""
-        if age < len(self._frames):
-            held = self._frames[-1 - age]
-            held.frame = smaller(held.frame)
+    def shrink(self, spared: int, smaller: Callable[[F], F], nbytes: Callable[[F], int]) -> None:
+        """Hold all but the newest few frames in a smaller form."""
+        older = islice(reversed(self._frames), spared, None)
+        for held in takewhile(lambda each: not each.is_shrunk, older):
+            held.frame, held.is_shrunk = smaller(held.frame), True
             self._bytes += nbytes(held.frame) - held.nbytes
             held.nbytes = nbytes(held.frame)
 

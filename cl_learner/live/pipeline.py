@@ -145,8 +145,6 @@ class Pipeline:
         self._perception.offer(frame, self._follower.hold(samples) if self._follower else samples)
         if self._searcher and self._finds:
             self._searcher.offer(frame)
-            # Raw, the frames that wait for late labels would take a quarter of the memory.
-            self.pairer.shrink(_RAW_FRAMES, Frame.packed, lambda each: each.nbytes)
         if boxes := self._boxes.caught_up():
             self._offer_boxes(boxes)
         self._finish_take_if_due()
@@ -341,6 +339,9 @@ class Pipeline:
         self._boxes.expire(time.monotonic())
         if self._searcher:
             self._searcher.expire(time.monotonic())
+        if self._finds:
+            # Raw, the frames that wait for late labels would take a quarter of the memory.
+            self.pairer.shrink(_RAW_FRAMES, Frame.packed, lambda each: each.nbytes)
         if self._question_is_due():
             self._asking = self.on_trainer(self._ask)
         self._finish_take_if_due()

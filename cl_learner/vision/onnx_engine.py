@@ -28,6 +28,9 @@ _BATCH = 4
 
 
 class OnnxEngine:
+    shares_cores = False
+    """Set by a process that tracks during a search. Alone, a search is 5% slower with it."""
+
     def __init__(
         self,
         recipe: Recipe,
@@ -40,7 +43,8 @@ class OnnxEngine:
             raise BackboneError("the onnx engine runs on the CPU; set engine to torch for CUDA")
         self.int8 = int8 or output == "cells"
         graph = _cached_export(recipe, machine.weights, output, self.int8)
-        self._session = open_session(graph, machine.threads)
+        spin = not (output == "cells" and self.shares_cores)
+        self._session = open_session(graph, machine.threads, spin=spin)
         facts = self._session.get_modelmeta().custom_metadata_map
         self.dimension = int(facts["dimension"])
         self.fingerprint: str = facts["fingerprint"]
@@ -54,11 +58,12 @@ class OnnxEngine:
 
 
 def open_session(
-    graph: Path | bytes, threads: int, arena: bool = True
+    graph: Path | bytes, threads: int, arena: bool = True, spin: bool = True
 ) -> onnxruntime.InferenceSession:
     """A session keeps a copy of the bytes that it is given, so a file is better.
 
-    With an `arena`, it also keeps the memory of its largest run.
+    With an `arena`, it also keeps the memory of its largest run. Without `spin`, its threads sleep
+    between layers.
     """
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
@@ -69,6 +74,7 @@ def open_session(
     options.enable_mem_pattern = False
     # Spinning between frames would take a core from the solver and the rest of the robot.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
     return onnxruntime.InferenceSession(
         graph if isinstance(graph, bytes) else str(graph),
         options,

@@ -55,6 +55,21 @@ def test_teach_find_crash_and_undo(tmp_path, monkeypatch):
         assert [each.label for each in rig.search(IMAGE).objects] == ["mug"]
 
 
+def test_a_late_label_teaches_a_frame_that_is_held_as_a_jpeg(tmp_path):
+    with Rig(tmp_path, QUICK, frame_buffer=30) as rig:
+        (broken := message(IMAGE, 1)).encoding = "unheard of"
+        rig.add_frame(broken)
+        for stamp in range(2, 31):
+            rig.add_frame(message(IMAGE if stamp == 2 else scene()[0], stamp))
+        rig.tick()
+        sizes = [rig.pairer.find((stamp, "camera")).nbytes for stamp in range(1, 31)]
+        assert max(sizes[1:20]) < IMAGE.nbytes / 4
+        assert {sizes[0], *sizes[20:]} == {IMAGE.nbytes}
+        rig.add_label((2, "camera"), RED, BOXES[RED])
+        wait_for(lambda: rig.model.finder.labels)
+        assert found_by(rig) == [RED]
+
+
 def test_labels_on_the_topic_give_a_detector_and_questions_get_answers(tmp_path):
     with Rig(tmp_path, QUICK) as rig:
         rig.stream(RED, lesson(RED)[0])

@@ -32,6 +32,7 @@ from cl_learner.segmentation.network import unload
 from cl_learner.settings import PredictionSettings, Settings, part_of, resolve, unused_settings_note
 from cl_learner.settings.node import LiveOptions
 from cl_learner.storage.folder import default_folder
+from cl_learner.vision.onnx_engine import OnnxEngine
 
 _TICK_SECONDS = 0.1
 
@@ -259,6 +260,7 @@ class LearnerNode(LifecycleNode):
 
 
 def run() -> int:
+    OnnxEngine.shares_cores = True
     node = LearnerNode()
     if node.options.autostart:
         if node.trigger_configure() != TransitionCallbackReturn.SUCCESS:
