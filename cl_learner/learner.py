@@ -285,10 +285,7 @@ class Learner:
         return self._core.reviewer.warnings(check_take(take))
 
     def health(self) -> list[ClassHealth]:
-        """For each class, how it does on pictures that are left out, and its recent mistakes.
-
-        With `find`, it searches a few pictures of each class, which takes about a second.
-        """
+        """For each class, how it does on pictures that are left out, and its recent mistakes."""
         self._finish_finding()
         return self._core.reviewer.health(self.classes, self._watcher.doubts())
 

@@ -16,9 +16,10 @@ from cl_learner.detection.detector import RECORD_BYTES
 from cl_learner.detection.detectors import DRAFT_SCENES, Detectors, Pictures
 from cl_learner.detections import is_background
 from cl_learner.errors import DamagedError, TrainingError, Warn
-from cl_learner.finding import examples
+from cl_learner.finding import examples, trials
 from cl_learner.finding.examples import USUAL_ROWS, Examples
 from cl_learner.finding.finder import Finder
+from cl_learner.finding.trials import TRIED_PICTURES, Trials
 from cl_learner.memory.album import OUTLINE_PREFIX
 from cl_learner.memory.lessons import by_take
 from cl_learner.memory.memory import Memory
@@ -59,6 +60,7 @@ class Finding:
         self.detectors = Detectors(strategy.settings, strategy.memory, self.outlines)
         products = self.detectors.encoder.products
         self.examples = Examples(strategy.memory, strategy.encoder, self.outlines, products)
+        self.trials = Trials(strategy.memory.store, strategy.encoder, self.outlines, self.detectors)
         self._strategy = strategy
         self._memory = strategy.memory
         self._pictures: dict[str, Pictures] = {}
@@ -86,6 +88,7 @@ class Finding:
         objects = {label: e for label, e in self._pictures.items() if not is_background(label)}
         wanted = self.detectors.follow(objects)
         wanted += self.examples.follow(self._pictures, unoutlined, self.detectors.records)
+        wanted += self.trials.follow(objects)
         wanted += [OUTLINE_PREFIX + name for each in objects.values() for name in each.all]
         erase_records(memory.store, keep=wanted)
 
@@ -122,6 +125,7 @@ class Finding:
                     self.note_changes()
                 case "lookalikes":
                     self.examples.find_lookalikes(label, self.detectors.search)
+                    self.trials.of(label)
                 case "scenes":
                     self.examples.search_scenes(label, self.detectors.search)
         except (ArithmeticError, DamagedError, ValueError, cv2.error) as error:
@@ -164,7 +168,7 @@ class Finding:
     def record_bytes(self, classes: int) -> int:
         """About what is stored for so many classes."""
         width = self._strategy.encoder.shape[0]
-        return classes * (RECORD_BYTES + _OUTLINE_BYTES + 2 * USUAL_ROWS * width)
+        return classes * (RECORD_BYTES + _OUTLINE_BYTES + 2 * (USUAL_ROWS + TRIED_PICTURES) * width)
 
     def _without_outlines(self, label: str) -> dict[str, Picture]:
         """By name. A picture that has its examples has had its outline."""
@@ -237,5 +241,5 @@ def _sorted_pictures(memory: Memory, label: str) -> tuple[Pictures, set[str]]:
 def erase_records(store: Store, keep: Sequence[str] = ()) -> None:
     """With find off nothing keeps them in step, and they would outlive what was forgotten."""
     for name in store.ids("learner") - set(keep):
-        if name.startswith((detectors.PREFIX, examples.PREFIX, OUTLINE_PREFIX)):
+        if name.startswith((detectors.PREFIX, examples.PREFIX, trials.PREFIX, OUTLINE_PREFIX)):
             store.delete("learner", name)

@@ -75,6 +75,13 @@ class Finder:
                 found.append(replace(proposals[index], label=label, score=score, scores=names))
         return found
 
+    def name_of(self, label: str, score: float, sample: Samples) -> str:
+        """What a search would call a box that only this class's detector proposed, if anything."""
+        if score < _WEAK_PROPOSAL or not (labels := self.labels):
+            return ""
+        (scores,) = self._joined(score * (np.array([labels]) == label), sample[None])
+        return labels[scores.argmax()] if scores.max() >= THRESHOLD else ""
+
     def _scores(self, image: Image, proposals: list[Detection], weak: NDArray) -> NDArray:
         """Boxes x labels. Naming is dear, so a box on an object that is already named gets none."""
         labels = self.labels

@@ -8,7 +8,7 @@ from cl_learner.detections import is_background
 from cl_learner.errors import InputError
 from cl_learner.finding import Finding
 from cl_learner.memory.lessons import Lesson, by_take
-from cl_learner.review.health import ClassHealth, FindingHealth, naming_health
+from cl_learner.review.health import ClassHealth, finding_health, naming_health
 from cl_learner.review.takes import LeftOutTake, TakeWarning, leave_out, warnings_about
 from cl_learner.strategies.base import Strategy
 
@@ -21,7 +21,6 @@ class Reviewer:
         self._strategy = strategy
         self._memory = strategy.memory
         self._finding = finding
-        self._finding_health = finding and FindingHealth(finding)
         self._trials: dict[tuple[str, str], LeftOutTake] = {}
         self._revision = -1
 
@@ -37,15 +36,15 @@ class Reviewer:
         for label in labels:
             takes = self._newest_takes(label) if with_takes else []
             steps += [partial(self._warnings, take, label) for take in takes]
-            steps += [partial(self._finding_health.search, label)] if self._finding_health else []
+            steps += [partial(self._finding.trials.of, label)] if self._finding else []
         return steps
 
     def health(
         self, labels: Collection[str], doubts: Sequence[tuple[str, float]], with_takes: bool = True
     ) -> list[ClassHealth]:
         """`doubts` has a name and a time for each doubtful track."""
-        if self._finding_health:
-            measured = self._finding_health.of(labels)
+        if self._finding:
+            measured = finding_health(self._finding, labels)
         else:
             # The closed-form model that stands in for a trained head flatters it by 7 points.
             measured = {} if self._strategy.order_matters else naming_health(self._strategy)

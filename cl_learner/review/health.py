@@ -4,7 +4,7 @@ A picture whose near twin stays in the model is recognised whatever the model is
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 
-from cl_learner.detection.scenes import source_of
-from cl_learner.detections import THRESHOLD, Detection, is_background
+from cl_learner.detections import is_background
 from cl_learner.finding import Finding
+from cl_learner.finding.trials import TRIED_PICTURES
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.lessons import Lesson, by_take, feature_rows
 from cl_learner.review.takes import UNKNOWN_NOVELTY, TakeWarning, evenly_spaced
 from cl_learner.strategies.base import Strategy
-from cl_learner.vision.boxes import overlap
 from cl_learner.wording import counted
 
 FOLDS = 5
@@ -31,7 +30,6 @@ _VIDEO_STEP = 0.8
 _LEAST_GROUPS_OF_ONE_TAKE = 5
 _ASSUMED_MISSES = 0.5
 """Of a group. That a few were all recognised does not show that the next will be."""
-_SEARCHED_PICTURES = 4
 _CONFUSIONS_SAID = 3
 
 
@@ -72,7 +70,7 @@ def ranked(classes: Iterable[ClassHealth]) -> list[ClassHealth]:
     def strength(health: ClassHealth) -> tuple:
         share = _GOOD_SHARE if health.recognised is None else health.recognised
         if health.missed is not None:
-            share = 1 - health.missed / _SEARCHED_PICTURES
+            share = 1 - health.missed / TRIED_PICTURES
         return is_background(health.label), share, -health.corrections, -health.doubts, health.label
 
     return sorted(classes, key=strength)
@@ -163,50 +161,22 @@ def _of_names(label: str, names: dict[str, float], groups: int) -> ClassHealth:
     return ClassHealth(label, 0, "; ".join(parts) + ".", [], recognised, unknown, shares)
 
 
-class FindingHealth:
-    """Searches a few of each class's pictures, and names the boxes without that picture's help.
+def finding_health(finding: Finding, labels: Iterable[str]) -> dict[str, ClassHealth]:
+    """Names the boxes found in a few of each class's pictures, without that picture's help.
 
     The detector has seen them, and they show no other place. So a miss tells of a weak class, but
     the share of finds would flatter, and is not given.
     """
-
-    def __init__(self, finding: Finding) -> None:
-        self._finding = finding
-        self._proposals: dict[str, tuple[object, dict[str, list[Detection]]]] = {}
-        """By class: the detector, and what it proposes in each picture."""
-
-    def search(self, label: str) -> Mapping[str, list[Detection]]:
-        """The slow part, which is kept until the class gets another detector."""
-        search = self._finding.detectors.search
-        self._proposals = {e: self._proposals[e] for e in self._proposals.keys() & search.detectors}
-        if not (detector := search.detectors.get(label)):
-            return {}
-        names = evenly_spaced(self._finding.main_pictures(label), _SEARCHED_PICTURES)
-        former, proposals = self._proposals.get(label, (None, {}))
-        if former is not detector or not proposals.keys() <= set(names):
-            pictures = ((name, self._finding.outlines.picture(name)) for name in names)
-            own = search.only(label)
-            proposals = {
-                n: own.propose(source_of(picture).image) for n, picture in pictures if picture
-            }
-            self._proposals[label] = detector, proposals
-        return proposals
-
-    def of(self, labels: Iterable[str]) -> dict[str, ClassHealth]:
-        searched = {label: e for label in labels if len(e := self.search(label)) > 1}
-        names: dict[str, list[str]] = defaultdict(list)
-        for half in range(2):
-            left_out = {n for e in searched for n in self._finding.main_pictures(e)[half::2]}
-            kernel = self._finding.examples.classifier_without_pictures(left_out)
-            finder = replace(self._finding.finder(), classifier=kernel)
-            for label, proposals in searched.items():
-                for name in sorted(proposals.keys() & left_out):
-                    if kernel and (picture := self._finding.outlines.picture(name)):
-                        source = source_of(picture)
-                        near = [e for e in proposals[name] if overlap(e.box, source.box) > 0.5]
-                        found = finder.name(source.image, near, THRESHOLD)
-                        names[label].append(found[0].label if found else "")
-        return {label: _of_finds(label, each) for label, each in names.items()}
+    trials = {label: each for label in labels if len(each := finding.trials.of(label)) > 1}
+    names: dict[str, list[str]] = defaultdict(list)
+    for half in range(2):
+        left_out = {n for label in trials for n in finding.main_pictures(label)[half::2]}
+        if trials and (kernel := finding.examples.classifier_without_pictures(left_out)):
+            finder = replace(finding.finder(), classifier=kernel)
+            for label, own in trials.items():
+                tried = (each for each in own if each.picture in left_out)
+                names[label] += [finder.name_of(label, e.score, e.sample) for e in tried]
+    return {label: _of_finds(label, each) for label, each in names.items() if each}
 
 
 def _of_finds(label: str, names: Sequence[str]) -> ClassHealth:

@@ -10,6 +10,7 @@ import pytest
 
 from cl_learner import Learner
 from cl_learner.detection import detectors
+from cl_learner.detection.search import Search
 from cl_learner.errors import InputError
 from cl_learner.inputs import crop
 from cl_learner.memory.commands import KeepViews
@@ -213,6 +214,14 @@ def test_health_tells_which_class_a_search_misnames_and_gives_no_share(taught):
     assert health[BLUE].missed == 0 < health[RED].missed and GREEN in health[RED].confused_with
     assert f"taken for {GREEN}" in health[RED].summary
     assert {each.recognised for each in health.values()} == {None}
+
+
+@only_analytic
+def test_health_needs_no_search_even_after_a_restart(taught, monkeypatch):
+    taught.find([])
+    restarted = Learner.restore(taught.snapshot(), taught.settings)
+    monkeypatch.delattr(Search, "propose")
+    assert {each.missed for each in restarted.health()} == {0}
 
 
 def test_its_own_takes_are_marked_and_undone_without_touching_a_persons(taught, tmp_path):
