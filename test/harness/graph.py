@@ -31,6 +31,7 @@ from cl_learner.ros import qos
 from cl_learner.ros.messages import counts_of, image_message
 from cl_learner.ros.runner import stay_on_this_machine
 from cl_learner.streams.synthetic import pictures
+from harness.forking import Forked
 
 _SERVICES = {
     "save_snapshot": srv.SaveSnapshot,
@@ -81,7 +82,7 @@ def link_in(output: str) -> str:
 
 
 class Process:
-    """One of our nodes, with its output in a file."""
+    """One of our nodes, with its output in a file. With a `prefix` it is never forked."""
 
     def __init__(
         self,
@@ -93,10 +94,14 @@ class Process:
         prefix: Sequence[str] = (),
     ) -> None:
         self._log = folder / f"{module}-{next(_numbers)}.log"
-        command = [*prefix, sys.executable, "-m", f"cl_learner.ros.{module}", *arguments]
-        command += ["--ros-args", "-r", f"__ns:={namespace}"]
+        words = [f"cl_learner.ros.{module}", *arguments, "--ros-args", "-r", f"__ns:={namespace}"]
         for name, value in parameters.items():
-            command += ["-p", f"{name}:={json.dumps(value, default=str)}"]
+            words += ["-p", f"{name}:={json.dumps(value, default=str)}"]
+        # A benchmark's figures must be those of a node that was started as a user starts it.
+        if "pytest" in sys.modules and not prefix and module != "teach_console":
+            self.popen = Forked(words, folder, self._log)
+            return
+        command = [*prefix, sys.executable, "-m", *words]
         with self._log.open("w") as log:
             self.popen = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=log, stderr=log, cwd=folder

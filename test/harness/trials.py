@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import multiprocessing
 import random
 import time
 from collections import Counter
@@ -20,6 +19,7 @@ from cl_learner.memory.commands import Learn
 from cl_learner.memory.pictures import Picture
 from cl_learner.storage.folder import Folder
 from cl_learner.strategies.additive import base
+from harness.forking import CONTEXT
 from harness.rig import Rig, wait_for
 from harness.tiny import THINGS, pictures
 
@@ -42,15 +42,12 @@ def _teach_until_killed(folder: Path, settings: dict, seed: int, pipe: Connectio
 
 def kill_trial(folder: Path, settings: dict, kills: int, seed: int = 0) -> dict[str, int]:
     """Kill -9 a learner at random moments, and compare each restart with what it acknowledged."""
-    context = multiprocessing.get_context("forkserver")
-    module = "gradient.cwr" if settings["strategy"] == "cwr" else "additive.analytic"
-    context.set_forkserver_preload([__name__, f"cl_learner.strategies.{module}"])
     rng, outcome = random.Random(seed), Counter(lost=0, invented=0)
     promised: Counter[str] = Counter()
     in_flight: Counter[str] = Counter()
     for number in range(kills + 1):
-        reader, writer = context.Pipe(duplex=False)
-        child = context.Process(target=_teach_until_killed, args=(folder, settings, number, writer))
+        reader, writer = CONTEXT.Pipe(duplex=False)
+        child = CONTEXT.Process(target=_teach_until_killed, args=(folder, settings, number, writer))
         child.start()
         writer.close()
         try:

@@ -124,7 +124,7 @@ def test_the_owners_page_needs_no_setting_and_tells_the_graph_nothing(taught):
         taught.node.create_service(kind, f"learner/{name}_snapshot", overhear)
     kept = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     logs = taught.listen(Log, "/rosout", kept)
-    web = taught.start_web()
+    web = taught.start_web(prefix=["env"])  # Not forked, so its command line is its own.
     page = Page(web.link)
     assert page.get("access").status == 200
     assert len(page.get("takes", pictures=2).json[0]["pictures"]) == 2
