@@ -79,6 +79,11 @@ class Decoder:
                         del self._images[next(iter(self._images))]
             return image
 
+    def drop_before(self, frame: Frame) -> None:
+        """Whoever still wants an earlier one decodes it again."""
+        with self._lock:
+            self._images = {f: e for f, e in self._images.items() if f.arrived >= frame.arrived}
+
 
 class Cameras:
     """Some drivers number their frames in frame_id. Those ids never come back, as cameras' do."""

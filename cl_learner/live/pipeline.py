@@ -41,7 +41,7 @@ from cl_learner.vision.rotation import Rotation
 MAX_BUFFER_BYTES = 160 << 20
 MAX_BOXES = 256
 MAX_REQUESTS = 64
-_RAW_FRAMES = 10
+_RAW_FRAMES = 4
 _CAMERA_PATIENCE = 10.0
 _STOPPED_SECONDS = 1.5
 """A camera that is silent for so long at the end of a take has cut it short."""

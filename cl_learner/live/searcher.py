@@ -154,6 +154,7 @@ class Searcher:
                         self._watch(tracked)
                     self._answer_calls(tracked)
                     self._listener(tracked)
+                    self._decoder.drop_before(tracked.frame)
                 except ImageError:
                     pass  # Perception counts and explains a frame that cannot be decoded.
                 except Exception as error:

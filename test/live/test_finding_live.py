@@ -63,8 +63,8 @@ def test_a_late_label_teaches_a_frame_that_is_held_as_a_jpeg(tmp_path):
             rig.add_frame(message(IMAGE if stamp == 2 else scene()[0], stamp))
         rig.tick()
         sizes = [rig.pairer.find((stamp, "camera")).nbytes for stamp in range(1, 31)]
-        assert max(sizes[1:20]) < IMAGE.nbytes / 4
-        assert {sizes[0], *sizes[20:]} == {IMAGE.nbytes}
+        assert max(sizes[1:26]) < IMAGE.nbytes / 4
+        assert {sizes[0], *sizes[26:]} == {IMAGE.nbytes}
         rig.add_label((2, "camera"), RED, BOXES[RED])
         wait_for(lambda: rig.model.finder.labels)
         assert found_by(rig) == [RED]
@@ -208,4 +208,5 @@ def test_a_frame_is_decoded_once_and_only_the_newest_are_held(tmp_path, monkeypa
             wait_for(lambda: rig.tracked)
             rig.tracked.clear()
         assert len(decoded) == 40
-        assert sum(each() is not None for each in decoded) == 16
+        # Those of ~/segment, and that of a running search.
+        wait_for(lambda: sum(each() is not None for each in decoded) <= 7)
