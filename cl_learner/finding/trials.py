@@ -50,6 +50,9 @@ class Trials:
         self._of_drafts = {name: self._of_drafts[name] for name in self._of_drafts.keys() & wanted}
         return wanted
 
+    def are_stored(self, label: str) -> bool:
+        return label in self._pictures and self._id(label) in self._store.ids("learner")
+
     def of(self, label: str) -> list[Trial]:
         """Those of a detector that is not final are not stored."""
         if label not in self._detectors.search.detectors:
@@ -58,7 +61,7 @@ class Trials:
         if not self._detectors.is_final(label):
             self._of_drafts[name] = self._of_drafts.get(name) or self._made(label)
             return self._of_drafts[name]
-        if name in self._store.ids("learner"):
+        if self.are_stored(label):
             body = self._store["learner", name]
             with suppress(DamagedError), reporting_damage(name):
                 rows = unpack(body, name)["trials"]

@@ -36,7 +36,8 @@ class Reviewer:
         for label in labels:
             takes = self._newest_takes(label) if with_takes else []
             steps += [partial(self._warnings, take, label) for take in takes]
-            steps += [partial(self._finding.trials.of, label)] if self._finding else []
+            if self._finding and not self._finding.trials.are_stored(label):
+                steps.append(partial(self._finding.trials.of, label))
         return steps
 
     def health(
