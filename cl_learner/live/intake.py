@@ -20,7 +20,8 @@ from cl_learner.vision.decode import decode
 from cl_learner.vision.thumbnails import jpeg_of
 
 _MAX_DECODED_BYTES = 64 << 20
-_WORTH_PACKING = 100_000
+_LEAST_PACKED_BYTES, _LONGEST_PACKED_SIDE = 100_000, 1280
+"""Packing every larger frame would take too much of a core."""
 _REMEMBERED_CHANGES = 16
 _NEW_IDS_OF_A_COUNTER = 4
 _FRAME_PATIENCE = 2.0
@@ -50,12 +51,13 @@ class Frame:
         return len(self.message.data)
 
     def packed(self) -> "Frame":
-        """As a JPEG, if it is large and raw. What was encoded of it stays exact."""
-        if hasattr(self.message, "encoding") and self.nbytes > _WORTH_PACKING:
+        """As a JPEG, where that pays. What was encoded of it stays exact."""
+        message = self.message
+        is_raw = hasattr(message, "encoding") and self.nbytes > _LEAST_PACKED_BYTES
+        if is_raw and max(message.width, message.height) <= _LONGEST_PACKED_SIDE:
             # Whoever uses a broken frame explains why it is refused.
             with suppress(ImageError):
-                jpeg = jpeg_of(decode(self.message))
-                return replace(self, message=_Jpeg(self.message.header, jpeg))
+                return replace(self, message=_Jpeg(message.header, jpeg_of(decode(message))))
         return self
 
 

@@ -59,13 +59,14 @@ def test_a_late_label_teaches_a_frame_that_is_held_as_a_jpeg(tmp_path):
     with Rig(tmp_path, QUICK, frame_buffer=30) as rig:
         (broken := message(IMAGE, 1)).encoding = "unheard of"
         rig.add_frame(broken)
-        for stamp in range(2, 31):
-            rig.add_frame(message(IMAGE if stamp == 2 else scene()[0], stamp))
+        too_wide_for_jpeg = IMAGE.reshape(1, -1, 3)
+        for stamp, image in enumerate([too_wide_for_jpeg, IMAGE, *[scene()[0]] * 27], 2):
+            rig.add_frame(message(image, stamp))
         rig.tick()
         sizes = [rig.pairer.find((stamp, "camera")).nbytes for stamp in range(1, 31)]
-        assert max(sizes[1:26]) < IMAGE.nbytes / 4
-        assert {sizes[0], *sizes[26:]} == {IMAGE.nbytes}
-        rig.add_label((2, "camera"), RED, BOXES[RED])
+        assert max(sizes[2:26]) < IMAGE.nbytes / 4
+        assert {*sizes[:2], *sizes[26:]} == {IMAGE.nbytes}
+        rig.add_label((3, "camera"), RED, BOXES[RED])
         wait_for(lambda: rig.model.finder.labels)
         assert found_by(rig) == [RED]
 
