@@ -109,6 +109,6 @@ def _on_several(owners: NDArray, corners: NDArray, scores: NDArray, twins: NDArr
     in_a_row = (extents[held] / extents[:, None]).max(2) > _ROW_WIDTH
     whole = holds & in_a_row & (areas[held] < 0.6 * areas[:, None]) & (scores[held] > _CLEAR_SCORE)
     apart = shares_inside(corners[held], corners[held]) < 0.3
-    # NumPy multiplies booleans without BLAS, ten times as slowly.
+    # NumPy multiplies booleans without BLAS, which is slow with many classes.
     holds_two = (whole.astype(np.float32) @ apart.astype(np.float32) * whole).any(1)
     return ~twins & (((holds & twins[held]).sum(1) > 1) | holds_two)

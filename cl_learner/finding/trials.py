@@ -15,6 +15,7 @@ from cl_learner.errors import DamagedError
 from cl_learner.finding.finder import encode_boxes
 from cl_learner.memory.checks import reporting_damage
 from cl_learner.memory.container import pack, unpack
+from cl_learner.memory.lessons import evenly_spaced
 from cl_learner.memory.store import Store
 from cl_learner.segmentation.kept import KeptOutlines
 from cl_learner.vision.boxes import overlap
@@ -78,9 +79,7 @@ class Trials:
 
     def _made(self, label: str) -> list[Trial]:
         search, trials = self._detectors.search.only(label), []
-        names = self._pictures[label].main
-        count = min(len(names), TRIED_PICTURES)
-        for name in (names[step * len(names) // count] for step in range(count)):
+        for name in evenly_spaced(self._pictures[label].main, TRIED_PICTURES):
             if picture := self._outlines.picture(name):
                 source = source_of(picture)
                 found = search.propose(source.image)

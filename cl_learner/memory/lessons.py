@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from cl_learner.errors import IncompatibleError
 from cl_learner.memory import checks
 from cl_learner.memory.ids import LessonId
+
+T = TypeVar("T")
 
 Form = Literal["rows", "sums", "none"]
 """A row of features a sample; the sums that the first release folded old rows into; or nothing,
@@ -119,6 +121,11 @@ def by_take(lessons: Iterable[Lesson]) -> list[list[Lesson]]:
     for lesson in oldest_first(lessons):
         groups[lesson.take, lesson.label].append(lesson)
     return list(groups.values())
+
+
+def evenly_spaced(items: Sequence[T], most: int) -> list[T]:
+    count = min(len(items), most)
+    return [items[step * len(items) // count] for step in range(count)]
 
 
 def feature_rows(features: bytes, width: int) -> NDArray[np.float16]:

@@ -17,8 +17,8 @@ from cl_learner.detections import is_background
 from cl_learner.finding import Finding
 from cl_learner.finding.trials import TRIED_PICTURES
 from cl_learner.memory.checks import reporting_damage
-from cl_learner.memory.lessons import Lesson, by_take, feature_rows
-from cl_learner.review.takes import UNKNOWN_NOVELTY, TakeWarning, evenly_spaced
+from cl_learner.memory.lessons import Lesson, by_take, evenly_spaced, feature_rows
+from cl_learner.review.takes import UNKNOWN_NOVELTY, TakeWarning
 from cl_learner.strategies.base import Strategy
 from cl_learner.wording import counted
 

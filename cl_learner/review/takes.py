@@ -2,19 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cl_learner.finding.examples import Examples
 from cl_learner.memory.checks import reporting_damage
-from cl_learner.memory.lessons import Lesson, feature_rows
+from cl_learner.memory.lessons import Lesson, evenly_spaced, feature_rows
 from cl_learner.strategies.base import Strategy
-
-T = TypeVar("T")
 
 _MOST_FRAMES = 64
 UNKNOWN_NOVELTY = 0.5
@@ -71,17 +69,14 @@ def _some_rows(
     strategy: Strategy, examples: Examples | None, lessons: Iterable[Lesson]
 ) -> NDArray[np.float64]:
     if examples:
-        return np.array(evenly_spaced(examples.taught_boxes(list(lessons))), np.float64)
+        return np.array(
+            evenly_spaced(examples.taught_boxes(list(lessons)), _MOST_FRAMES), np.float64
+        )
     memory, width = strategy.memory, strategy.encoder.shape[0]
-    chosen = evenly_spaced([lesson for lesson in lessons if lesson.form == "rows"])
+    chosen = evenly_spaced([lesson for lesson in lessons if lesson.form == "rows"], _MOST_FRAMES)
     with reporting_damage("the memory"):
         rows = [row for lesson in chosen for row in feature_rows(memory.features(lesson), width)]
-    return np.array(evenly_spaced(rows), np.float64)
-
-
-def evenly_spaced(items: Sequence[T], most: int = _MOST_FRAMES) -> list[T]:
-    count = min(len(items), most)
-    return [items[step * len(items) // count] for step in range(count)]
+    return np.array(evenly_spaced(rows, _MOST_FRAMES), np.float64)
 
 
 Kind = Literal["looks_like", "disagrees", "one_view"]
